@@ -1,0 +1,41 @@
+/// Why a model could not be built, read or applied.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// Steps or buffers whose sizes or numbers do not make sense.
+    #[error("{0}")]
+    Invalid(String),
+    /// NaN or infinity in the input. Rows and columns count from 0.
+    #[error("the input has {value} at row {row}, column {column}")]
+    NonFinite { row: usize, column: usize, value: f64 },
+    /// A finite row whose result the output type cannot hold.
+    #[error("the result for row {row} is too large for its floating-point type")]
+    Overflow { row: usize },
+    /// A file of some other kind.
+    #[error("not an eigenpipe {expected} file: {reason}")]
+    Foreign { expected: &'static str, reason: String },
+    /// An eigenpipe file that was cut short or altered.
+    #[error("the file is damaged: {0}")]
+    Damaged(String),
+    /// A file from a later release.
+    #[error(
+        "the file has format {found}, which is newer than this release reads \
+         (up to {supported}). Upgrade eigenpipe."
+    )]
+    Newer { found: u64, supported: u64 },
+    #[error(transparent)]
+    Io(#[from] std::io::Error),
+}
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// Returns [`Error::Invalid`] with the formatted message unless the condition holds.
+macro_rules! ensure {
+    ($condition:expr, $($message:tt)+) => {
+        let holds: bool = $condition;
+        if !holds {
+            return Err($crate::Error::Invalid(format!($($message)+)));
+        }
+    };
+}
+pub(crate) use ensure;

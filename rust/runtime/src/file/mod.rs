@@ -1,0 +1,12 @@
+//! The model file. `docs/format.md` specifies it.
+
+#[doc(hidden)]
+pub mod container;
+mod model_file;
+mod replace;
+mod steps;
+
+pub use container::Tensor;
+pub use model_file::{Label, ModelFile};
+#[doc(hidden)]
+pub use replace::replace_file;

@@ -1,0 +1,133 @@
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::container::{self, Borrowed, Tensor, damaged};
+use super::{replace_file, steps};
+use crate::{Model, Result};
+
+const KIND: &str = "model";
+const ATTRIBUTE_PREFIX: &str = "attributes.";
+
+/// The name of an input column.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum Label {
+    Integer(i64),
+    Text(String),
+}
+
+/// Everything in a model file.
+#[derive(Debug)]
+pub struct ModelFile {
+    pub model: Arc<Model>,
+    /// The input columns, in the order that the model reads them, if it was fitted on a table.
+    pub labels: Option<Vec<Label>>,
+    /// Fitted attributes, such as `mean` and `explained_variance`.
+    pub attributes: BTreeMap<String, Tensor>,
+    /// How the Python package describes the pipeline. Transforming does not depend on it.
+    pub description: serde_json::Value,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Content {
+    n_inputs: usize,
+    needs_f64: bool,
+    steps: Vec<steps::Record>,
+    labels: Option<Vec<Label>>,
+    description: serde_json::Value,
+}
+
+impl ModelFile {
+    /// # Errors
+    /// [`Error::Io`](crate::Error::Io), or those of [`ModelFile::from_bytes`].
+    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
+        Self::from_bytes(&std::fs::read(path)?)
+    }
+
+    /// # Errors
+    /// [`Error::Foreign`](crate::Error::Foreign), [`Error::Damaged`](crate::Error::Damaged) or
+    /// [`Error::Newer`](crate::Error::Newer).
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        let (content, mut tensors) = container::read::<Content>(KIND, bytes)?;
+        let mut steps = Vec::new();
+        for (index, record) in content.steps.into_iter().enumerate() {
+            steps.push(Arc::new(steps::read(record, &format!("steps.{index}"), &mut tensors)?));
+        }
+        let mut attributes = BTreeMap::new();
+        for (name, tensor) in tensors {
+            let attribute = name
+                .strip_prefix(ATTRIBUTE_PREFIX)
+                .ok_or_else(|| damaged(format!("no step uses tensor {name:?}")))?;
+            attributes.insert(attribute.to_owned(), tensor);
+        }
+        // The mean also ties the width to bytes that are really in the file.
+        if attributes.get("mean").is_none_or(|mean| mean.shape != [content.n_inputs]) {
+            return Err(damaged("it lacks a mean for each input column"));
+        }
+        if content.labels.as_ref().is_some_and(|labels| labels.len() != content.n_inputs) {
+            return Err(damaged("it lacks a label for each input column"));
+        }
+        let model = Model::new(content.n_inputs, steps, content.needs_f64).map_err(damaged)?;
+        Ok(Self {
+            model: Arc::new(model),
+            labels: content.labels,
+            attributes,
+            description: content.description,
+        })
+    }
+
+    /// The same contents always give the same bytes.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`](crate::Error::Invalid) if the contents pass a limit of the format.
+    pub fn to_bytes(&self) -> Result<Vec<u8>> {
+        let mut tensors = Borrowed::new();
+        for (name, tensor) in &self.attributes {
+            tensors.insert(
+                format!("{ATTRIBUTE_PREFIX}{name}"),
+                (tensor.shape.clone(), &tensor.values),
+            );
+        }
+        let steps = self.model.steps().iter().enumerate();
+        let content = Content {
+            n_inputs: self.model.n_inputs(),
+            needs_f64: self.model.needs_f64(),
+            steps: steps
+                .map(|(index, step)| steps::write(step, &format!("steps.{index}"), &mut tensors))
+                .collect(),
+            labels: self.labels.clone(),
+            description: self.description.clone(),
+        };
+        container::write(KIND, &content, &tensors)
+    }
+
+    /// Replaces the file at `path` in one step: a failure leaves the old one whole.
+    ///
+    /// # Errors
+    /// [`Error::Io`](crate::Error::Io), or those of [`ModelFile::to_bytes`].
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+        Ok(replace_file(path.as_ref(), &self.to_bytes()?)?)
+    }
+}
+
+impl Model {
+    /// Reads a model file. [`ModelFile::load`] also gives its labels and attributes.
+    ///
+    /// # Errors
+    /// Those of [`ModelFile::load`].
+    pub fn load(path: impl AsRef<Path>) -> Result<Arc<Self>> {
+        Ok(ModelFile::load(path)?.model)
+    }
+
+    /// Reads the contents of a model file.
+    ///
+    /// # Errors
+    /// Those of [`ModelFile::from_bytes`].
+    pub fn from_bytes(bytes: &[u8]) -> Result<Arc<Self>> {
+        Ok(ModelFile::from_bytes(bytes)?.model)
+    }
+}

@@ -1,0 +1,107 @@
+//! Loops that the compiler vectorises once they are built for the right instruction set.
+
+use pulp::Simd;
+
+use super::{Real, arch};
+
+/// Repeats per-column values so that a narrow table can be swept as a few long lines.
+pub fn repeated<T: Real>(values: impl Iterator<Item = f64>) -> Vec<T> {
+    let once: Vec<T> = values.map(T::of).collect();
+    once.repeat(512usize.div_ceil(once.len()))
+}
+
+/// `out = values - center`, with `center` cycled.
+#[pulp::with_simd(subtract = arch())]
+#[inline(always)]
+pub fn subtract_with<'a, S: Simd, T: Real>(
+    _simd: S,
+    values: &'a [T],
+    center: &'a [T],
+    out: &'a mut [T],
+) {
+    for (values, out) in values.chunks(center.len()).zip(out.chunks_mut(center.len())) {
+        for ((out, &value), &center) in out.iter_mut().zip(values).zip(center) {
+            *out = value - center;
+        }
+    }
+}
+
+#[pulp::with_simd(convert = arch())]
+#[inline(always)]
+pub fn convert_with<'a, S: Simd, T: Real, U: Real>(_simd: S, values: &'a [T], out: &'a mut [U]) {
+    for (out, value) in out.iter_mut().zip(values) {
+        *out = U::of(value.widen());
+    }
+}
+
+#[pulp::with_simd(all_finite = arch())]
+#[inline(always)]
+pub fn all_finite_with<'a, S: Simd, T: Real>(_simd: S, values: &'a [T]) -> bool {
+    let mut finite = true;
+    for value in values {
+        finite &= value.abs() < T::infinity();
+    }
+    finite
+}
+
+/// One vector from the front of `values`, filled up with zeros if they run out.
+#[inline(always)]
+pub fn load<S: Simd, T: Real>(values: &[T]) -> T::Vector<S> {
+    match values.get(..T::lanes::<S>()) {
+        Some(whole) => bytemuck::pod_read_unaligned(bytemuck::cast_slice(whole)),
+        None => {
+            let mut vector = [bytemuck::Zeroable::zeroed()];
+            bytemuck::cast_slice_mut(&mut vector)[..values.len()].copy_from_slice(values);
+            vector[0]
+        }
+    }
+}
+
+/// Writes one vector to the front of `out`, or as much of it as fits.
+#[inline(always)]
+pub fn store<S: Simd, T: Real>(out: &mut [T], vector: T::Vector<S>) {
+    let vector = [vector];
+    let values = bytemuck::cast_slice(&vector);
+    match out.get_mut(..values.len()) {
+        Some(whole) => whole.copy_from_slice(values),
+        None => out.copy_from_slice(&values[..out.len()]),
+    }
+}
+
+/// `Σ values`, in an order that depends on the length alone.
+#[inline(always)]
+pub fn sum<S: Simd, T: Real>(simd: S, values: &[T]) -> T {
+    let mut sum = T::splat(simd, T::zero());
+    for chunk in values.chunks(T::lanes::<S>()) {
+        sum = T::vadd(simd, sum, load::<S, T>(chunk));
+    }
+    bytemuck::cast_slice::<_, T>(&[sum]).iter().copied().sum()
+}
+
+/// `Σ values²`, in an order that depends on the length alone.
+#[inline(always)]
+pub fn sum_of_squares<S: Simd, T: Real>(simd: S, values: &[T]) -> T {
+    let lanes = T::lanes::<S>();
+    let mut sums = [T::splat(simd, T::zero()); 4];
+    let mut groups = values.chunks_exact(4 * lanes);
+    for group in &mut groups {
+        for (sum, chunk) in sums.iter_mut().zip(group.chunks_exact(lanes)) {
+            let vector = load::<S, T>(chunk);
+            *sum = T::vfma(simd, vector, vector, *sum);
+        }
+    }
+    let mut sum = T::vadd(simd, T::vadd(simd, sums[0], sums[1]), T::vadd(simd, sums[2], sums[3]));
+    let mut rest = groups.remainder().chunks_exact(lanes);
+    for chunk in &mut rest {
+        let vector = load::<S, T>(chunk);
+        sum = T::vfma(simd, vector, vector, sum);
+    }
+    let mut total = T::zero();
+    for &value in rest.remainder() {
+        total += value * value;
+    }
+    for &lane in bytemuck::cast_slice::<_, T>(&[sum]) {
+        total += lane;
+    }
+    total
+}

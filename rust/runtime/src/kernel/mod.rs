@@ -1,0 +1,51 @@
+//! Vector kernels, written once for every float type and instruction set.
+//!
+//! Shared with `eigenpipe-fit`; not a stable interface.
+
+mod buffer;
+pub mod elementwise;
+mod multiply;
+mod real;
+pub mod transcendental;
+
+use std::sync::LazyLock;
+
+pub use buffer::Buffer;
+pub use multiply::{Accumulate, Ahead, DEPTH, Operand, Part, Sink, Store, multiply, pack_panels};
+use pulp::{Arch, Simd};
+pub use real::Real;
+
+/// The widest instruction set of this machine, or the narrower one that `EIGENPIPE_SIMD` names.
+#[inline]
+pub fn arch() -> Arch {
+    static ARCH: LazyLock<Arch> =
+        LazyLock::new(|| match std::env::var("EIGENPIPE_SIMD").as_deref() {
+            Ok("scalar") => Arch::Scalar,
+            #[cfg(target_arch = "x86_64")]
+            Ok("avx2") => pulp::x86::V3::try_new().map_or(Arch::Scalar, Arch::V3),
+            _ => Arch::new(),
+        });
+    *ARCH
+}
+
+#[pulp::with_simd(vector_bytes = arch())]
+#[inline(always)]
+fn vector_bytes_with<S: Simd>(_simd: S) -> usize {
+    size_of::<S::f64s>()
+}
+
+/// How many `T` fit in one vector of [`arch`].
+#[inline]
+pub fn lanes<T: Real>() -> usize {
+    match vector_bytes() {
+        8 => 1,
+        bytes => bytes / size_of::<T>(),
+    }
+}
+
+/// `width` rounded up to whole vectors.
+#[inline]
+pub fn padded<T: Real>(width: usize) -> usize {
+    let mask = lanes::<T>() - 1;
+    (width + mask) & !mask
+}

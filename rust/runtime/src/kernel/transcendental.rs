@@ -1,0 +1,87 @@
+//! Branch-free `exp` and `ln(1 + x)`, right to a few units in the last place.
+//!
+//! Unlike the C library's, they vectorise when inlined into a loop.
+
+use std::f64::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E};
+
+use super::Real;
+
+/// ln 2 in two parts; the first has few enough bits to multiply by any exponent exactly.
+const LN_2_HIGH: f64 = 0.693359375;
+const LN_2_LOW: f64 = -2.121_944_400_546_905_8e-4;
+
+/// `2^FRACTION_BITS · 1.5`: adding it leaves a small number, rounded, in the low bits.
+#[inline(always)]
+fn rounder<T: Real>() -> T {
+    T::of(1.5 * (1u64 << T::FRACTION_BITS) as f64)
+}
+
+/// `eˣ` for `x ≤ 0`. Results near the smallest normal number become 0.
+#[inline(always)]
+pub fn exp_negative<T: Real>(x: T) -> T {
+    let lowest = T::of(if T::IS_F32 { -80.0 } else { -700.0 });
+    let clamped = if x < lowest { lowest } else { x };
+    let shifted = clamped * T::of(LOG2_E) + rounder();
+    let exponent = shifted - rounder();
+    let rest = clamped - exponent * T::of(LN_2_HIGH) - exponent * T::of(LN_2_LOW);
+
+    let degree = if T::IS_F32 { 7 } else { 13 };
+    let mut coefficient = 1.0 / (1..=degree).product::<u64>() as f64;
+    let mut series = T::of(coefficient);
+    for power in (1..degree + 1).rev() {
+        coefficient *= power as f64;
+        series = series * rest + T::of(coefficient);
+    }
+    let scale = shifted.map_bits(|bits| (bits << T::FRACTION_BITS).wrapping_add(T::one().bits()));
+    if x < lowest { T::zero() } else { series * scale }
+}
+
+/// `ln(1 + x)` for `x ≥ 0`. NaN and infinity pass through.
+#[inline(always)]
+pub fn ln_1p_positive<T: Real>(x: T) -> T {
+    let sum = T::one() + x;
+    // Split `sum` into 2^exponent · fraction, with the fraction in [√½, √2).
+    let low_end = T::of(FRAC_1_SQRT_2).bits();
+    let power = sum.map_bits(|bits| bits.wrapping_sub(low_end) >> T::FRACTION_BITS).bits();
+    let fraction = sum.map_bits(|bits| bits.wrapping_sub(power << T::FRACTION_BITS));
+    let exponent = rounder::<T>().map_bits(|bits| bits.wrapping_add(power)) - rounder();
+
+    // ln f = 2 atanh((f − 1) / (f + 1)). Near 1, x is that numerator without the rounding.
+    let excess = if exponent == T::zero() { x } else { fraction - T::one() };
+    let ratio = excess / (T::of(2.0) + excess);
+    let square = ratio * ratio;
+    let terms = if T::IS_F32 { 4 } else { 9 };
+    let mut series = T::zero();
+    for term in (1..terms + 1).rev() {
+        series = (series + T::of(2.0 / f64::from(2 * term + 1))) * square;
+    }
+    let logarithm = exponent * T::of(LN_2) + (excess - ratio * (excess - series));
+    if x < T::infinity() { logarithm } else { x }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn check<T: Real>(decades: i32) {
+        for step in -decades * 50..=decades * 50 {
+            let x = T::of(10f64.powf(f64::from(step) / 50.0));
+            let close = |ours: T, exact: f64| {
+                (ours.widen() - exact).abs() <= 4.0 * T::epsilon().widen() * exact
+            };
+            assert!(close(ln_1p_positive(x), x.widen().ln_1p()), "ln_1p({x:?})");
+            if x < T::of(80.0) {
+                assert!(close(exp_negative(-x), (-x.widen()).exp()), "exp(-{x:?})");
+            }
+        }
+        assert!(ln_1p_positive(T::nan()).is_nan() && exp_negative(T::nan()).is_nan());
+        assert_eq!(ln_1p_positive(T::infinity()), T::infinity());
+        assert_eq!(exp_negative(T::neg_infinity()), T::zero());
+    }
+
+    #[test]
+    fn agree_with_the_c_library() {
+        check::<f32>(37);
+        check::<f64>(300);
+    }
+}

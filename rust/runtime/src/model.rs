@@ -1,0 +1,316 @@
+use std::cell::RefCell;
+use std::marker::PhantomData;
+use std::sync::{Arc, OnceLock};
+
+use bytemuck::{cast_slice, cast_slice_mut};
+
+use crate::error::ensure;
+use crate::fuse::{Sweep, fuse};
+use crate::kernel::elementwise::{all_finite, convert};
+use crate::kernel::{Ahead, Buffer, Real};
+use crate::program::{Program, Scratch, suits_f32};
+use crate::{Error, Fused, Result, Step};
+
+/// A fitted pipeline: its steps, fused into as few sweeps as pays.
+///
+/// A model never changes and can be shared between threads. A row gives the same bits alone as
+/// in a batch.
+pub struct Model {
+    n_inputs: usize,
+    n_outputs: usize,
+    steps: Vec<Arc<Step>>,
+    needs_f64: bool,
+    /// `None` if `f32` rows must be computed in `f64`.
+    narrow: OnceLock<Option<Program<f32>>>,
+    wide: OnceLock<Program<f64>>,
+}
+
+#[derive(Default)]
+struct Workspace {
+    scratch: Scratch,
+    widened_rows: Buffer,
+    widened_out: Buffer,
+}
+
+thread_local! {
+    static WORKSPACE: RefCell<Workspace> = RefCell::default();
+}
+
+impl Model {
+    /// Chains `steps`. With `needs_f64`, `f32` rows are computed in `f64` and rounded at the end.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] if the steps do not fit together or hold a number that is not finite.
+    pub fn new(n_inputs: usize, steps: Vec<Arc<Step>>, needs_f64: bool) -> Result<Self> {
+        ensure!(n_inputs > 0, "a model needs at least one input column");
+        let n_outputs = steps.iter().try_fold(n_inputs, |width, step| step.check(width))?;
+        Ok(Self {
+            n_inputs,
+            n_outputs,
+            steps,
+            needs_f64,
+            narrow: OnceLock::new(),
+            wide: OnceLock::new(),
+        })
+    }
+
+    pub fn n_inputs(&self) -> usize {
+        self.n_inputs
+    }
+
+    pub fn n_outputs(&self) -> usize {
+        self.n_outputs
+    }
+
+    /// The steps as they were learnt, before fusing.
+    pub fn steps(&self) -> &[Arc<Step>] {
+        &self.steps
+    }
+
+    /// Whether the fit found `f32` arithmetic too coarse for this model.
+    pub fn needs_f64(&self) -> bool {
+        self.needs_f64
+    }
+
+    /// Whether NaN in the input is filled in rather than refused.
+    pub fn accepts_nan(&self) -> bool {
+        self.steps
+            .iter()
+            .take_while(|step| step.is_per_column())
+            .any(|step| matches!(**step, Step::Impute(_)))
+    }
+
+    /// The model that undoes the steps one by one, last first.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] if a kernel step has no inverse.
+    pub fn inverse(&self) -> Result<Self> {
+        let mut steps = Vec::new();
+        for step in self.steps.iter().rev() {
+            steps.extend(step.inverse()?.map(Arc::new));
+        }
+        Self::new(self.n_outputs, steps, self.needs_f64)
+    }
+
+    /// The whole model as one affine map, if it is one.
+    #[doc(hidden)]
+    pub fn as_affine(&self) -> Option<Fused> {
+        match <[Sweep; 1]>::try_from(fuse(&self.steps, self.n_inputs)) {
+            Ok([Sweep::Affine(map)]) => Some(map),
+            _ => None,
+        }
+    }
+
+    /// Maps row-major `rows` into `out`, on the calling thread.
+    ///
+    /// Each thread keeps a little working memory, which its first calls allocate. For no
+    /// allocation at all, use a [`Projector`].
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] unless the slices hold the same number of whole rows,
+    /// [`Error::NonFinite`] for NaN or infinity in `rows`, and [`Error::Overflow`] for a result
+    /// that `T` cannot hold. After an error, the contents of `out` are unspecified.
+    pub fn transform<T: Real>(&self, rows: &[T], out: &mut [T]) -> Result<()> {
+        WORKSPACE.with_borrow_mut(|workspace| self.transform_in(rows, out, true, workspace))
+    }
+
+    /// As [`Model::transform`], but NaN and infinity flow through to the output.
+    #[doc(hidden)]
+    pub fn transform_unchecked<T: Real>(&self, rows: &[T], out: &mut [T]) -> Result<()> {
+        WORKSPACE.with_borrow_mut(|workspace| self.transform_in(rows, out, false, workspace))
+    }
+
+    /// Packs the weights for `T` and sets aside all the memory that transforming needs.
+    pub fn projector<T: Real>(&self) -> Projector<'_, T> {
+        let mut workspace = Workspace::default();
+        // Rehearse every path: a full block, the few-row kernel, and the retry in `f64`.
+        for rows in [self.block_rows::<T>(), 2, 2] {
+            let (values, mut out) =
+                (vec![T::zero(); rows * self.n_inputs], vec![T::zero(); rows * self.n_outputs]);
+            for _ in 0..2 {
+                self.run(rows, &values, &mut out, Ahead::default(), &mut workspace);
+            }
+            self.run_widened(
+                1,
+                &values[..self.n_inputs],
+                &mut out[..self.n_outputs],
+                &mut workspace,
+            );
+        }
+        Projector { model: self, workspace, element: PhantomData }
+    }
+
+    /// The number of rows that are mapped at a time; batches do best as multiples of it.
+    #[doc(hidden)]
+    pub fn block_rows<T: Real>(&self) -> usize {
+        match T::IS_F32.then(|| self.narrow()).flatten() {
+            Some(program) => program.block_rows,
+            None => self.wide().block_rows,
+        }
+    }
+
+    /// Roughly how many processor cycles a row takes.
+    #[doc(hidden)]
+    pub fn row_cycles<T: Real>(&self) -> f64 {
+        let weights = |step: &Arc<Step>| match &**step {
+            Step::Affine(affine) => {
+                affine.linear.as_ref().map_or(0, |linear| linear.matrix.values().len())
+            }
+            Step::Kernel(map) => {
+                map.landmarks.rows() * (map.landmarks.columns() + self.n_outputs + 32)
+            }
+            _ => 32 * self.n_inputs,
+        };
+        let multiplies =
+            self.steps.iter().map(weights).sum::<usize>() + 8 * (self.n_inputs + self.n_outputs);
+        (multiplies * size_of::<T>()) as f64 / 64.0
+    }
+
+    fn narrow(&self) -> Option<&Program<f32>> {
+        let compile = || {
+            let sweeps = fuse(&self.steps, self.n_inputs);
+            (!self.needs_f64 && suits_f32(&sweeps))
+                .then(|| Program::compile(&sweeps, self.n_inputs))
+        };
+        self.narrow.get_or_init(compile).as_ref()
+    }
+
+    fn wide(&self) -> &Program<f64> {
+        self.wide.get_or_init(|| Program::compile(&fuse(&self.steps, self.n_inputs), self.n_inputs))
+    }
+
+    fn transform_in<T: Real>(
+        &self,
+        rows: &[T],
+        out: &mut [T],
+        checked: bool,
+        workspace: &mut Workspace,
+    ) -> Result<()> {
+        let (inputs, outputs) = (self.n_inputs, self.n_outputs);
+        let count = rows.len() / inputs;
+        ensure!(
+            count * inputs == rows.len(),
+            "{} values are not whole rows of {inputs} columns",
+            rows.len()
+        );
+        ensure!(
+            count.checked_mul(outputs) == Some(out.len()),
+            "the output has room for {} values, not for {count} rows of {outputs}",
+            out.len()
+        );
+        let block_rows = self.block_rows::<T>();
+        let mut first = 0;
+        while first < count {
+            let end = count.min(first + block_rows);
+            let (block, out) =
+                (&rows[first * inputs..end * inputs], &mut out[first * outputs..end * outputs]);
+            let ahead = Ahead::of(&rows[end * inputs..count.min(end + block_rows) * inputs]);
+            self.run(end - first, block, out, ahead, workspace);
+            // Every op passes NaN and infinity on, so checking the few outputs checks the inputs.
+            if checked && !all_finite(out) {
+                self.mend_or_explain(first, block, out, workspace)?;
+            }
+            first = end;
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn run<T: Real>(
+        &self,
+        rows: usize,
+        values: &[T],
+        out: &mut [T],
+        ahead: Ahead,
+        workspace: &mut Workspace,
+    ) {
+        if !T::IS_F32 {
+            self.wide().run(
+                rows,
+                cast_slice(values),
+                cast_slice_mut(out),
+                ahead,
+                &mut workspace.scratch,
+            );
+        } else if let Some(program) = self.narrow() {
+            program.run(
+                rows,
+                cast_slice(values),
+                cast_slice_mut(out),
+                ahead,
+                &mut workspace.scratch,
+            );
+        } else {
+            self.run_widened(rows, values, out, workspace);
+        }
+    }
+
+    fn run_widened<T: Real>(
+        &self,
+        rows: usize,
+        values: &[T],
+        out: &mut [T],
+        workspace: &mut Workspace,
+    ) {
+        let widened_rows = workspace.widened_rows.take::<f64>(values.len());
+        let widened_out = workspace.widened_out.take::<f64>(out.len());
+        convert(values, widened_rows);
+        self.wide().run(rows, widened_rows, widened_out, Ahead::default(), &mut workspace.scratch);
+        convert(widened_out, out);
+    }
+
+    /// Blames the input for a result that is not finite, or redoes in `f64` a row that overflowed.
+    #[cold]
+    fn mend_or_explain<T: Real>(
+        &self,
+        first: usize,
+        block: &[T],
+        out: &mut [T],
+        workspace: &mut Workspace,
+    ) -> Result<()> {
+        let accepts_nan = self.accepts_nan();
+        let pairs = block.chunks_exact(self.n_inputs).zip(out.chunks_exact_mut(self.n_outputs));
+        for (row, (values, out)) in (first..).zip(pairs).filter(|(_, (_, out))| !all_finite(out)) {
+            if let Some(column) = values
+                .iter()
+                .position(|value| value.is_infinite() || (value.is_nan() && !accepts_nan))
+            {
+                return Err(Error::NonFinite { row, column, value: values[column].widen() });
+            }
+            self.run_widened(1, values, out, workspace);
+            if !all_finite(out) {
+                return Err(Error::Overflow { row });
+            }
+        }
+        Ok(())
+    }
+}
+
+impl std::fmt::Debug for Model {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(
+            formatter,
+            "Model({} → {} columns, {} steps)",
+            self.n_inputs,
+            self.n_outputs,
+            self.steps.len()
+        )
+    }
+}
+
+/// A [`Model`] with working memory of its own, for one thread that must not allocate.
+pub struct Projector<'a, T> {
+    model: &'a Model,
+    workspace: Workspace,
+    element: PhantomData<T>,
+}
+
+impl<T: Real> Projector<'_, T> {
+    /// As [`Model::transform`], with no allocation.
+    ///
+    /// # Errors
+    /// Those of [`Model::transform`].
+    pub fn transform(&mut self, rows: &[T], out: &mut [T]) -> Result<()> {
+        self.model.transform_in(rows, out, true, &mut self.workspace)
+    }
+}

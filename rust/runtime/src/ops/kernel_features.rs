@@ -1,0 +1,111 @@
+//! Each row's likeness to every landmark.
+
+use pulp::Simd;
+
+use super::dense::Dense;
+use super::{Work, row_length};
+use crate::kernel::elementwise::sum_of_squares;
+use crate::kernel::transcendental::exp_negative;
+use crate::kernel::{Ahead, Real, arch};
+use crate::{Fused, Kernel, Matrix};
+
+pub struct KernelFeatures<T> {
+    kernel: Kernel,
+    /// The part of the kernel's argument that is affine in the row.
+    products: Dense<T>,
+    /// The landmarks' mean for distances, which do not depend on the origin; otherwise 0.
+    origin: Vec<T>,
+}
+
+impl<T: Real> KernelFeatures<T> {
+    pub fn new(kernel: Kernel, landmarks: &Matrix) -> Self {
+        let (count, width) = (landmarks.rows(), landmarks.columns());
+        let mut center = vec![0.0; width];
+        let (matrix, offset) = match kernel {
+            Kernel::Rbf { gamma } => {
+                landmarks.add_product(&vec![1.0 / count as f64; count], &mut center);
+                center.iter_mut().for_each(|mean| *mean = T::of(*mean).widen());
+                let centred =
+                    |column: usize, landmark| landmarks.at(landmark, column) - center[column];
+                let square = |landmark| {
+                    (0..width).map(|column| centred(column, landmark).powi(2)).sum::<f64>()
+                };
+                let offset = (0..count).map(|landmark| -gamma * square(landmark)).collect();
+                (
+                    Matrix::from_fn(width, count, |column, landmark| {
+                        2.0 * gamma * centred(column, landmark)
+                    }),
+                    offset,
+                )
+            }
+            Kernel::Polynomial { gamma, coef0, .. } => (
+                Matrix::from_fn(width, count, |column, landmark| {
+                    gamma * landmarks.at(landmark, column)
+                }),
+                vec![coef0; count],
+            ),
+            Kernel::Cosine => {
+                let mut units = vec![0.0; count * width];
+                row_length::normalize(width, landmarks.values(), &mut units);
+                (
+                    Matrix::from_fn(width, count, |column, landmark| {
+                        units[landmark * width + column]
+                    }),
+                    vec![0.0; count],
+                )
+            }
+        };
+        let origin = center.iter().copied().map(T::of).collect();
+        let map = Fused { center, scale: vec![1.0; width], matrix: Some(matrix.clone()), offset };
+        Self { kernel, products: Dense::new(&map, &matrix), origin }
+    }
+
+    pub fn apply(&self, rows: usize, values: &[T], out: &mut [T], ahead: Ahead, work: &mut Work) {
+        self.products.apply(rows, values, out, ahead, work);
+        finish(self, values, out, work.centred.take(self.origin.len()));
+    }
+}
+
+/// Turns the affine parts in `out` into kernel values.
+#[pulp::with_simd(finish = arch())]
+#[inline(always)]
+fn finish_with<'a, S: Simd, T: Real>(
+    simd: S,
+    features: &'a KernelFeatures<T>,
+    values: &'a [T],
+    out: &'a mut [T],
+    spare: &'a mut [T],
+) {
+    let width = features.origin.len();
+    let count = out.len() / (values.len() / width);
+    for (row, out) in values.chunks_exact(width).zip(out.chunks_exact_mut(count)) {
+        for ((spare, &value), &origin) in spare.iter_mut().zip(row).zip(&features.origin) {
+            *spare = value - origin;
+        }
+        let square = sum_of_squares(simd, spare);
+        if !square.is_finite() {
+            // An infinite distance would otherwise pass for a likeness of 0.
+            out.fill(T::nan());
+            continue;
+        }
+        match features.kernel {
+            Kernel::Rbf { gamma } => {
+                let own = T::of(gamma) * square;
+                for out in out {
+                    *out = exp_negative(if *out > own { T::zero() } else { *out - own });
+                }
+            }
+            Kernel::Polynomial { degree, .. } => {
+                for out in out {
+                    *out = out.powi(degree as i32);
+                }
+            }
+            Kernel::Cosine => {
+                let length = if square > T::zero() { square.sqrt() } else { T::one() };
+                for out in out {
+                    *out /= length;
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,100 @@
+//! Sweeps compiled for one float type. Each maps a block of packed rows to another.
+
+mod dense;
+mod kernel_features;
+mod per_column;
+mod row_length;
+
+use std::sync::Arc;
+
+use dense::Dense;
+use kernel_features::KernelFeatures;
+use per_column::Diagonal;
+
+use crate::fuse::Sweep;
+use crate::kernel::elementwise::repeated;
+use crate::kernel::{Ahead, Buffer, Real};
+use crate::{Fused, Step};
+
+pub enum Op<T> {
+    Diagonal(Diagonal<T>),
+    Dense(Dense<T>),
+    Impute(Vec<T>),
+    Log1p,
+    Expm1,
+    Normalize(usize),
+    Kernel(KernelFeatures<T>),
+}
+
+/// Memory that an op may use while it runs.
+#[derive(Default)]
+pub struct Work {
+    centred: Buffer,
+    sums: Buffer,
+}
+
+impl<T: Real> Op<T> {
+    /// The op for `sweep` on `inputs` columns, and its number of outputs.
+    pub fn compile(sweep: &Sweep, inputs: usize) -> (Self, usize) {
+        match sweep {
+            Sweep::Affine(map) => {
+                let op = match &map.matrix {
+                    Some(matrix) => Self::Dense(Dense::new(map, matrix)),
+                    None => Self::Diagonal(Diagonal::new(map)),
+                };
+                (op, map.n_outputs())
+            }
+            Sweep::Impute(fill) => (Self::Impute(repeated(fill.iter().copied())), inputs),
+            Sweep::Log1p => (Self::Log1p, inputs),
+            Sweep::Expm1 => (Self::Expm1, inputs),
+            Sweep::Normalize => (Self::Normalize(inputs), inputs),
+            Sweep::Kernel(kernel, landmarks) => {
+                (Self::Kernel(KernelFeatures::new(*kernel, landmarks)), landmarks.rows())
+            }
+        }
+    }
+
+    #[inline]
+    pub fn apply(&self, rows: usize, values: &[T], out: &mut [T], ahead: Ahead, work: &mut Work) {
+        match self {
+            Self::Diagonal(diagonal) => per_column::diagonal(diagonal, values, out),
+            Self::Dense(dense) => dense.apply(rows, values, out, ahead, work),
+            Self::Impute(fill) => per_column::impute(fill, values, out),
+            Self::Log1p => per_column::log1p(values, out),
+            Self::Expm1 => per_column::expm1(values, out),
+            Self::Normalize(width) => row_length::normalize(*width, values, out),
+            Self::Kernel(features) => features.apply(rows, values, out, ahead, work),
+        }
+    }
+}
+
+/// Applies steps that leave zeros as they are to the stored entries of one sparse row.
+///
+/// # Panics
+/// If a step is affine or a kernel.
+pub fn map_stored(steps: &[Arc<Step>], columns: &[i32], values: &mut [f64]) {
+    let mut mixed = false;
+    for step in steps.iter().filter(|_| !columns.is_empty()) {
+        let before = values.to_vec();
+        match &**step {
+            Step::Impute(_) if mixed => {}
+            Step::Impute(fill) => per_column::impute(
+                &columns.iter().map(|&column| fill[column as usize]).collect::<Vec<_>>(),
+                &before,
+                values,
+            ),
+            Step::Log1p => per_column::log1p(&before, values),
+            Step::Expm1 => per_column::expm1(&before, values),
+            Step::Normalize => row_length::normalize(before.len(), &before, values),
+            Step::Affine(_) | Step::Kernel(_) => panic!("the step does not keep zeros"),
+        }
+        mixed |= !step.is_per_column();
+    }
+}
+
+/// The centre rounded to `T`, and an offset that makes up for the rounding.
+fn rounded_center<T: Real>(map: &Fused) -> (Vec<T>, Vec<f64>) {
+    let rounding: Vec<f64> =
+        map.center.iter().map(|&center| T::of(center).widen() - center).collect();
+    (repeated(map.center.iter().copied()), map.at_deviation(&rounding))
+}

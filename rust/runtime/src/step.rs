@@ -1,0 +1,183 @@
+//! What a stage learns: the few kinds of step that a model is made of.
+
+use crate::error::ensure;
+use crate::{Matrix, Result};
+
+/// The highest power that a polynomial kernel may have.
+const MAX_DEGREE: u32 = 64;
+
+/// One stage's fitted map from rows to rows.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Step {
+    Affine(Affine),
+    /// Replaces NaN by its column's entry. Its inverse changes nothing.
+    Impute(Vec<f64>),
+    /// `sign(x) · ln(1 + |x|)`.
+    Log1p,
+    /// `sign(x) · (exp|x| − 1)`, the inverse of [`Step::Log1p`].
+    Expm1,
+    /// Scales each row to length 1; a zero row stays zero. Its inverse changes nothing.
+    Normalize,
+    Kernel(Box<KernelMap>),
+}
+
+/// `((x - center) * scale) @ matrix + offset`. An absent part changes nothing.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Affine {
+    pub center: Option<Vec<f64>>,
+    pub scale: Option<Vec<f64>>,
+    pub linear: Option<Linear>,
+    pub offset: Option<Vec<f64>>,
+}
+
+/// A matrix with one row for each input, and the way back from its outputs.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Linear {
+    pub matrix: Matrix,
+    /// The pseudo-inverse. Absent where the transpose serves, as for orthonormal columns.
+    pub inverse: Option<Matrix>,
+}
+
+/// A measure of how alike a row `x` and a landmark `l` are.
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+#[serde(tag = "name", rename_all = "snake_case", deny_unknown_fields)]
+pub enum Kernel {
+    /// `exp(-gamma · |x - l|²)`.
+    Rbf { gamma: f64 },
+    /// `(gamma · x·l + coef0)^degree`.
+    Polynomial { gamma: f64, coef0: f64, degree: u32 },
+    /// `x·l / (|x| |l|)`, or 0 if either is zero.
+    Cosine,
+}
+
+/// `map(kernel(x, landmarks))`: a row's likeness to each landmark, then an affine map of those.
+#[derive(Clone, Debug, PartialEq)]
+pub struct KernelMap {
+    pub kernel: Kernel,
+    /// One landmark in each row.
+    pub landmarks: Matrix,
+    pub map: Affine,
+    /// An approximate way back, if one was learnt.
+    pub inverse: Option<Step>,
+}
+
+fn check_finite(name: &str, values: &[f64]) -> Result<()> {
+    ensure!(crate::kernel::elementwise::all_finite(values), "{name} holds NaN or infinity");
+    Ok(())
+}
+
+fn check_vector(name: &str, values: Option<&[f64]>, width: usize) -> Result<()> {
+    let Some(values) = values else { return Ok(()) };
+    ensure!(values.len() == width, "{name} has {} entries for {width} columns", values.len());
+    check_finite(name, values)
+}
+
+/// `1 / value`, or 0 where the forward map lost the column.
+fn reciprocal(value: f64) -> f64 {
+    Some(value.recip()).filter(|inverse| inverse.is_finite()).unwrap_or(0.0)
+}
+
+impl Affine {
+    fn check(&self, inputs: usize) -> Result<usize> {
+        check_vector("center", self.center.as_deref(), inputs)?;
+        check_vector("scale", self.scale.as_deref(), inputs)?;
+        let mut outputs = inputs;
+        if let Some(Linear { matrix, inverse }) = &self.linear {
+            ensure!(
+                matrix.rows() == inputs,
+                "matrix has {} rows for {inputs} columns",
+                matrix.rows()
+            );
+            check_finite("matrix", matrix.values())?;
+            outputs = matrix.columns();
+            if let Some(inverse) = inverse {
+                let shape = (inverse.rows(), inverse.columns());
+                ensure!(
+                    shape == (outputs, inputs),
+                    "inverse has shape {shape:?}, not ({outputs}, {inputs})"
+                );
+                check_finite("inverse", inverse.values())?;
+            }
+        }
+        check_vector("offset", self.offset.as_deref(), outputs)?;
+        Ok(outputs)
+    }
+
+    fn inverse(&self) -> Self {
+        let mut scale: Option<Vec<f64>> =
+            self.scale.as_ref().map(|scale| scale.iter().copied().map(reciprocal).collect());
+        let linear = self.linear.as_ref().map(|linear| {
+            let mut matrix = linear.inverse.clone().unwrap_or_else(|| linear.matrix.transposed());
+            if let Some(scale) = scale.take() {
+                matrix.scale_columns(&scale);
+            }
+            Linear { matrix, inverse: None }
+        });
+        Self { center: self.offset.clone(), scale, linear, offset: self.center.clone() }
+    }
+}
+
+impl KernelMap {
+    fn check(&self, inputs: usize) -> Result<usize> {
+        let width = self.landmarks.columns();
+        ensure!(width == inputs, "the landmarks have {width} columns, not {inputs}");
+        check_finite("landmarks", self.landmarks.values())?;
+        if let Kernel::Rbf { gamma } | Kernel::Polynomial { gamma, .. } = self.kernel {
+            ensure!(gamma > 0.0 && gamma.is_finite(), "gamma must be positive, not {gamma}");
+        }
+        if let Kernel::Polynomial { coef0, degree, .. } = self.kernel {
+            check_finite("coef0", &[coef0])?;
+            ensure!(
+                (1..=MAX_DEGREE).contains(&degree),
+                "degree must be 1 to {MAX_DEGREE}, not {degree}"
+            );
+        }
+        let outputs = self.map.check(self.landmarks.rows())?;
+        if let Some(inverse) = &self.inverse {
+            let restored = inverse.check(outputs)?;
+            ensure!(restored == inputs, "the inverse gives {restored} columns, not {inputs}");
+        }
+        Ok(outputs)
+    }
+}
+
+impl Step {
+    /// The number of columns that the step makes of `inputs` columns.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`](crate::Error::Invalid) if a shape disagrees or a number is not finite.
+    pub fn check(&self, inputs: usize) -> Result<usize> {
+        match self {
+            Self::Affine(affine) => affine.check(inputs),
+            Self::Impute(fill) => check_vector("fill", Some(fill), inputs).map(|()| inputs),
+            Self::Log1p | Self::Expm1 | Self::Normalize => Ok(inputs),
+            Self::Kernel(map) => map.check(inputs),
+        }
+    }
+
+    /// Whether each output column depends on its own input column alone.
+    pub fn is_per_column(&self) -> bool {
+        match self {
+            Self::Affine(affine) => affine.linear.is_none(),
+            Self::Impute(_) | Self::Log1p | Self::Expm1 => true,
+            Self::Normalize | Self::Kernel(_) => false,
+        }
+    }
+
+    /// The step that undoes this one, or `None` if values pass through.
+    pub(crate) fn inverse(&self) -> Result<Option<Self>> {
+        Ok(match self {
+            Self::Affine(affine) => Some(Self::Affine(affine.inverse())),
+            Self::Impute(_) | Self::Normalize => None,
+            Self::Log1p => Some(Self::Expm1),
+            Self::Expm1 => Some(Self::Log1p),
+            Self::Kernel(map) => {
+                ensure!(
+                    map.inverse.is_some(),
+                    "the model's kernel step was fitted without an inverse"
+                );
+                map.inverse.clone()
+            }
+        })
+    }
+}
