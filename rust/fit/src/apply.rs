@@ -1,0 +1,84 @@
+use std::sync::{Arc, OnceLock};
+
+use eigenpipe_runtime::kernel::Buffer;
+use eigenpipe_runtime::kernel::elementwise::all_finite;
+use eigenpipe_runtime::{Fused, Model, Real};
+
+use crate::source::Source;
+use crate::{Error, Result, sparse, threads};
+
+/// A model, with what applying it to sparse rows needs worked out once.
+pub struct Applier {
+    pub model: Arc<Model>,
+    /// The steps after those that keep zeros, as one matrix and offset, if they are one.
+    folded: OnceLock<Option<Fused>>,
+}
+
+impl Applier {
+    pub fn new(model: Arc<Model>) -> Self {
+        Self { model, folded: OnceLock::new() }
+    }
+
+    /// As [`apply`], at the cost of the stored entries alone if `source` is sparse.
+    pub fn apply<T: Real>(&self, source: &dyn Source, out: &mut [T]) -> Result<()> {
+        let model = &*self.model;
+        let fits = source.n_columns() == model.n_inputs()
+            && out.len() == source.n_rows() * model.n_outputs();
+        if let Some(stored) = source.sparse().filter(|_| fits) {
+            let (stored, rest) = stored.through(model.steps())?;
+            let fold = || {
+                let map = Model::new(model.n_inputs(), rest.to_vec(), false).ok()?.as_affine()?;
+                let offset =
+                    map.at_deviation(&map.center.iter().map(|center| -center).collect::<Vec<_>>());
+                map.matrix.is_some().then_some(Fused {
+                    offset,
+                    center: vec![0.0; model.n_inputs()],
+                    ..map
+                })
+            };
+            if let Some(map) = self.folded.get_or_init(fold) {
+                sparse::project(&stored, map, out)?;
+                // Otherwise the dense path finds the entry that is to blame.
+                if all_finite(out) {
+                    return Ok(());
+                }
+            }
+        }
+        apply(model, source, out)
+    }
+}
+
+/// Maps every row of `source` through `model` into the row-major `out`, in parallel.
+///
+/// # Errors
+/// Those of [`Model::transform`], for the first bad row.
+pub fn apply<T: Real>(model: &Model, source: &dyn Source, out: &mut [T]) -> Result<()> {
+    let (rows, inputs, outputs) = (source.n_rows(), model.n_inputs(), model.n_outputs());
+    if source.n_columns() != inputs || out.len() != rows * outputs {
+        return Err(Error::Invalid(format!(
+            "the model maps {inputs} columns to {outputs}, which does not fit these arrays"
+        )));
+    }
+    let block_rows = model.block_rows::<T>();
+    let row_cycles = model.row_cycles::<T>();
+    // Long tasks keep threads off each other's pages of output, and a few of them balance the load.
+    let longest = ((4 << 20) / (outputs * size_of::<T>())).min((2e7 / row_cycles) as usize);
+    let task_rows =
+        longest.min(rows.div_ceil(8 * threads::count())).max(1).next_multiple_of(block_rows);
+    let tasks = out.chunks_mut(task_rows * outputs).enumerate();
+    threads::for_each(tasks, rows as f64 * row_cycles, |buffer: &mut Buffer, (task, out)| {
+        let first = task * task_rows;
+        if let Some(values) = source.packed_as::<T>() {
+            let values = &values[first * inputs..][..out.len() / outputs * inputs];
+            return model.transform(values, out).map_err(|error| Error::at_block(error, first));
+        }
+        let copy_rows = source.copy_height().next_multiple_of(block_rows);
+        for (first, out) in (first..).step_by(copy_rows).zip(out.chunks_mut(copy_rows * outputs)) {
+            let count = out.len() / outputs;
+            let values = buffer.take(count * inputs);
+            source.copy_rows(first..first + count, values)?;
+            model.transform(values, out).map_err(|error| Error::at_block(error, first))?;
+        }
+        Ok(())
+    })
+}

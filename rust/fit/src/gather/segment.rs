@@ -1,0 +1,266 @@
+//! Sums a run of consecutive blocks.
+//!
+//! Each block's products are about its own shift. Two rank-one corrections a block, applied in
+//! batches, turn their sum into the products about the common mean.
+
+use std::ops::Range;
+
+use eigenpipe_runtime::Real;
+use eigenpipe_runtime::kernel::elementwise::all_finite;
+use eigenpipe_runtime::kernel::{Accumulate, Ahead, Operand, Part, multiply, padded};
+
+use super::centre::{Centred, Figure};
+use crate::source::Precision;
+use crate::{Reader, Result, Rows, Summary, threads};
+
+/// Column ranges whose squares, even when weighted, `f32` holds in full.
+const F32_RANGES: Range<f32> = 1e-12..1e15;
+const F32_LEAST_WEIGHT: f64 = 1e-10;
+const CORRECTION_BATCH: usize = 64;
+/// Rows of the sums that one thread updates at a time: whole tiles on every instruction set.
+const BAND: usize = 48;
+
+pub struct Pass<'a> {
+    pub rows: &'a Rows,
+    pub comoments: bool,
+    pub products: Precision,
+    pub block_rows: usize,
+    /// Blocks that are centred before any is multiplied. Above 1, threads share both jobs.
+    pub group: usize,
+}
+
+#[derive(Default)]
+pub struct Workspace {
+    blocks: Vec<(Reader, Centred)>,
+    corrections: Corrections,
+}
+
+/// Pairs of vectors whose outer products are still to be added.
+#[derive(Default)]
+struct Corrections {
+    left: Vec<f64>,
+    right: Vec<f64>,
+    count: usize,
+}
+
+impl Pass<'_> {
+    pub fn summarize(&self, range: Range<usize>, workspace: &mut Workspace) -> Result<Summary> {
+        let width = self.rows.width();
+        // Until the end, its second moments are sums.
+        let mut sums = Summary::empty(width, self.comoments);
+        let Workspace { blocks, corrections } = workspace;
+        blocks.resize_with(self.group, Default::default);
+        corrections.count = 0;
+        let span = self.group * self.block_rows;
+        for first in range.clone().step_by(span) {
+            let end = range.end.min(first + span);
+            let blocks = &mut blocks[..(end - first).div_ceil(self.block_rows)];
+            let centre = |index: usize, (reader, centred): &mut (Reader, Centred)| {
+                let start = first + index * self.block_rows;
+                self.centre(start..end.min(start + self.block_rows), reader, centred)
+            };
+            if let [only] = blocks {
+                centre(0, only)?;
+            } else {
+                threads::for_each(
+                    blocks.iter_mut().enumerate(),
+                    (span * width) as f64,
+                    |(): &mut (), (index, block)| centre(index, block),
+                )?;
+            }
+            for (_, block) in blocks.iter().filter(|(_, block)| block.rows > 0) {
+                let add = if block.is_f32 { add_figures::<f32> } else { add_figures::<f64> };
+                add(&mut sums, block, corrections);
+            }
+            if self.group > 1 || end == range.end {
+                threads::report(end as f64 / self.rows.source.n_rows() as f64)?;
+            }
+            let next = self.rows.source.ahead(end..range.end.min(end + span));
+            self.add_products(&mut sums, blocks, corrections, end == range.end, next)?;
+        }
+        let share = if sums.count > 0 { 1.0 / sums.weight } else { 0.0 };
+        match &mut sums.comoments {
+            Some(comoments) => {
+                for (i, row) in comoments.rows_mut().into_iter().enumerate() {
+                    let row = &mut row.into_slice().expect("row-major")[i..width];
+                    row.iter_mut().for_each(|sum| *sum *= share);
+                    sums.squares[i] = row[0];
+                }
+            }
+            None => sums.squares.iter_mut().for_each(|sum| *sum *= share),
+        }
+        Ok(sums)
+    }
+
+    fn centre(
+        &self,
+        range: Range<usize>,
+        reader: &mut Reader,
+        centred: &mut Centred,
+    ) -> Result<()> {
+        let width = self.rows.width();
+        if self.products == Precision::Single {
+            let block = self.rows.read::<f32>(range.clone(), reader)?;
+            let light = block.weights.is_some_and(|weights| {
+                weights.iter().fold(false, |light, &weight| light | (weight < F32_LEAST_WEIGHT))
+            });
+            centred.fill(&block, width, self.comoments);
+            let ranges = centred
+                .figure::<f32>(Figure::Maximum)
+                .iter()
+                .zip(centred.figure::<f32>(Figure::Minimum));
+            let in_range = ranges.fold(true, |fine, (high, low)| {
+                fine & ((high == low) | F32_RANGES.contains(&(high - low)))
+            });
+            if in_range && !light && all_finite(centred.figure::<f32>(Figure::Residual)) {
+                return Ok(());
+            }
+        }
+        centred.fill(&self.rows.read::<f64>(range.clone(), reader)?, width, self.comoments);
+        // Finite values that overflow here show later, as a variance out of range.
+        if all_finite(centred.figure::<f64>(Figure::Residual)) {
+            Ok(())
+        } else {
+            self.rows.refuse(range, |value| !value.is_finite())
+        }
+    }
+
+    fn add_products(
+        &self,
+        sums: &mut Summary,
+        blocks: &[(Reader, Centred)],
+        corrections: &mut Corrections,
+        last: bool,
+        next: Ahead,
+    ) -> Result<()> {
+        let width = sums.width();
+        let Some(comoments) = &mut sums.comoments else { return Ok(()) };
+        let stride = comoments.ncols();
+        let totals = comoments.as_slice_mut().expect("row-major");
+        let due = if last || corrections.count >= CORRECTION_BATCH {
+            std::mem::take(&mut corrections.count)
+        } else {
+            0
+        };
+        let add_band = |first: usize, totals: &mut [f64], ahead| {
+            let mut band = Band {
+                lines: first..first + totals.len() / stride,
+                width,
+                totals: &mut totals[first..],
+                stride,
+            };
+            for (_, block) in blocks.iter().filter(|(_, block)| block.rows > 0) {
+                match block.is_f32 {
+                    true => band.add::<f32>(block.operand(), block.operand(), block.rows, ahead),
+                    false => band.add::<f64>(block.operand(), block.operand(), block.rows, ahead),
+                }
+            }
+            if due > 0 {
+                let [left, right] = [&corrections.left, &corrections.right]
+                    .map(|rows| Operand::columns(rows, width, padded::<f64>(width)));
+                band.add(left, right, due, Ahead::default());
+            }
+        };
+        if self.group == 1 {
+            // The rows of a band, as the left factor, stay in L2.
+            let band = if width <= 6 * BAND { width } else { 4 * BAND };
+            for (index, totals) in totals.chunks_mut(band * stride).enumerate() {
+                add_band(
+                    index * band,
+                    totals,
+                    if width <= 6 * BAND { next } else { Ahead::default() },
+                );
+            }
+            return Ok(());
+        }
+        let band = if width >= 32 * BAND { 2 * BAND } else { BAND };
+        let cycles = (blocks.len() * self.block_rows * width) as f64 * width as f64 / 32.0;
+        threads::for_each(
+            totals.chunks_mut(band * stride).enumerate(),
+            cycles,
+            |(): &mut (), (index, totals)| {
+                add_band(index * band, totals, Ahead::default());
+                Ok(())
+            },
+        )
+    }
+}
+
+/// Some rows of the upper triangle of sums, starting at their diagonal.
+struct Band<'a> {
+    lines: Range<usize>,
+    width: usize,
+    totals: &'a mut [f64],
+    stride: usize,
+}
+
+impl Band<'_> {
+    fn add<T: Real>(&mut self, left: Operand<T>, right: Operand<T>, depth: usize, ahead: Ahead) {
+        let sink = Accumulate { totals: self.totals, stride: self.stride };
+        multiply(
+            left.lines(self.lines.clone()),
+            right.lines(self.lines.start..self.width),
+            depth,
+            Part::Upper,
+            ahead,
+            sink,
+        );
+    }
+}
+
+/// Merges a block's per-column figures, and notes the corrections that its products need.
+fn add_figures<T: Real>(sums: &mut Summary, block: &Centred, corrections: &mut Corrections) {
+    let width = sums.width();
+    let [shift, minimum, maximum, residual, squares] =
+        [Figure::Shift, Figure::Minimum, Figure::Maximum, Figure::Residual, Figure::Squares]
+            .map(|figure| &block.figure::<T>(figure)[..width]);
+    let weight = sums.weight + block.weight;
+    let (ours, theirs) = (sums.weight / weight, block.weight / weight);
+    let (between, per_weight) = (sums.weight * theirs, 1.0 / block.weight);
+
+    let stride = padded::<f64>(width);
+    let used = corrections.count * stride;
+    let [left, right] = [&mut corrections.left, &mut corrections.right].map(|rows| {
+        rows.resize(rows.len().max(used + 2 * stride), 0.0);
+        rows[used..].split_at_mut(stride)
+    });
+    let (gaps, residuals) = (&mut right.0[..width], &mut right.1[..width]);
+    let (origin, offset) = (&mut sums.origin[..width], &mut sums.offset[..width]);
+    for i in 0..width {
+        residuals[i] = residual[i].widen();
+        gaps[i] = if between > 0.0 {
+            (shift[i].widen() - origin[i]) + (residuals[i] * per_weight - offset[i])
+        } else {
+            0.0
+        };
+    }
+    if theirs > ours {
+        // The heavier side's origin is the nearer one.
+        for i in 0..width {
+            (origin[i], offset[i]) = (shift[i].widen(), residuals[i] * per_weight - ours * gaps[i]);
+        }
+    } else {
+        offset.iter_mut().zip(&*gaps).for_each(|(offset, gap)| *offset += theirs * gap);
+    }
+    for (low, value) in sums.minimum.iter_mut().zip(minimum) {
+        *low = if value.widen() < *low { value.widen() } else { *low };
+    }
+    for (high, value) in sums.maximum.iter_mut().zip(maximum) {
+        *high = if value.widen() > *high { value.widen() } else { *high };
+    }
+    if sums.comoments.is_some() {
+        left.0.iter_mut().zip(&*gaps).for_each(|(left, gap)| *left = between * gap);
+        left.1
+            .iter_mut()
+            .zip(&*residuals)
+            .for_each(|(left, residual)| *left = -per_weight * residual);
+        corrections.count += 2;
+    } else {
+        for (i, sum) in sums.squares[..width].iter_mut().enumerate() {
+            *sum += squares[i].widen() - per_weight * residuals[i] * residuals[i]
+                + between * gaps[i] * gaps[i];
+        }
+    }
+    sums.count += block.rows;
+    sums.weight = weight;
+}

@@ -1,0 +1,26 @@
+//! Dense linear algebra in `f64`. A set of vectors is always the rows of a matrix.
+
+mod basis;
+mod lapack;
+mod products;
+mod singular;
+mod symmetric;
+
+pub use basis::{extend_basis, orthonormalize, random_vectors};
+pub use products::{multiply, multiply_add, to_array, to_matrix};
+pub use singular::{Singular, pseudo_inverse};
+pub use symmetric::Symmetric;
+
+use crate::{Error, Result, memory};
+
+/// Opens LAPACK. Every function of this module needs it, and a [`View`](crate::View) calls it.
+///
+/// # Errors
+/// If the bundled library cannot be opened, or there is no room for it.
+pub fn load() -> Result<()> {
+    if eigenpipe_openblas::is_loaded() {
+        return Ok(());
+    }
+    memory::require(2e5, || "Loading LAPACK".into(), "Raise the limit on memory.")?;
+    eigenpipe_openblas::load().map_err(Error::Solver)
+}

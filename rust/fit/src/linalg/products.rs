@@ -1,0 +1,64 @@
+//! Matrix products, cut by shape and shared between threads.
+
+use eigenpipe_runtime::Matrix;
+use ndarray::linalg::general_mat_mul;
+use ndarray::{Array2, ArrayView2, ArrayViewMut2, Axis, s};
+
+use crate::source::{Source, Strided};
+use crate::{Result, threads};
+
+/// `out += factor · a @ b`.
+pub fn multiply_add(
+    factor: f64,
+    a: ArrayView2<f64>,
+    b: ArrayView2<f64>,
+    mut out: ArrayViewMut2<f64>,
+) -> Result<()> {
+    let (rows, depth, columns) = (a.nrows(), a.ncols(), b.ncols());
+    if rows < columns {
+        return multiply_add(factor, b.t(), a.t(), out.reversed_axes());
+    }
+    if columns == 0 || depth == 0 {
+        return Ok(());
+    }
+    let cycles = rows as f64 * depth as f64 * columns as f64 / 8.0;
+    let tasks =
+        ((cycles / threads::PARALLEL_CYCLES) as usize).clamp(1, 16.max((cycles / 3e8) as usize));
+    if depth > 8 * rows && tasks > 1 {
+        let part = |(): &mut (), range: std::ops::Range<usize>| {
+            Ok(a.slice(s![.., range.clone()]).dot(&b.slice(s![range, ..])))
+        };
+        let sum = threads::reduce(
+            threads::pieces(depth, depth.div_ceil(tasks).max(256)),
+            cycles,
+            part,
+            |sum, part| *sum += &part,
+        )?;
+        out.scaled_add(factor, &sum.expect("the depth is above 0"));
+        return Ok(());
+    }
+    let height = rows.div_ceil(tasks).next_multiple_of(48);
+    let bands = a.axis_chunks_iter(Axis(0), height).zip(out.axis_chunks_iter_mut(Axis(0), height));
+    threads::for_each(bands, cycles, |(): &mut (), (a, mut out)| {
+        general_mat_mul(factor, &a, &b, 1.0, &mut out);
+        Ok(())
+    })
+}
+
+/// `a @ b`, row-major.
+pub fn multiply(a: ArrayView2<f64>, b: ArrayView2<f64>) -> Result<Array2<f64>> {
+    let mut product = Array2::zeros((a.nrows(), b.ncols()));
+    multiply_add(1.0, a, b, product.view_mut())?;
+    Ok(product)
+}
+
+pub fn to_array(matrix: &Matrix) -> ArrayView2<'_, f64> {
+    ArrayView2::from_shape((matrix.rows(), matrix.columns()), matrix.values())
+        .expect("a matrix is full")
+}
+
+pub fn to_matrix(array: ArrayView2<f64>) -> Result<Matrix> {
+    let mut values = vec![0.0; array.len()];
+    (&Strided::from_view(array) as &dyn Source).copy_rows(0..array.nrows(), &mut values)?;
+    Ok(Matrix::new(array.nrows(), array.ncols(), values)?)
+}

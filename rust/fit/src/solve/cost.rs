@@ -1,0 +1,212 @@
+//! The cost model: which route to take, and when to give one up.
+//!
+//! Costs are in cycles of one AVX2 core. They never depend on the thread count, since the route
+//! decides the last bits of the result.
+
+use super::Problem;
+use crate::source::Precision;
+use crate::{Error, Result, Rows, memory};
+
+pub const FEWER: &str = "Ask for fewer components, as in PCA(50), or use fewer rows or columns.";
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Kind {
+    /// Block Krylov iteration over the rows.
+    Krylov(Precision),
+    /// The covariance or the Gram matrix, whichever is smaller.
+    Dense(Precision),
+    Careful,
+}
+
+#[derive(Clone, Copy)]
+pub struct Shape {
+    rows: f64,
+    columns: f64,
+    precision: Precision,
+    /// The number of stored entries, if the rows are sparse.
+    stored: Option<f64>,
+    has_rows: bool,
+    has_covariance: bool,
+}
+
+/// The `f64` values that the copies of a result take up on their way into a model.
+pub fn component_values(count: usize, width: usize) -> f64 {
+    5.0 * count as f64 * width as f64
+}
+
+/// Products with one vector that block Krylov typically needs on a power-law spectrum.
+pub fn expected_products(count: usize) -> f64 {
+    3.0 * count as f64 + 150.0
+}
+
+/// The cycles that Krylov iteration spends on its own basis for each product.
+fn basis_cycles(length: f64, count: usize) -> f64 {
+    let size = expected_products(count);
+    length * size / 3.0 + 6.0 * size * size
+}
+
+/// The dense eigenproblem of a `size` × `size` matrix.
+fn reduction_cycles(size: f64) -> f64 {
+    size * size * (size / 3.0 + 100.0)
+}
+
+/// How many products with a formed matrix are worth trying before reducing it, if any.
+pub fn matrix_budget(size: usize, count: usize) -> Option<usize> {
+    let size = size as f64;
+    let budget = reduction_cycles(size) / (size * size / 6.0 + basis_cycles(size, count));
+    (budget > 1.5 * expected_products(count)).then_some(budget.min(size / 1.5) as usize)
+}
+
+/// Whether the first pass over `rows` should form their covariance.
+///
+/// # Errors
+/// If no route to that many components fits in memory.
+pub fn starts_from_covariance(rows: &Rows, components: usize) -> Result<bool> {
+    let (count, width) = (rows.count(), rows.width());
+    let shape = Shape::of_rows(rows);
+    Ok(matches!(shape.next_route(None, components.min(count).min(width))?, Kind::Dense(_))
+        && !shape.is_wide())
+}
+
+impl Shape {
+    fn of_rows(rows: &Rows) -> Self {
+        let stored = rows.source.sparse().map(|sparse| sparse.stored() as f64);
+        // Sparse products are always formed in `f64`.
+        let precision = if stored.is_some() { Precision::Double } else { rows.source.precision() };
+        Self {
+            rows: rows.count() as f64,
+            columns: rows.width() as f64,
+            precision,
+            stored,
+            has_rows: true,
+            has_covariance: false,
+        }
+    }
+
+    pub fn of(problem: &Problem) -> Result<Self> {
+        let has_covariance =
+            problem.table.peek(|known| known.covariance.is_some() || known.uncorrelated);
+        if problem.table.has_rows() {
+            return Ok(Self { has_covariance, ..Self::of_rows(&problem.rows()?) });
+        }
+        let (rows, columns) = (problem.statistics.count as f64, problem.table.width as f64);
+        Ok(Self {
+            rows,
+            columns,
+            precision: Precision::Double,
+            stored: None,
+            has_rows: false,
+            has_covariance,
+        })
+    }
+
+    /// Whether the dense routes work on rows rather than on columns.
+    pub fn is_wide(&self) -> bool {
+        self.rows < self.columns && self.has_rows && !self.has_covariance
+    }
+
+    fn side(&self) -> f64 {
+        if self.is_wide() { self.rows } else { self.columns }
+    }
+
+    fn dense_cycles(&self, count: usize) -> f64 {
+        let side = self.side();
+        let solving = match matrix_budget(side as usize, count) {
+            Some(_) => expected_products(count) * (side * side / 6.0 + basis_cycles(side, count)),
+            None => reduction_cycles(side),
+        };
+        let forming = self.rows * self.columns * side / 2.0 / self.precision.throughput();
+        let from_stored = self
+            .stored
+            .filter(|_| !self.is_wide())
+            .map(|stored| 2.0 * stored * stored / self.rows + 10.0 * side * side);
+        forming.min(from_stored.unwrap_or(forming)) + solving
+    }
+
+    fn krylov_product_cycles(&self, products: Precision, count: usize) -> f64 {
+        self.stored
+            .map_or(2.4 * self.rows * self.columns / products.throughput(), |stored| 1.3 * stored)
+            + basis_cycles(self.columns, count)
+    }
+
+    /// The `f64` values that a route holds at its peak.
+    fn values_held(&self, kind: Kind, count: usize) -> f64 {
+        let (side, columns) = (self.side(), self.columns);
+        let own = match kind {
+            Kind::Krylov(_) => 1.5 * super::krylov::largest_basis(count) as f64 * columns,
+            Kind::Dense(_) => side * side * if 4.0 * count as f64 > side { 6.0 } else { 3.0 },
+            Kind::Careful => 6.0 * side * columns + 6.0 * side * side,
+        };
+        own + component_values(count, columns as usize)
+    }
+
+    /// How many products with the rows are worth trying before a dense route.
+    pub fn krylov_budget(&self, products: Precision, count: usize) -> usize {
+        if 2.0 * expected_products(count) > self.side() {
+            return 0;
+        }
+        let budget = self.dense_cycles(count) / self.krylov_product_cycles(products, count);
+        let dense_fits = memory::fits(self.values_held(Kind::Dense(products), count));
+        (if dense_fits { budget } else { budget.max(100.0 * expected_products(count)) }) as usize
+    }
+
+    /// The route to try once `declined` has given up.
+    pub fn next_route(&self, declined: Option<Kind>, count: usize) -> Result<Kind> {
+        let krylov_pays = |products| {
+            self.has_rows
+                && !self.has_covariance
+                && self.krylov_budget(products, count) as f64 > 1.4 * expected_products(count)
+        };
+        let kind = match declined {
+            None if krylov_pays(self.precision) => Kind::Krylov(self.precision),
+            Some(Kind::Krylov(Precision::Single))
+                if krylov_pays(Precision::Double)
+                    && self.krylov_budget(Precision::Double, count) as f64
+                        > 8.0 * expected_products(count) =>
+            {
+                Kind::Krylov(Precision::Double)
+            }
+            None | Some(Kind::Krylov(_)) => {
+                Kind::Dense(if self.has_covariance { Precision::Single } else { self.precision })
+            }
+            Some(Kind::Dense(Precision::Single))
+                if self.has_rows && self.precision == Precision::Single =>
+            {
+                Kind::Dense(Precision::Double)
+            }
+            Some(Kind::Dense(_)) => Kind::Careful,
+            Some(Kind::Careful) => return Err(Error::Solver("no route is left".into())),
+        };
+        let job = || {
+            format!("Finding {count} components of {} rows × {} columns", self.rows, self.columns)
+        };
+        memory::require(self.values_held(kind, count), job, FEWER)?;
+        Ok(kind)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn first_route(rows: f64, columns: f64, count: usize) -> (Kind, bool) {
+        let shape = Shape {
+            rows,
+            columns,
+            precision: Precision::Single,
+            stored: None,
+            has_rows: true,
+            has_covariance: false,
+        };
+        (shape.next_route(None, count).unwrap(), shape.is_wide())
+    }
+
+    #[test]
+    fn each_kind_of_shape_gets_its_route() {
+        let dense = Kind::Dense(Precision::Single);
+        assert_eq!(first_route(1e6, 50.0, 10), (dense, false));
+        assert_eq!(first_route(400.0, 10304.0, 50), (dense, true));
+        assert_eq!(first_route(1e4, 5e3, 50).0, Kind::Krylov(Precision::Single));
+        assert_eq!(first_route(1e4, 2e3, 1000), (dense, false));
+    }
+}

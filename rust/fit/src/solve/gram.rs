@@ -1,0 +1,100 @@
+//! The route for n < p: decompose the products of rows, then map the vectors back to columns.
+
+use std::sync::Arc;
+
+use eigenpipe_runtime::{Affine, Linear, Model, Real, Step};
+use ndarray::{Array1, Array2};
+
+use super::accuracy::{
+    Errors, SOLVER_ERROR, add_outer, agrees, along, correlation_norm, product_error,
+};
+use super::square::Square;
+use super::transposed::Transposed;
+use super::{Eigen, Problem, Route};
+use crate::linalg::{multiply, orthonormalize, to_matrix};
+use crate::source::{Precision, Source};
+use crate::statistics::Covariance;
+use crate::{Result, Rows, apply, gather};
+
+pub struct Gram {
+    turned: Arc<Transposed>,
+    /// The products of rows, over `turned.unit²`.
+    square: Square,
+    /// With one entry for each row.
+    errors: Errors,
+}
+
+impl Gram {
+    pub fn new(problem: &Problem, products: Precision) -> Result<Self> {
+        let turned = Arc::new(Transposed::new(problem, products)?);
+        let (lines, size) = (turned.n_rows() as f64, turned.n_columns());
+        let summary = gather::summarize(&Rows::new(turned.clone()), true, products)?;
+        // The products about zero are those about the mean, plus the mean's own.
+        let mean = (Array1::from(summary.origin.clone()) + ndarray::aview1(&summary.offset))
+            * lines.sqrt();
+        let scale = vec![(lines / summary.bessel()).sqrt(); size];
+        let mut upper = Covariance { summary: Arc::new(summary), spread: None }
+            .upper(&(0..size).collect::<Vec<_>>(), &scale);
+        add_outer(&mut upper, &mean);
+        let per_column = &upper.diag()
+            * (product_error(turned.precision(), correlation_norm(upper.view()))
+                * turned.unit
+                * turned.unit);
+        Ok(Self {
+            square: Square::new(upper, problem.precision()),
+            errors: Errors { per_column, of_largest: SOLVER_ERROR },
+            turned,
+        })
+    }
+
+    fn in_units(&self, values: &[f64]) -> Vec<f64> {
+        values.iter().map(|value| value * self.turned.unit * self.turned.unit).collect()
+    }
+
+    /// Each live column's product with each of `vectors`, which have an entry for each row.
+    fn to_columns<T: Real>(&self, vectors: &Array2<f64>) -> Result<Array2<f64>> {
+        let linear = Some(Linear { matrix: to_matrix(vectors.t())?, inverse: None });
+        let model = Model::new(
+            vectors.ncols(),
+            vec![Arc::new(Step::Affine(Affine { linear, ..Affine::default() }))],
+            false,
+        )?;
+        let mut images = Array2::<T>::zeros((self.turned.n_rows(), vectors.nrows()));
+        apply(&model, self.turned.as_ref(), images.as_slice_mut().expect("row-major"))?;
+        Ok(images.mapv_into_any(T::widen).reversed_axes())
+    }
+}
+
+impl Route for Gram {
+    fn pairs(&mut self, problem: &Problem, count: usize) -> Result<Option<Eigen>> {
+        let of_rows = self.square.pairs(count)?;
+        let values = self.in_units(&of_rows.values);
+        // The smallest could be noise, or could have displaced a direction that is really larger.
+        if self.errors.worst(&values) >= values[count - 1] {
+            return Ok(None);
+        }
+        let images = match self.turned.precision() {
+            Precision::Single => self.to_columns::<f32>(&of_rows.vectors)?,
+            Precision::Double => self.to_columns::<f64>(&of_rows.vectors)?,
+        };
+        // The images' own products measure the eigenvalues again, far more accurately.
+        let measured = multiply(images.view(), images.t())?;
+        if !agrees(measured.view(), &of_rows.values, problem.precision()) {
+            return Ok(None);
+        }
+        let Some((vectors, lengths)) = orthonormalize(images.view(), &measured)? else {
+            return Ok(None);
+        };
+        let values =
+            self.in_units(&lengths.iter().map(|length| length * length).collect::<Vec<_>>());
+        let is_real = |rank: usize| values[rank] > along(vectors.row(rank), &problem.null_floor);
+        let all_real =
+            self.errors.certain(problem, &values, count).is_some() || (0..count).all(is_real);
+        Ok(all_real.then(|| Eigen { values, vectors }.sorted()))
+    }
+
+    fn values(&mut self, problem: &Problem, count: usize) -> Result<Option<Vec<f64>>> {
+        let values = self.square.values(count)?;
+        Ok(self.errors.certain(problem, &self.in_units(&values), count))
+    }
+}

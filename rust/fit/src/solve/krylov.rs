@@ -1,0 +1,133 @@
+//! Block Lanczos iteration with full reorthogonalisation, thick restarts and a residual test.
+
+use ndarray::{Array2, ArrayView2, Axis, s};
+
+use super::Eigen;
+use crate::linalg::{Symmetric, extend_basis, multiply, multiply_add, random_vectors};
+use crate::{Result, threads};
+
+/// The size at which the basis is cut back to its best vectors.
+pub fn largest_basis(count: usize) -> usize {
+    (4 * count).max(count + 360)
+}
+
+/// The state of an iteration, which can be asked for more pairs later.
+pub struct Krylov {
+    /// The residual that is accepted, relative to each eigenvalue.
+    tolerance: f64,
+    /// Vectors that have been multiplied, and the matrix's upper triangle in their basis.
+    basis: Array2<f64>,
+    projected: Array2<f64>,
+    /// The block to multiply next, and the first basis vector that it is coupled to.
+    pending: Array2<f64>,
+    coupled_from: usize,
+    products: usize,
+    converged: Option<Eigen>,
+}
+
+impl Krylov {
+    pub fn new(length: usize, block: usize, tolerance: f64) -> Result<Self> {
+        let basis = Array2::zeros((0, length));
+        let pending = extend_basis(basis.view(), random_vectors(block.min(length), length, 1))?;
+        Ok(Self {
+            tolerance,
+            basis,
+            projected: Array2::zeros((0, 0)),
+            pending,
+            coupled_from: 0,
+            products: 0,
+            converged: None,
+        })
+    }
+
+    /// At least `count` leading pairs of the matrix that `operator` multiplies rows by, or `None`
+    /// if they have not converged within `budget` products with one vector.
+    pub fn solve(
+        &mut self,
+        count: usize,
+        budget: usize,
+        operator: &dyn Fn(ArrayView2<f64>) -> Result<Array2<f64>>,
+    ) -> Result<Option<&Eigen>> {
+        let (block, length) = self.pending.dim();
+        let mut next_check = 2 * count + 2 * block;
+        while self.converged.as_ref().is_none_or(|eigen| eigen.values.len() < count) {
+            if self.products >= budget || self.basis.nrows() + 2 * block > length {
+                return Ok(None);
+            }
+            threads::checkpoint()?;
+            let coupling = self.step(operator)?;
+            let full = self.basis.nrows() + block > largest_basis(count).min(length - 2 * block);
+            if self.basis.nrows() < count + block || (self.products < next_check && !full) {
+                continue;
+            }
+            let ritz = Symmetric::new(self.projected.clone())?;
+            let size = ritz.values.len();
+            let kept = if full { (count + size) / 2 } else { count + block };
+            let mixes = ritz.vectors(kept)?;
+            let residuals = multiply(mixes.slice(s![.., size - block..]), coupling.view())?;
+            let excess = |rank: usize| {
+                residuals.row(rank).dot(&residuals.row(rank)).sqrt()
+                    / (self.tolerance * ritz.values[rank].abs())
+            };
+            let done = (0..kept)
+                .take_while(|&rank| excess(rank) <= 1.0 && ritz.values[rank] > 0.0)
+                .count();
+
+            if done >= count && self.may_hide_copies(&ritz.values[..done]) {
+                *self = Self {
+                    products: self.products,
+                    ..Self::new(length, (2 * block).max(count + 1), self.tolerance)?
+                };
+                return self.solve(count, budget, operator);
+            }
+            if done >= count {
+                let vectors = multiply(mixes.slice(s![..done, ..]), self.basis.view())?;
+                self.converged = Some(Eigen { values: ritz.values[..done].to_vec(), vectors });
+            } else if excess(0) <= 1.0 && ritz.values[count - 1] <= ritz.values[0] * 1e-13 {
+                // What is left is below the rounding of the products.
+                return Ok(None);
+            }
+            if full {
+                self.basis = multiply(mixes.view(), self.basis.view())?;
+                self.projected = Array2::from_diag(&ndarray::aview1(&ritz.values[..kept]));
+                self.coupled_from = 0;
+            }
+            // A block seldom gains more than a factor of 100, so a check before then is wasted.
+            let blocks_to_go =
+                ((0..count).map(excess).fold(1.0, f64::max).log(100.0) as usize).clamp(1, 4);
+            next_check = self.products + blocks_to_go * block.max(size / 16);
+        }
+        Ok(self.converged.as_ref())
+    }
+
+    /// A block finds no more copies of a repeated eigenvalue than it has vectors.
+    fn may_hide_copies(&self, values: &[f64]) -> bool {
+        let block = self.pending.nrows();
+        values.len() > block
+            && values[..values.len() - 1]
+                .windows(block)
+                .any(|run| run[0] - run[block - 1] <= 10.0 * self.tolerance * run[0])
+    }
+
+    /// Multiplies the pending block. Returns what is left of its images in the next block's basis.
+    fn step(
+        &mut self,
+        operator: &dyn Fn(ArrayView2<f64>) -> Result<Array2<f64>>,
+    ) -> Result<Array2<f64>> {
+        let mut images = operator(self.pending.view())?;
+        let (old, block) = (self.basis.nrows(), self.pending.nrows());
+        self.products += block;
+        self.basis.append(Axis(0), self.pending.view()).expect("equal lengths");
+
+        let coupled = self.basis.slice(s![self.coupled_from.., ..]);
+        let overlap = multiply(images.view(), coupled.t())?;
+        multiply_add(-1.0, overlap.view(), coupled, images.view_mut())?;
+        let mut projected = Array2::zeros((old + block, old + block));
+        projected.slice_mut(s![..old, ..old]).assign(&self.projected);
+        projected.slice_mut(s![self.coupled_from.., old..]).assign(&overlap.t());
+        (self.projected, self.coupled_from) = (projected, old);
+
+        self.pending = extend_basis(self.basis.view(), images.clone())?;
+        multiply(images.view(), self.pending.t())
+    }
+}

@@ -1,0 +1,76 @@
+//! The leading eigenpairs of a formed matrix: by iteration if few are wanted, else by reduction.
+
+use ndarray::Array2;
+
+use super::accuracy::largest;
+use super::krylov::Krylov;
+use super::{Eigen, cost};
+use crate::Result;
+use crate::linalg::{Symmetric, multiply};
+use crate::source::Precision;
+use crate::statistics::mirrored;
+
+const BLOCK: usize = 12;
+
+pub struct Square {
+    /// The upper triangle, until it is reduced. While iterating, both triangles, over `scale`.
+    matrix: Array2<f64>,
+    scale: f64,
+    tolerance: f64,
+    krylov: Option<Krylov>,
+    reduced: Option<Symmetric>,
+}
+
+impl Square {
+    pub fn new(upper: Array2<f64>, input: Precision) -> Self {
+        let tolerance = if input == Precision::Single { 1e-6 } else { 1e-10 };
+        Self { matrix: upper, scale: 1.0, tolerance, krylov: None, reduced: None }
+    }
+
+    fn iterate(&mut self, count: usize) -> Result<Option<Eigen>> {
+        let size = self.matrix.nrows();
+        let Some(budget) = cost::matrix_budget(size, count).filter(|_| self.reduced.is_none())
+        else {
+            return Ok(None);
+        };
+        let krylov = match &mut self.krylov {
+            Some(krylov) => krylov,
+            unstarted => {
+                self.matrix = mirrored(std::mem::take(&mut self.matrix));
+                self.scale = largest(&self.matrix.diag().to_owned());
+                unstarted.insert(Krylov::new(size, BLOCK, self.tolerance)?)
+            }
+        };
+        let found = krylov.solve(count, budget, &|block| {
+            multiply((&block / self.scale).view(), self.matrix.view())
+        })?;
+        Ok(found.map(|eigen| Eigen {
+            values: eigen.values.iter().map(|value| value * self.scale).collect(),
+            vectors: eigen.vectors.clone(),
+        }))
+    }
+
+    fn reduce(&mut self) -> Result<&Symmetric> {
+        self.krylov = None;
+        Ok(match &mut self.reduced {
+            Some(reduced) => reduced,
+            unreduced => unreduced.insert(Symmetric::new(std::mem::take(&mut self.matrix))?),
+        })
+    }
+
+    /// At least `count` leading values.
+    pub fn values(&mut self, count: usize) -> Result<Vec<f64>> {
+        match self.iterate(count)? {
+            Some(eigen) => Ok(eigen.values),
+            None => Ok(self.reduce()?.values.clone()),
+        }
+    }
+
+    pub fn pairs(&mut self, count: usize) -> Result<Eigen> {
+        if let Some(eigen) = self.iterate(count)? {
+            return Ok(eigen.leading(count));
+        }
+        let reduced = self.reduce()?;
+        Ok(Eigen { values: reduced.values[..count].to_vec(), vectors: reduced.vectors(count)? })
+    }
+}

@@ -1,0 +1,174 @@
+//! A table whose columns are stored apart, each with its own type, chunks and gaps.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use eigenpipe_runtime::Real;
+use ndarray::ArrayView2;
+
+use super::{Floats, Precision, Shared, Source, Strided, either_float};
+use crate::{Error, Result};
+
+/// Packed bits, lowest first, starting at bit `offset`.
+pub struct Bits {
+    pub bytes: Shared<u8>,
+    pub offset: usize,
+}
+
+pub enum Values {
+    /// One column.
+    Numbers(Strided<'static>),
+    Flags(Bits),
+}
+
+/// Consecutive entries of one column.
+pub struct Chunk {
+    pub length: usize,
+    pub values: Values,
+    /// Which entries are there, if any is not.
+    pub valid: Option<Bits>,
+}
+
+struct Column {
+    chunks: Vec<Chunk>,
+    /// The row after each chunk.
+    ends: Vec<usize>,
+    precision: Precision,
+}
+
+pub struct Columns {
+    columns: Vec<Column>,
+    rows: usize,
+    precision: Precision,
+}
+
+impl Bits {
+    fn each<T>(&self, first: usize, out: &mut [T], set: impl Fn(&mut T, bool)) {
+        let bytes = (*self.bytes).as_ref();
+        for (bit, out) in (self.offset + first..).zip(out) {
+            set(out, bytes[bit / 8] >> (bit % 8) & 1 == 1);
+        }
+    }
+}
+
+impl Column {
+    fn copy<T: Real>(&self, rows: Range<usize>, out: &mut [T]) -> Result<()> {
+        let (mut row, mut index) =
+            (rows.start, self.ends.partition_point(|&end| end <= rows.start));
+        while row < rows.end {
+            let (chunk, end) = (&self.chunks[index], self.ends[index].min(rows.end));
+            let (first, out) = (
+                row + chunk.length - self.ends[index],
+                &mut out[row - rows.start..end - rows.start],
+            );
+            match &chunk.values {
+                Values::Numbers(numbers) => {
+                    numbers.copy(first..first + out.len(), 0..1, Floats::of(out))?
+                }
+                Values::Flags(flags) => flags
+                    .each(first, out, |out, flag| *out = if flag { T::one() } else { T::zero() }),
+            }
+            if let Some(valid) = &chunk.valid {
+                valid.each(first, out, |out, valid| *out = if valid { *out } else { T::nan() });
+            }
+            (row, index) = (end, index + 1);
+        }
+        Ok(())
+    }
+}
+
+impl Columns {
+    /// The columns as a source: one array, if they turn out to be evenly spaced parts of one.
+    ///
+    /// # Errors
+    /// If a column does not have `rows` entries.
+    pub fn source(columns: Vec<Vec<Chunk>>, rows: usize) -> Result<Arc<dyn Source>> {
+        let column = |chunks: Vec<Chunk>| {
+            let ends: Vec<usize> = chunks
+                .iter()
+                .scan(0, |end, chunk| Some(*end + chunk.length).inspect(|next| *end = *next))
+                .collect();
+            if ends.last().unwrap_or(&0) != &rows {
+                return Err(Error::Invalid(format!(
+                    "the columns differ in length: not all have {rows} entries"
+                )));
+            }
+            let precision = match chunks.first().map(|chunk| &chunk.values) {
+                Some(Values::Numbers(numbers)) => numbers.precision(),
+                _ => Precision::Single,
+            };
+            Ok(Column { chunks, ends, precision })
+        };
+        let columns = columns.into_iter().map(column).collect::<Result<Vec<_>>>()?;
+        let precision =
+            columns.iter().map(|column| column.precision).max().unwrap_or(Precision::Double);
+        let plain = columns.iter().map(|column| match &column.chunks[..] {
+            [Chunk { values: Values::Numbers(numbers), valid: None, .. }] => Some(numbers),
+            _ => None,
+        });
+        Ok(
+            match plain.collect::<Option<Vec<_>>>().and_then(|plain| Strided::side_by_side(&plain))
+            {
+                // SAFETY: the layout covers the columns' entries and no others, and they keep them alive.
+                Some(layout) => Arc::new(unsafe { Strided::new(layout, Box::new(columns)) }),
+                None => Arc::new(Self { columns, rows, precision }),
+            },
+        )
+    }
+
+    fn copy_as<T: Real>(
+        &self,
+        rows: Range<usize>,
+        columns: Range<usize>,
+        out: &mut [T],
+    ) -> Result<()> {
+        // A few columns at a time are gathered in L1, and turned from there.
+        const BAND: usize = 8;
+        const HEIGHT: usize = 256;
+        let mut band = [T::zero(); BAND * HEIGHT];
+        let width = columns.len();
+        for (top, out) in rows.clone().step_by(HEIGHT).zip(out.chunks_mut(HEIGHT * width)) {
+            let height = out.len() / width;
+            for (index, group) in self.columns[columns.clone()].chunks(BAND).enumerate() {
+                for (column, out) in group.iter().zip(band.chunks_exact_mut(height)) {
+                    column.copy(top..top + height, out)?;
+                }
+                let view = ArrayView2::from_shape((group.len(), height), &band)
+                    .expect("the band is large enough");
+                Strided::from_view(view.reversed_axes()).copy_into(
+                    0..height,
+                    0..group.len(),
+                    &mut out[index * BAND..],
+                    width,
+                );
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Source for Columns {
+    fn n_rows(&self) -> usize {
+        self.rows
+    }
+
+    fn n_columns(&self) -> usize {
+        self.columns.len()
+    }
+
+    fn precision(&self) -> Precision {
+        self.precision
+    }
+
+    fn column_precision(&self, column: usize) -> Precision {
+        self.columns[column].precision
+    }
+
+    fn copy(&self, rows: Range<usize>, columns: Range<usize>, out: Floats) -> Result<()> {
+        either_float!(out, out => self.copy_as(rows, columns, out))
+    }
+
+    fn copy_height(&self) -> usize {
+        192
+    }
+}

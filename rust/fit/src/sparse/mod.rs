@@ -1,0 +1,227 @@
+//! Compressed sparse rows, and the passes that cost only their stored entries.
+//!
+//! Anything else reads them as a [`Source`], one dense block at a time.
+
+mod products;
+mod summarize;
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use eigenpipe_runtime::{Real, Step};
+pub(crate) use products::{LINE, project, second_moment_product};
+pub(crate) use summarize::summarize;
+
+use crate::source::{Floats, Precision, Shared, Source, either_float};
+use crate::{Error, Result, memory};
+
+#[derive(Clone)]
+pub enum Entries {
+    Single(Shared<f32>),
+    Double(Shared<f64>),
+}
+
+#[derive(Clone)]
+pub struct Sparse {
+    width: usize,
+    starts: Shared<i64>,
+    columns: Shared<i32>,
+    entries: Entries,
+    /// That of the input, whatever the entries have since been turned into.
+    precision: Precision,
+}
+
+impl Sparse {
+    /// Row `i` has the entries `starts[i]..starts[i + 1]`.
+    ///
+    /// # Errors
+    /// Unless the columns of each row ascend and are below `width`.
+    pub fn new(
+        width: usize,
+        starts: Shared<i64>,
+        columns: Shared<i32>,
+        entries: Entries,
+    ) -> Result<Self> {
+        let (stored, precision) = match &entries {
+            Entries::Single(entries) => ((**entries).as_ref().len(), Precision::Single),
+            Entries::Double(entries) => ((**entries).as_ref().len(), Precision::Double),
+        };
+        let (bounds, indices) = ((*starts).as_ref(), (*columns).as_ref());
+        let is_sound = |bounds: &[i64]| {
+            let row =
+                indices[..stored.min(indices.len())].get(bounds[0] as usize..bounds[1] as usize);
+            row.is_some_and(|row| {
+                let ascends = row
+                    .iter()
+                    .zip(row.iter().skip(1))
+                    .fold(true, |ascends, (a, b)| ascends & (a < b));
+                ascends
+                    && row
+                        .first()
+                        .is_none_or(|&first| first >= 0 && (row[row.len() - 1] as usize) < width)
+            })
+        };
+        if bounds.first() != Some(&0) || !bounds.windows(2).all(is_sound) {
+            return Err(Error::Invalid(
+                "the sparse matrix is corrupt: its indices are out of order or out of range".into(),
+            ));
+        }
+        Ok(Self { width, starts, columns, entries, precision })
+    }
+
+    fn span(&self, rows: Range<usize>) -> Range<usize> {
+        let starts = (*self.starts).as_ref();
+        starts[rows.start] as usize..starts[rows.end] as usize
+    }
+
+    pub fn stored(&self) -> usize {
+        self.span(0..self.n_rows()).len()
+    }
+
+    /// The columns and values of a row's stored entries.
+    #[inline]
+    fn row<'a>(&'a self, row: usize, widened: &'a mut Vec<f64>) -> (&'a [i32], &'a [f64]) {
+        let span = self.span(row..row + 1);
+        let values = match &self.entries {
+            Entries::Double(entries) => &(**entries).as_ref()[span.clone()],
+            Entries::Single(entries) => {
+                widened.clear();
+                widened.extend(
+                    (**entries).as_ref()[span.clone()].iter().map(|&value| f64::from(value)),
+                );
+                widened
+            }
+        };
+        (&(*self.columns).as_ref()[span], values)
+    }
+
+    /// A copy in which `rebuild(columns, values, new_columns, new_values)` has appended each row.
+    fn rebuilt(
+        &self,
+        stored: usize,
+        rebuild: impl Fn(&[i32], &[f64], &mut Vec<i32>, &mut Vec<f64>),
+    ) -> Result<Self> {
+        memory::require(
+            1.5 * stored as f64,
+            || format!("A sparse matrix of {stored} entries"),
+            "Use fewer rows.",
+        )?;
+        let (mut starts, mut columns, mut values) =
+            (vec![0], Vec::with_capacity(stored), Vec::with_capacity(stored));
+        let mut widened = Vec::new();
+        for row in 0..self.n_rows() {
+            let (old_columns, old_values) = self.row(row, &mut widened);
+            rebuild(old_columns, old_values, &mut columns, &mut values);
+            starts.push(values.len() as i64);
+        }
+        Ok(Self {
+            starts: Arc::new(starts),
+            columns: Arc::new(columns),
+            entries: Entries::Double(Arc::new(values)),
+            ..self.clone()
+        })
+    }
+
+    /// Subtracts, entry by entry, the means that are too large to take off after multiplying.
+    /// Such columns are mostly stored already. Returns the matrix and what was subtracted.
+    pub(crate) fn shifted(&self, mean: &[f64], variance: &[f64]) -> Result<(Self, Vec<f64>)> {
+        let shift: Vec<f64> = mean
+            .iter()
+            .zip(variance)
+            .map(|(&mean, variance)| if mean * mean > 4.0 * variance { mean } else { 0.0 })
+            .collect();
+        let heavy: Vec<i32> =
+            (0..self.width as i32).filter(|&column| shift[column as usize] != 0.0).collect();
+        if heavy.is_empty() {
+            return Ok((self.clone(), shift));
+        }
+        let shifted = self.rebuilt(
+            self.stored() + heavy.len() * self.n_rows() / 4,
+            |old_columns, old_values, columns, values| {
+                let (mut stored, mut heavy) =
+                    (old_columns.iter().zip(old_values).peekable(), heavy.iter().peekable());
+                while let Some(column) = stored
+                    .peek()
+                    .map(|entry| *entry.0)
+                    .into_iter()
+                    .chain(heavy.peek().map(|column| **column))
+                    .min()
+                {
+                    heavy.next_if_eq(&&column);
+                    columns.push(column);
+                    values.push(
+                        stored.next_if(|entry| *entry.0 == column).map_or(0.0, |entry| *entry.1)
+                            - shift[column as usize],
+                    );
+                }
+            },
+        )?;
+        Ok((shifted, shift))
+    }
+
+    /// Applies the leading `steps` that leave zeros as they are. Returns the steps that remain.
+    pub(crate) fn through<'a>(&self, steps: &'a [Arc<Step>]) -> Result<(Self, &'a [Arc<Step>])> {
+        let keeps_zeros = |step: &&Arc<Step>| {
+            matches!(***step, Step::Impute(_) | Step::Log1p | Step::Expm1 | Step::Normalize)
+        };
+        let (leading, rest) = steps.split_at(steps.iter().take_while(keeps_zeros).count());
+        if leading.is_empty() {
+            return Ok((self.clone(), rest));
+        }
+        let mapped = self.rebuilt(self.stored(), |old_columns, old_values, columns, values| {
+            columns.extend_from_slice(old_columns);
+            let first = values.len();
+            values.extend_from_slice(old_values);
+            eigenpipe_runtime::map_stored(leading, old_columns, &mut values[first..]);
+        })?;
+        Ok((mapped, rest))
+    }
+
+    fn copy_as<T: Real>(&self, rows: Range<usize>, wanted: Range<usize>, out: &mut [T]) {
+        out.fill(T::zero());
+        let all_columns = (*self.columns).as_ref();
+        for (row, out) in rows.zip(out.chunks_exact_mut(wanted.len())) {
+            let span = self.span(row..row + 1);
+            let first = span.start
+                + all_columns[span.clone()]
+                    .partition_point(|&column| (column as usize) < wanted.start);
+            for at in (first..span.end).take_while(|&at| (all_columns[at] as usize) < wanted.end) {
+                out[all_columns[at] as usize - wanted.start] = match &self.entries {
+                    Entries::Single(entries) => T::of((**entries).as_ref()[at].into()),
+                    Entries::Double(entries) => T::of((**entries).as_ref()[at]),
+                };
+            }
+        }
+    }
+}
+
+impl Source for Sparse {
+    fn n_rows(&self) -> usize {
+        (*self.starts).as_ref().len() - 1
+    }
+
+    fn n_columns(&self) -> usize {
+        self.width
+    }
+
+    fn precision(&self) -> Precision {
+        if matches!(self.entries, Entries::Single(_)) {
+            Precision::Single
+        } else {
+            Precision::Double
+        }
+    }
+
+    fn column_precision(&self, _column: usize) -> Precision {
+        self.precision
+    }
+
+    fn copy(&self, rows: Range<usize>, columns: Range<usize>, out: Floats) -> Result<()> {
+        either_float!(out, out => self.copy_as(rows, columns, out));
+        Ok(())
+    }
+
+    fn sparse(&self) -> Option<&Sparse> {
+        Some(self)
+    }
+}
