@@ -1,0 +1,27 @@
+"""Runs every suite in `benches/suites`, or those named on the command line."""
+
+import pkgutil
+import subprocess
+import sys
+from importlib import import_module
+
+from . import suites
+from .harness import describe_machine, print_table
+
+
+def main(names: list[str]) -> None:
+    known = [module.name for module in pkgutil.iter_modules(suites.__path__)]
+    if unknown := set(names) - set(known):
+        sys.exit(f"No suite is called {', '.join(unknown)}. There are: {', '.join(known)}.")
+    if len(names) == 1:
+        suite = import_module(f"{suites.__name__}.{names[0]}")
+        print(f"\n### {(suite.__doc__ or '').splitlines()[0].rstrip('.')}\n")
+        print_table(suite.run())
+        return
+    print(describe_machine(), flush=True)
+    # A process for each suite keeps one's memory and threads out of the next one's figures.
+    for name in names or known:
+        subprocess.run([sys.executable, "-m", "benches", name], check=True)
+
+
+main(sys.argv[1:])

@@ -1,0 +1,113 @@
+"""Applies a model to the inputs that the core does not take by itself."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from . import _core, _inputs
+from ._errors import name_column
+from ._fitted import Fitted
+from ._inputs.table import check_width
+from ._types import AnyArray, Labels
+
+CONTAINERS = ("default", "pandas", "polars")
+
+
+def read_for(model: _core.Model, labels: Labels | None, X: Any, stage: str) -> _inputs.Table:
+    """Reads `X` as the input of a model whose columns have these `labels`."""
+    table = _inputs.read(X, labels)
+    if labels is None and table.labels is not None and table.is_row and table.index is None:
+        raise ValueError(
+            f"This {stage} was fitted without column labels, so it cannot match a record's keys. Pass a list or an array."
+        )
+    check_width(table.source.shape[1], model.n_inputs, stage)
+    return table
+
+
+def _check_out(out: Any, X: Any, shape: tuple[int, ...], dtype: type) -> None:
+    if not isinstance(out, np.ndarray):
+        raise ValueError(f"out must be a NumPy array, not a {type(out).__name__}.")
+    if out.shape != shape or out.dtype != dtype:
+        raise ValueError(
+            f"out has shape {out.shape} and dtype {out.dtype}, but the result has shape {shape} and dtype {np.dtype(dtype)}."
+        )
+    if not out.flags.writeable:
+        raise ValueError("out is read-only.")
+    if isinstance(X, np.ndarray) and np.shares_memory(X, out):
+        raise ValueError("out overlaps the input in memory.")
+
+
+def _apply(model: _core.Model, table: _inputs.Table, X: Any, out: Any) -> AnyArray:
+    shape = (model.n_outputs,) if table.is_row else (table.source.shape[0], model.n_outputs)
+    if out is not None:
+        _check_out(out, X, shape, np.float32 if table.source.is_single else np.float64)
+    # Only an array can be shown to lie apart from `out`.
+    direct = (
+        isinstance(X, np.ndarray)
+        and out is not None
+        and out.flags.c_contiguous
+        and out.flags.aligned
+    )
+    result = model.apply(table.source, out if direct else None).reshape(shape)
+    if out is None:
+        return result
+    if not direct:
+        out[...] = result
+    filled: AnyArray = out
+    return filled
+
+
+def _to_frame(container: str, result: AnyArray, names: Labels, index: object) -> Any:
+    result = np.atleast_2d(result)
+    if container == "pandas":
+        import pandas
+
+        return pandas.DataFrame(result, index=index, columns=list(names), copy=False)
+    import polars
+
+    return polars.DataFrame(result, schema=[str(name) for name in names], orient="row")
+
+
+def output_names(fitted: Fitted) -> Labels:
+    return fitted.output_labels or tuple(f"x{index}" for index in range(fitted.model.n_outputs))
+
+
+def apply(
+    fitted: Fitted,
+    stage: str,
+    X: Any,
+    out: Any = None,
+    *,
+    inverse: bool = False,
+    container: str = "default",
+) -> Any:
+    """`transform` or `inverse_transform`, for any input and any container of the result."""
+    if _inputs.is_dask(X):
+        if out is not None:
+            raise ValueError("out cannot be used with Dask, whose results are lazy.")
+        from ._distributed import map_chunks
+
+        convert = partial(apply, fitted, stage, inverse=inverse)
+        return map_chunks(X, convert, None if container == "default" else output_names(fitted))
+    model, labels = (
+        (fitted.inverse, _labels_back(fitted, X)) if inverse else (fitted.model, fitted.labels)
+    )
+    table = read_for(model, labels, X, stage)
+    try:
+        result = _apply(model, table, X, out)
+    except ValueError as error:
+        name_column(error, table.labels or labels)
+        raise
+    if container == "default" or out is not None:
+        return result
+    return _to_frame(container, result, output_names(fitted), table.index)
+
+
+def _labels_back(fitted: Fitted, Z: Any) -> Labels | None:
+    """The labels to match in `inverse_transform`. Scores under other names go by position."""
+    names = output_names(fitted)
+    columns = getattr(Z, "column_names", getattr(Z, "columns", None))
+    return names if columns is None or set(names).intersection(columns) else None

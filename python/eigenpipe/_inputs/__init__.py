@@ -1,0 +1,56 @@
+"""Turns whatever users hold into a source that the core reads in place."""
+
+import sys
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from .. import _core
+from .._types import Labels
+from .arrays import read_array, read_weights
+from .labelled import read_mapping, read_records
+from .sparse import read_sparse
+from .table import Table
+
+__all__ = ["Table", "is_dask", "read", "read_rows"]
+
+
+def is_dask(X: object) -> bool:
+    return hasattr(type(X), "__dask_graph__")
+
+
+def read(X: Any, labels: Labels | None = None) -> Table:
+    """Reads `X`. If it has labels of its own, `labels` picks its columns and their order."""
+    if isinstance(X, np.ndarray):
+        if X.dtype.names is None:
+            return read_array(X)
+        return read_mapping({name: X[name] for name in X.dtype.names}, labels)
+    if isinstance(X, Mapping):
+        return read_mapping(X, labels)
+    if isinstance(X, list | tuple):
+        return read_records(X, labels) if X and isinstance(X[0], Mapping) else read_array(X)
+    if "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(X):
+        return read_sparse(X)
+    from .frames import read_frame
+
+    return read_frame(X, labels) or read_array(X)
+
+
+def read_rows(
+    X: Any, sample_weight: Any, labels: Labels | None = None
+) -> tuple[_core.Rows, Labels | None]:
+    """Reads rows to learn from, with their weights and labels."""
+    table = read(X, labels)
+    length, width = table.source.shape
+    if table.is_row:
+        raise ValueError(
+            f"X is 1-D, with {width} values, but fitting needs rows and columns. Reshape your "
+            "data: X.reshape(-1, 1) makes one column, X.reshape(1, -1) one row."
+        )
+    if width == 0:
+        raise ValueError(
+            f"X has 0 feature(s) (shape=({length}, 0)) while a minimum of 1 is required."
+        )
+    weights = None if sample_weight is None else read_weights(sample_weight)
+    return _core.Rows(table.source, weights), table.labels

@@ -1,0 +1,54 @@
+"""Dictionaries: one record, a list of records, or columns by name."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from .. import _core
+from .._types import AnyArray, Labels
+from .arrays import as_column, numeric
+from .table import Table, match
+
+
+def pick(
+    names: Sequence[object], values: Sequence[Any], wanted: Labels | None
+) -> tuple[Labels, list[Any]]:
+    labels, positions = match(names, wanted)
+    return labels, [values[position] for position in positions]
+
+
+def _pick_items(mapping: Mapping[Any, Any], wanted: Labels | None) -> tuple[Labels, list[Any]]:
+    # Asking first keeps a defaultdict from making up the values that it lacks.
+    if wanted is not None and all(map(mapping.__contains__, wanted)):
+        return wanted, list(map(mapping.__getitem__, wanted))
+    return pick(list(mapping), list(mapping.values()), wanted)
+
+
+def record(labels: Labels, values: list[Any]) -> AnyArray:
+    """One record's values as float64."""
+    if {float, int, bool, np.float64}.issuperset(map(type, values)):
+        return np.array(values, np.float64)
+    numbers = [
+        as_column([value], f"column {label!r}") for label, value in zip(labels, values, strict=True)
+    ]
+    return np.array(numbers, np.float64).reshape(len(values))
+
+
+def read_mapping(mapping: Mapping[Any, Any], wanted: Labels | None) -> Table:
+    labels, values = _pick_items(mapping, wanted)
+    if not values or isinstance(values[0], float | int) or np.ndim(values[0]) == 0:
+        return Table(_core.Source(record(labels, values)), labels, is_row=True)
+    columns = [
+        as_column(column, f"column {label!r}") for label, column in zip(labels, values, strict=True)
+    ]
+    return Table(_core.Source.columns(columns, len(columns[0])), labels)
+
+
+def read_records(records: Sequence[Mapping[Any, Any]], wanted: Labels | None) -> Table:
+    if not all(isinstance(item, Mapping) for item in records):
+        raise ValueError("X mixes records with rows of another kind.")
+    names = dict.fromkeys(name for item in records for name in item)
+    labels = match(names, None)[0] if wanted is None else wanted
+    rows = [record(*_pick_items(item, labels)) for item in records]
+    return Table(_core.Source(numeric(rows, "X")), labels)

@@ -1,0 +1,121 @@
+"""A stage's parameters, which are those of its constructor."""
+
+from __future__ import annotations
+
+import functools
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+#: Every class of stage that has been defined, by its qualified name.
+REGISTRY: dict[str, type[Parameters]] = {}
+
+
+@functools.cache
+def defaults(cls: type) -> dict[str, Any]:
+    """The constructor's parameters, with their defaults or `inspect.Parameter.empty`."""
+    import inspect
+
+    parameters = inspect.signature(cls).parameters.values()
+    variadic = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
+    if any(parameter.kind in variadic for parameter in parameters):
+        raise TypeError(f"{cls.__name__} must name each parameter of its constructor.")
+    return {parameter.name: parameter.default for parameter in parameters}
+
+
+class Parameters:
+    """Gets, sets and copies parameters, as scikit-learn does."""
+
+    _qualified_name: ClassVar[str]
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        # Built-in stages go by their public names, so that their modules are free to move.
+        module = "eigenpipe" if cls.__module__.startswith("eigenpipe.") else cls.__module__
+        cls._qualified_name = f"{module}.{cls.__qualname__}"
+        if hasattr(cls, "learn"):
+            REGISTRY[cls._qualified_name] = cls
+
+    def _own_params(self) -> dict[str, Any]:
+        try:
+            return {name: getattr(self, name) for name in defaults(type(self))}
+        except AttributeError as error:
+            raise TypeError(
+                f"{type(self).__name__} must keep each parameter of its constructor as an "
+                f"attribute of the same name: {error}"
+            ) from None
+
+    def _children(self) -> dict[str, Parameters]:
+        """The stages inside this one, by the names that `set_params` knows them by."""
+        return {
+            name: value
+            for name, value in self._own_params().items()
+            if isinstance(value, Parameters)
+        }
+
+    def _set_param(self, name: str, value: Any) -> None:
+        # Frozen dataclasses refuse `setattr`.
+        object.__setattr__(self, name, value)
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The parameters. With `deep`, also those of nested stages, as in `pca__n_components`."""
+        params = self._own_params()
+        for name, child in self._children().items() if deep else ():
+            params[name] = child
+            params.update({f"{name}__{key}": value for key, value in child.get_params().items()})
+        return params
+
+    def set_params(self, **params: Any) -> Self:
+        """Sets parameters for the next fit, and returns the stage. The present fit stays."""
+        for key in sorted(
+            params, key=lambda key: key not in self._own_params() and 1 + key.count("__")
+        ):
+            name, _, rest = key.partition("__")
+            children = self._children()
+            if name not in children and (rest or name not in self._own_params()):
+                valid = ", ".join(self.get_params()) or "none"
+                raise ValueError(
+                    f"Invalid parameter {key!r} for {type(self).__name__}. Valid parameters are: {valid}."
+                )
+            if rest:
+                children[name].set_params(**{rest: params[key]})
+            else:
+                self._set_param(name, params[key])
+        return self
+
+    def _snapshot(self) -> Snapshot:
+        params = self._own_params()
+        for name, value in params.items():
+            if type(value) not in _IMMUTABLE:
+                params[name] = _frozen(value)
+        return Snapshot(type(self), params)
+
+
+_IMMUTABLE = frozenset({type(None), bool, int, float, str})
+
+
+class Snapshot:
+    """A stage's class and parameters at one moment, safe from later changes to the stage."""
+
+    __slots__ = ("cls", "params")
+
+    def __init__(self, cls: type[Parameters], params: dict[str, Any]) -> None:
+        self.cls = cls
+        self.params = params
+
+    def restore(self) -> Any:
+        """A new, unfitted stage."""
+        return self.cls(**_frozen(self.params, restore=True))
+
+
+def _frozen(value: Any, restore: bool = False) -> Any:
+    """A copy of `value`, with snapshots for stages or, with `restore`, stages for snapshots."""
+    if isinstance(value, Parameters):
+        return value._snapshot()
+    if isinstance(value, Snapshot):
+        return value.restore() if restore else value
+    if type(value) in (list, tuple):
+        return type(value)([_frozen(item, restore) for item in value])
+    if isinstance(value, dict):
+        return {key: _frozen(item, restore) for key, item in value.items()}
+    return value.copy() if isinstance(value, np.ndarray) else value

@@ -1,0 +1,63 @@
+"""Asks selection rules which components to keep, solving for no more than they need."""
+
+from collections.abc import Sequence
+from numbers import Integral
+
+import numpy as np
+
+from ._types import Array
+from .stage import Selector
+from .summary import ALL, Summary
+
+#: A guess, for choosing a route, at how many components a rule that stops by itself will keep.
+LIKELY_COUNT = 48
+
+
+def likely_count(limit: int, rules: Sequence[Selector]) -> int:
+    reaches = [rule.reach() for rule in rules]
+    if "all" in reaches:
+        return ALL
+    guesses = [LIKELY_COUNT if isinstance(reach, str) else reach for reach in reaches if reach]
+    return int(min([limit, *guesses]))
+
+
+def _verdict(rule: Selector, values: Array, summary: Summary, length: int) -> range:
+    """The components that one rule accepts: at least one."""
+    kept = rule.keep(values.copy(), summary)
+    if isinstance(kept, Integral) and not isinstance(kept, bool) and int(kept) >= 0:
+        kept = slice(int(kept))
+    if not isinstance(kept, slice) or (kept.step or 1) < 0:
+        raise ValueError(
+            f"{type(rule).__name__}.keep must return a count or an ascending slice, not {kept!r}."
+        )
+    accepted = range(length)[kept]
+    first = min(accepted.start, length - 1)
+    return accepted or range(first, first + 1)
+
+
+def select(summary: Summary, limit: int, rules: Sequence[Selector]) -> tuple[list[int], Array]:
+    """The components, among the first `limit`, that all `rules` accept, and the spectrum so far."""
+    length = min(summary.n_samples, summary.n_features)
+    reaches = [rule.reach() for rule in rules]
+    counts = [reach for reach in reaches if not isinstance(reach, str)]
+    count = length if "all" in reaches else min(length, max([1, *counts]))
+    if "enough" not in reaches:
+        count = max(count, min(likely_count(limit, rules), length))
+    while True:
+        values = summary.eigenvalues(count)
+        rank = max(1, int(np.count_nonzero(values))) if len(values) == length else length
+        verdicts = [_verdict(rule, values, summary, rank) for rule in rules]
+        # A rule that accepts all that it was shown may yet accept more.
+        stops = [
+            ALL if reach == "enough" and verdict.stop >= len(values) else verdict.stop
+            for reach, verdict in zip(reaches, verdicts, strict=True)
+        ]
+        stop = min(limit, rank, *stops)
+        if stop <= len(values):
+            break
+        count = min(stop, len(values) * 3 // 2 + 1) if "enough" in reaches else stop
+    kept = [index for index in range(stop) if all(index in verdict for verdict in verdicts)]
+    if not kept:
+        names = ", ".join(type(rule).__name__ for rule in rules)
+        raise ValueError(f"No component is accepted by the PCA and all of its selectors ({names}).")
+    return kept, values

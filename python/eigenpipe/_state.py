@@ -1,0 +1,118 @@
+"""What a stage holds once it has seen data. It is replaced whole, never changed."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from . import _core, _fitting, _inputs
+from ._fitted import Fitted
+from ._parameters import Parameters, Snapshot
+from ._planning import plan
+from ._streaming import Recipe, Stream
+from ._types import AnyArray
+from .summary import Summary
+
+
+def _decline(X: object, out: object) -> None:
+    return None
+
+
+class State:
+    """The configuration at the fit, its result, and what `partial_fit` would continue from.
+
+    `project` is the model's own `transform` if plain arrays are what the caller wants back, and
+    otherwise always declines.
+    """
+
+    __slots__ = ("_fitted", "config", "direct", "project", "stream", "streaming")
+
+    def __init__(
+        self,
+        config: Snapshot | None = None,
+        fitted: Fitted | None = None,
+        stream: Stream | None = None,
+        direct: bool = True,
+    ) -> None:
+        self.config = config
+        self.stream = stream
+        self.streaming = fitted is None and stream is not None
+        self.direct = direct
+        self._fitted = fitted
+        self.project: Callable[[Any, Any], AnyArray | None] = (
+            fitted.model.transform if fitted and direct else _decline
+        )
+
+    @property
+    def fitted(self) -> Fitted | None:
+        """The result. A stream is solved the first time that it is asked for."""
+        if self._fitted is None and self.config is not None and self.stream is not None:
+            tasks = plan(self.config.restore())
+            self._fitted = _fitting.learn(tasks, self.stream.summary(Recipe(tasks)))[0]
+            self.project = self._fitted.model.transform if self.direct else _decline
+        return self._fitted
+
+    def replaced(self, *, fitted: Fitted | None = None, direct: bool | None = None) -> State:
+        state = State(
+            self.config,
+            fitted or self._fitted,
+            self.stream,
+            self.direct if direct is None else direct,
+        )
+        state.streaming = self.streaming
+        return state
+
+    def __deepcopy__(self, memo: object) -> State:
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A finished fit leaves its covariance behind, which can be far larger than the model.
+        return _unpickle, (
+            self.config,
+            self._fitted,
+            self.stream if self.streaming else None,
+            self.direct,
+        )
+
+
+def _unpickle(
+    config: Snapshot | None, fitted: Fitted | None, stream: Stream | None, direct: bool
+) -> State:
+    return State(config, None, stream, direct).replaced(fitted=fitted)
+
+
+def _summarize(X: Any, sample_weight: Any, components: int | None) -> Summary:
+    if isinstance(X, Summary):
+        if sample_weight is not None:
+            raise ValueError("A summary has its weights already: pass sample_weight to Summary.of.")
+        return Summary._of_tally(X._mergeable(), X.labels)
+    if _inputs.is_dask(X):
+        from ._distributed import Chunks, ChunkSummary
+
+        return ChunkSummary(Chunks(X, sample_weight), components)
+    rows, labels = _inputs.read_rows(X, sample_weight)
+    return Summary._of_view(_core.View(rows, components), labels)
+
+
+def fit(stage: Any, X: Any, sample_weight: Any, direct: bool) -> State:
+    tasks = plan(stage)
+    config = Parameters._snapshot(stage)
+    fitted, summaries = _fitting.learn(
+        tasks, _summarize(X, sample_weight, tasks[0].components if tasks else None)
+    )
+    return State(config, fitted, Stream.after_fit(tasks, summaries), direct)
+
+
+def extend(stage: Any, state: State, X: Any, sample_weight: Any, direct: bool) -> State:
+    """The state after one more batch."""
+    recipe, name = Recipe(plan(stage)), type(stage).__name__
+    stream = Stream(recipe.leading) if state.config is None else state.stream
+    if stream is None or not stream.serves(recipe):
+        raise ValueError(
+            f"partial_fit cannot continue this {name}: it was loaded, or its fit did not gather "
+            "the covariance that more rows would add to. Start a new one with partial_fit, and "
+            "pickle it to resume later."
+        )
+    return State(
+        Parameters._snapshot(stage), None, stream.extended(recipe, X, sample_weight, name), direct
+    )

@@ -1,0 +1,59 @@
+"""Stages from files, bytes and configurations."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from . import _config
+from ._fitted import Fitted
+from ._parameters import REGISTRY
+from ._state import State
+from ._types import Path
+from .stage import Stage
+
+
+class UnknownStage(_config.Foreign, Stage):
+    """Stands in a loaded model for a plugin that has not been imported. Only a refit needs it."""
+
+    def __init__(self, config: dict[str, Any]) -> None:
+        self.config = config
+
+    def expand(self) -> Sequence[Stage]:
+        return [from_config(self.config)]
+
+
+# Only a loaded model may hold one.
+del REGISTRY[UnknownStage._qualified_name]
+
+
+def _build(name: str, params: dict[str, Any], config: dict[str, Any]) -> Any:
+    return _config.find_class(name)(**params)
+
+
+def _build_if_known(name: str, params: dict[str, Any], config: dict[str, Any]) -> Any:
+    try:
+        return REGISTRY[name](**params)
+    except (KeyError, TypeError, ValueError):
+        # A plugin that is absent, or whose constructor has changed, must not lock its model away.
+        return UnknownStage(config)
+
+
+def from_config(config: dict[str, Any]) -> Stage:
+    """The unfitted stage that `to_config` described. Installed plugins are imported as needed."""
+    stage: Stage = _config.Decoder(_build).stage(config)
+    return stage
+
+
+def from_bytes(data: bytes | bytearray | memoryview) -> Stage:
+    """The fitted stage that `to_bytes` gave. Nothing that it names is imported or run.
+
+    A damaged, foreign or newer file is a `ValueError` that says which.
+    """
+    fitted, config = Fitted.read(data if isinstance(data, bytes) else bytes(memoryview(data)))
+    stage: Stage = _config.Decoder(_build_if_known).stage(config)
+    return stage._swap(State(stage._snapshot(), fitted, direct=stage._container() == "default"))
+
+
+def load(path: Path) -> Stage:
+    """The fitted stage that `save` wrote. See `from_bytes`."""
+    with open(path, "rb") as file:
+        return from_bytes(file.read())

@@ -1,0 +1,1 @@
+"""The built-in stages. They use the same protocol as plugins."""

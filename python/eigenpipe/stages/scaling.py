@@ -1,0 +1,115 @@
+"""Stages that shift and scale each column by itself."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from .._errors import bad_parameter, check_count
+from .._inputs.table import listed, to_label
+from .._types import Array
+from ..stage import Stage
+from ..steps import Affine
+from ..summary import Summary
+
+
+def _reciprocal(spread: Array) -> Array:
+    """`1 / spread`, and 1 for a column that has none."""
+    spread[spread == 0] = 1
+    return np.reciprocal(spread)
+
+
+class Center(Stage):
+    """Subtracts each column's mean."""
+
+    def learn(self, summary: Summary) -> Affine:
+        return Affine(center=summary.mean)
+
+
+class Standardize(Stage):
+    """Gives each column mean 0 and variance 1, with divisor n − `ddof`.
+
+    `ddof=0` equals scikit-learn's `StandardScaler`. A constant column keeps scale 1.
+    """
+
+    def __init__(self, ddof: int = 1) -> None:
+        self.ddof = ddof
+
+    def validate(self) -> None:
+        check_count(self, "ddof", 0)
+
+    def learn(self, summary: Summary) -> Affine:
+        variance = summary.variance
+        if self.ddof != 1:
+            count = summary.n_samples
+            if self.ddof >= count:
+                raise bad_parameter(self, "ddof", f"below the number of rows, {count}")
+            variance *= (count - 1) / (count - self.ddof)
+        return Affine(center=summary.mean, scale=_reciprocal(np.sqrt(variance)))
+
+
+class Scale(Stage):
+    """Multiplies each column by its importance.
+
+    `weights` has one number for each column, or is `{column label: weight}` with 1 for the rest.
+    The columns of an array go by their positions.
+    """
+
+    needs = "nothing"
+
+    def __init__(self, weights: Sequence[float] | Mapping[Any, float] | Array) -> None:
+        self.weights = weights
+
+    def _by_label(self) -> dict[Any, Any] | None:
+        # A pandas Series is no Mapping, but its labels count all the same.
+        items = getattr(self.weights, "items", None)
+        return None if items is None else {to_label(name): weight for name, weight in items()}
+
+    def validate(self) -> None:
+        by_label = self._by_label()
+        values = np.asarray(self.weights if by_label is None else list(by_label.values()))
+        if values.ndim != 1 or values.dtype.kind not in "fiub" or not np.isfinite(values).all():
+            raise bad_parameter(self, "weights", "finite numbers, in a sequence or by column label")
+
+    def learn(self, summary: Summary) -> Affine:
+        by_label, width = self._by_label(), summary.n_features
+        if by_label is None:
+            if len(self.weights) != width:
+                raise ValueError(
+                    f"Scale has {len(self.weights)} weights, but sees {width} columns."
+                )
+            return Affine(scale=np.asarray(self.weights))
+        labels = summary.labels or range(width)
+        if unknown := sorted(by_label.keys() - labels, key=str):
+            raise ValueError(
+                f"Scale has weights for {listed(unknown)}, but the columns are {listed(list(labels))}."
+            )
+        return Affine(scale=[by_label.get(label, 1.0) for label in labels])
+
+
+class MinMaxScale(Stage):
+    """Maps each column's training range to [0, 1]. A constant column maps to 0."""
+
+    needs = "extremes"
+
+    def learn(self, summary: Summary) -> Affine:
+        minimum = summary.minimum
+        return Affine(
+            center=minimum, scale=_reciprocal((summary.maximum - minimum) * (summary.variance > 0))
+        )
+
+
+class RobustScale(Stage):
+    """Subtracts each column's median and divides by its interquartile range, or by 1 if that is 0."""
+
+    needs = "rows"
+
+    def learn(self, summary: Summary) -> Affine:
+        low, median, high = summary.quantiles([0.25, 0.5, 0.75])
+        spread = high - low
+        is_rounding = spread <= 4 * np.finfo(float).eps * np.maximum(abs(low), abs(high))
+        return Affine(
+            center=median, scale=_reciprocal(spread * ~is_rounding * (summary.variance > 0))
+        )

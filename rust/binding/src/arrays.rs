@@ -1,0 +1,138 @@
+//! NumPy arrays to and from the core's types.
+
+use std::sync::Arc;
+
+use eigenpipe_fit::source::{Element, Layout, Shared, Strided};
+use eigenpipe_runtime as runtime;
+use numpy::{
+    PyArray1, PyArray2, PyArrayDescrMethods, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2,
+    PyUntypedArray, PyUntypedArrayMethods,
+};
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+
+use crate::errors::to_python;
+
+pub type Vector<'py> = Bound<'py, PyArray1<f64>>;
+pub type Matrix<'py> = Bound<'py, PyArray2<f64>>;
+
+/// The layout of a real array of one or two dimensions. One dimension is a row.
+#[inline]
+pub fn layout(array: &Bound<PyUntypedArray>) -> Option<Layout> {
+    use Element::*;
+    let dtype = array.dtype();
+    let element = match (dtype.kind(), dtype.itemsize()) {
+        (b'f', 4) => F32,
+        (b'f', 8) => F64,
+        (b'f', 2) => F16,
+        (b'b', 1) => Bool,
+        (b'i', size @ (1 | 2 | 4 | 8)) => [I8, I16, I32, I64][size.ilog2() as usize],
+        (b'u', size @ (1 | 2 | 4 | 8)) => [U8, U16, U32, U64][size.ilog2() as usize],
+        _ => return None,
+    };
+    let (shape, strides) = match (array.shape(), array.strides()) {
+        (&[columns], &[across]) => ([1, columns], [0, across]),
+        (&[rows, columns], &[down, across]) => ([rows, columns], [down, across]),
+        _ => return None,
+    };
+    // SAFETY: the pointer is to a live array object.
+    let start = unsafe { (*array.as_array_ptr()).data }.cast_const().cast();
+    Some(Layout {
+        start,
+        shape,
+        strides,
+        element,
+        swapped: dtype.is_native_byteorder() == Some(false),
+    })
+}
+
+pub fn strided(array: &Bound<PyUntypedArray>) -> PyResult<Strided<'static>> {
+    let layout = layout(array)
+        .ok_or_else(|| PyValueError::new_err("expected a real array of one or two dimensions"))?;
+    // SAFETY: the layout is the array's own, and our reference keeps its memory from being freed
+    // or resized. As with NumPy's own functions, the caller must not write to it meanwhile.
+    Ok(unsafe { Strided::new(layout, Box::new(array.clone().unbind())) })
+}
+
+/// Memory that another object owns.
+pub struct Foreign<T> {
+    values: *const [T],
+    _owner: Arc<dyn Send + Sync>,
+}
+
+// SAFETY: the values are only read, and the owner is `Send` and `Sync`.
+unsafe impl<T: Sync> Send for Foreign<T> {}
+// SAFETY: as above.
+unsafe impl<T: Sync> Sync for Foreign<T> {}
+
+impl<T: Sync + 'static> Foreign<T> {
+    /// # Safety
+    /// `values` must stay valid while `owner` lives.
+    pub unsafe fn shared(values: *const [T], owner: Arc<dyn Send + Sync>) -> Shared<T> {
+        Arc::new(Self { values, _owner: owner })
+    }
+}
+
+impl<T> AsRef<[T]> for Foreign<T> {
+    fn as_ref(&self) -> &[T] {
+        // SAFETY: promised to `shared`.
+        unsafe { &*self.values }
+    }
+}
+
+/// A contiguous, aligned vector, in place.
+pub fn shared<T: numpy::Element + Sync + 'static>(
+    array: &PyReadonlyArray1<T>,
+) -> PyResult<Shared<T>> {
+    // SAFETY: our reference keeps the array's memory alive.
+    Ok(unsafe { Foreign::shared(array.as_slice()?, Arc::new(array.as_untyped().clone().unbind())) })
+}
+
+/// A copy of a vector of any strides.
+pub fn to_vector(array: &PyReadonlyArray1<f64>) -> PyResult<Vec<f64>> {
+    to_rows(array.as_untyped())
+}
+
+fn to_rows(array: &Bound<PyUntypedArray>) -> PyResult<Vec<f64>> {
+    let mut values = vec![0.0; array.len()];
+    let columns = array.shape().last().copied().unwrap_or(1);
+    strided(array)?.copy_into(0..values.len() / columns.max(1), 0..columns, &mut values, columns);
+    Ok(values)
+}
+
+pub fn to_matrix(array: &PyReadonlyArray2<f64>) -> PyResult<runtime::Matrix> {
+    runtime::Matrix::new(array.shape()[0], array.shape()[1], to_rows(array.as_untyped())?)
+        .map_err(to_python)
+}
+
+pub fn from_matrix<'py>(py: Python<'py>, matrix: &runtime::Matrix) -> PyResult<Matrix<'py>> {
+    PyArray1::from_slice(py, matrix.values()).reshape([matrix.rows(), matrix.columns()])
+}
+
+/// An uninitialised row-major array, or NumPy's `MemoryError`.
+#[inline]
+pub fn empty<'py, T: numpy::Element>(
+    py: Python<'py>,
+    shape: &[usize],
+) -> PyResult<Bound<'py, PyUntypedArray>> {
+    use numpy::npyffi::{NpyTypes, PY_ARRAY_API, get_type_object};
+    use std::ptr::null_mut;
+    // SAFETY: the shape has the stated length and is only read; the call takes over the reference
+    // to the dtype, and returns a new array or null with an exception set.
+    unsafe {
+        let (class, dtype) =
+            (get_type_object(py, NpyTypes::PyArray_Type), T::get_dtype(py).into_dtype_ptr());
+        let array = PY_ARRAY_API.PyArray_NewFromDescr(
+            py,
+            class,
+            dtype,
+            shape.len() as _,
+            shape.as_ptr().cast_mut().cast(),
+            null_mut(),
+            null_mut(),
+            0,
+            null_mut(),
+        );
+        Ok(Bound::from_owned_ptr_or_err(py, array)?.cast_into_unchecked())
+    }
+}

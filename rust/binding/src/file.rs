@@ -1,0 +1,89 @@
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use eigenpipe_runtime::file::{Label, ModelFile, Tensor, replace_file};
+use numpy::{PyArray1, PyArrayDyn, PyArrayMethods, PyReadonlyArrayDyn, PyUntypedArrayMethods};
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+use pyo3::types::PyBytes;
+
+use crate::model::Model;
+use crate::work::detached;
+
+#[derive(FromPyObject, IntoPyObject)]
+pub enum PyLabel {
+    Text(String),
+    Integer(i64),
+}
+
+pub type Labels = Option<Vec<PyLabel>>;
+
+pub fn to_labels(labels: Labels) -> Option<Vec<Label>> {
+    let convert = |label| match label {
+        PyLabel::Text(text) => Label::Text(text),
+        PyLabel::Integer(integer) => Label::Integer(integer),
+    };
+    labels.map(|labels| labels.into_iter().map(convert).collect())
+}
+
+pub fn from_labels(labels: Option<Vec<Label>>) -> Labels {
+    let convert = |label| match label {
+        Label::Text(text) => PyLabel::Text(text),
+        Label::Integer(integer) => PyLabel::Integer(integer),
+    };
+    labels.map(|labels| labels.into_iter().map(convert).collect())
+}
+
+pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
+    module.add_function(wrap_pyfunction!(write_model, module)?)?;
+    module.add_function(wrap_pyfunction!(read_model, module)?)?;
+    module.add_function(wrap_pyfunction!(write_file, module)?)
+}
+
+#[pyfunction]
+fn write_model<'py>(
+    py: Python<'py>,
+    model: &Model,
+    labels: Labels,
+    attributes: BTreeMap<String, PyReadonlyArrayDyn<f64>>,
+    description: &str,
+) -> PyResult<Bound<'py, PyBytes>> {
+    let tensor = |array: PyReadonlyArrayDyn<f64>| Tensor {
+        shape: array.shape().to_vec(),
+        values: array.as_array().iter().copied().collect(),
+    };
+    let file = ModelFile {
+        model: model.model().clone(),
+        labels: to_labels(labels),
+        attributes: attributes.into_iter().map(|(name, array)| (name, tensor(array))).collect(),
+        description: serde_json::from_str(description).map_err(|error| {
+            PyValueError::new_err(format!("cannot write the stages' parameters: {error}"))
+        })?,
+    };
+    Ok(PyBytes::new(py, &detached(py, || Ok(file.to_bytes()?))?))
+}
+
+type Contents<'py> = (Model, Labels, BTreeMap<String, Bound<'py, PyArrayDyn<f64>>>, String);
+
+#[pyfunction]
+fn read_model<'py>(py: Python<'py>, bytes: &[u8]) -> PyResult<Contents<'py>> {
+    let ModelFile { model, labels, attributes, description } =
+        detached(py, || Ok(ModelFile::from_bytes(bytes)?))?;
+    let array = |(name, tensor): (String, Tensor)| {
+        Ok((name, PyArray1::from_vec(py, tensor.values).reshape(tensor.shape)?))
+    };
+    let attributes = attributes.into_iter().map(array).collect::<PyResult<_>>()?;
+    Ok((model.into(), from_labels(labels), attributes, description.to_string()))
+}
+
+#[pyfunction]
+fn write_file(py: Python, path: PathBuf, bytes: &[u8]) -> PyResult<()> {
+    py.detach(|| replace_file(&path, bytes)).map_err(|error| match error.raw_os_error() {
+        Some(code) => pyo3::exceptions::PyOSError::new_err((
+            code,
+            error.kind().to_string(),
+            path.into_os_string(),
+        )),
+        None => error.into(),
+    })
+}

@@ -1,0 +1,31 @@
+//! The Python module `eigenpipe._core`. It converts arguments and errors, and nothing else.
+
+mod arrays;
+mod arrow;
+mod errors;
+mod file;
+mod linalg;
+mod model;
+mod rows;
+mod source;
+mod step;
+mod tally;
+mod view;
+mod work;
+
+use pyo3::prelude::*;
+
+#[pymodule]
+fn _core(module: &Bound<PyModule>) -> PyResult<()> {
+    module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    module.add_class::<model::Model>()?;
+    module.add_class::<rows::Rows>()?;
+    module.add_class::<source::Source>()?;
+    module.add_class::<step::Step>()?;
+    module.add_class::<tally::Tally>()?;
+    module.add_class::<view::View>()?;
+    errors::register(module)?;
+    file::register(module)?;
+    work::register(module)?;
+    linalg::register(module)
+}

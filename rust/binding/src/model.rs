@@ -1,0 +1,190 @@
+use std::sync::Arc;
+
+use eigenpipe_fit::Applier;
+use eigenpipe_fit::source::{self, Element, Layout, Precision, Strided};
+use eigenpipe_fit::threads::PARALLEL_CYCLES;
+use eigenpipe_runtime::{self as runtime, Real};
+use numpy::npyffi::NPY_ARRAY_WRITEABLE;
+use numpy::{PyUntypedArray, PyUntypedArrayMethods};
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+
+use crate::arrays::{empty, layout};
+use crate::errors::to_python;
+use crate::source::Source;
+use crate::step::{Step, unwrap_all};
+use crate::work::detached;
+
+type Array<'py> = Bound<'py, PyUntypedArray>;
+
+/// Fitted steps, fused and frozen.
+#[pyclass(frozen, module = "eigenpipe._core")]
+pub struct Model {
+    applier: Applier,
+    /// Up to this many rows are mapped without releasing the GIL.
+    few_rows: usize,
+}
+
+impl From<Arc<runtime::Model>> for Model {
+    fn from(model: Arc<runtime::Model>) -> Self {
+        Self {
+            few_rows: (PARALLEL_CYCLES / model.row_cycles::<f64>()) as usize,
+            applier: Applier::new(model),
+        }
+    }
+}
+
+#[pymethods]
+impl Model {
+    #[new]
+    fn new(n_inputs: usize, steps: Vec<Bound<Step>>, needs_f64: bool) -> PyResult<Self> {
+        Ok(Arc::new(
+            runtime::Model::new(n_inputs, unwrap_all(&steps), needs_f64).map_err(to_python)?,
+        )
+        .into())
+    }
+
+    #[getter]
+    fn n_inputs(&self) -> usize {
+        self.model().n_inputs()
+    }
+
+    #[getter]
+    fn n_outputs(&self) -> usize {
+        self.model().n_outputs()
+    }
+
+    #[getter]
+    fn needs_f64(&self) -> bool {
+        self.model().needs_f64()
+    }
+
+    #[getter]
+    fn accepts_nan(&self) -> bool {
+        self.model().accepts_nan()
+    }
+
+    #[getter]
+    fn steps(&self) -> Vec<Step> {
+        self.model().steps().iter().cloned().map(Step).collect()
+    }
+
+    fn inverse(&self) -> PyResult<Self> {
+        Ok(Arc::new(self.model().inverse().map_err(to_python)?).into())
+    }
+
+    /// Maps a plain array, or returns `None` for anything else and for bad values, which the
+    /// caller can explain better.
+    #[pyo3(signature = (x, out, /))]
+    fn transform<'py>(
+        &self,
+        x: &Bound<'py, PyAny>,
+        out: &Bound<'py, PyAny>,
+    ) -> PyResult<Option<Array<'py>>> {
+        let Ok(x) = x.cast_exact::<PyUntypedArray>() else { return Ok(None) };
+        let Some(input) = layout(x).filter(|input| input.shape[1] == self.n_inputs()) else {
+            return Ok(None);
+        };
+        let shape = [input.shape[0], self.n_outputs()];
+        let shape = &shape[2 - x.ndim()..];
+        let out = match out.cast_exact::<PyUntypedArray>() {
+            Ok(out)
+                if out.shape() == shape
+                    && layout(out).is_some_and(|output| !overlap(&input, &output)) =>
+            {
+                Some(out.clone())
+            }
+            _ if out.is_none() => None,
+            _ => return Ok(None),
+        };
+        // SAFETY: the layout is that of `x`, which outlives the source.
+        let source = unsafe { Strided::new(input, Box::new(())) };
+        match self.fill(x.py(), &source, shape, out) {
+            Err(error) if error.is_instance_of::<PyValueError>(x.py()) => Ok(None),
+            result => result.map(Some),
+        }
+    }
+
+    /// Maps any source into `out`, which must be row-major and apart from it, or into a new array.
+    fn apply<'py>(
+        &self,
+        py: Python<'py>,
+        source: &Source,
+        out: Option<Array<'py>>,
+    ) -> PyResult<Array<'py>> {
+        self.fill(py, &*source.0, &[source.0.n_rows(), self.n_outputs()], out)
+    }
+}
+
+/// Whether the spans of memory of two arrays meet.
+fn overlap(first: &Layout, second: &Layout) -> bool {
+    let [first, second] = [first, second].map(|layout| {
+        let reach =
+            [0, 1].map(|axis| layout.shape[axis].saturating_sub(1) as isize * layout.strides[axis]);
+        let start = layout.start.addr() as isize;
+        start + reach[0].min(0) + reach[1].min(0)
+            ..start + reach[0].max(0) + reach[1].max(0) + layout.element.size() as isize
+    });
+    first.start < second.end && second.start < first.end
+}
+
+impl Model {
+    pub fn model(&self) -> &Arc<runtime::Model> {
+        &self.applier.model
+    }
+
+    #[inline]
+    fn fill<'py>(
+        &self,
+        py: Python<'py>,
+        source: &dyn source::Source,
+        shape: &[usize],
+        out: Option<Array<'py>>,
+    ) -> PyResult<Array<'py>> {
+        match source.precision() {
+            Precision::Single => self.fill_as::<f32>(py, source, shape, out),
+            Precision::Double => self.fill_as::<f64>(py, source, shape, out),
+        }
+    }
+
+    #[inline]
+    fn fill_as<'py, T: Real + numpy::Element>(
+        &self,
+        py: Python<'py>,
+        source: &dyn source::Source,
+        shape: &[usize],
+        out: Option<Array<'py>>,
+    ) -> PyResult<Array<'py>> {
+        let length = shape.iter().product();
+        let out = match out {
+            Some(out) if out.len() == length && is_writable::<T>(&out) => out,
+            Some(_) => {
+                return Err(PyValueError::new_err(
+                    "out must be writable and row-major, with the result's shape and dtype",
+                ));
+            }
+            None => empty::<T>(py, shape)?,
+        };
+        // SAFETY: `out` is new, or was just found to be `length` aligned, contiguous, writable `T`
+        // that the callers keep apart from the source. The core writes each before reading it.
+        let values = unsafe {
+            std::slice::from_raw_parts_mut((*out.as_array_ptr()).data.cast::<T>(), length)
+        };
+        match (source.n_rows() <= self.few_rows, source.packed_as::<T>()) {
+            (true, Some(rows)) => self.model().transform(rows, values).map_err(to_python)?,
+            (true, None) => self.applier.apply(source, values).map_err(to_python)?,
+            (false, _) => detached(py, || self.applier.apply(source, values))?,
+        }
+        Ok(out)
+    }
+}
+
+fn is_writable<T: Real>(out: &Array) -> bool {
+    let element = if T::IS_F32 { Element::F32 } else { Element::F64 };
+    // SAFETY: the pointer is to a live array object.
+    let flags = unsafe { (*out.as_array_ptr()).flags };
+    let is_native = |layout: Layout| {
+        layout.element == element && !layout.swapped && layout.start.cast::<T>().is_aligned()
+    };
+    flags & NPY_ARRAY_WRITEABLE != 0 && out.is_c_contiguous() && layout(out).is_some_and(is_native)
+}

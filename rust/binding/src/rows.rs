@@ -1,0 +1,93 @@
+use std::sync::Arc;
+
+use eigenpipe_fit::stream::WithMask;
+use eigenpipe_fit::{Reader, gather};
+use numpy::{PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1};
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+
+use crate::arrays::{Matrix, Vector, to_vector};
+use crate::errors::to_python;
+use crate::source::Source;
+use crate::step::{Step, unwrap_all};
+use crate::work::detached;
+
+/// A source with the weights of its rows.
+#[pyclass(frozen, module = "eigenpipe._core")]
+pub struct Rows(pub eigenpipe_fit::Rows);
+
+#[pymethods]
+impl Rows {
+    #[new]
+    fn new(source: &Source, weights: Option<&Source>) -> PyResult<Self> {
+        let source = source.0.clone();
+        match weights {
+            Some(weights) => eigenpipe_fit::Rows::weighted(source, weights.0.clone())
+                .map(Self)
+                .map_err(to_python),
+            None => Ok(Self(eigenpipe_fit::Rows::new(source))),
+        }
+    }
+
+    #[getter]
+    fn shape(&self) -> (usize, usize) {
+        (self.0.source.n_rows(), self.0.width())
+    }
+
+    #[getter]
+    fn count(&self) -> usize {
+        self.0.count()
+    }
+
+    #[getter]
+    fn weight_unit(&self) -> f64 {
+        self.0.weight_unit()
+    }
+
+    fn after(&self, py: Python, steps: Vec<Bound<Step>>) -> PyResult<Self> {
+        let steps = unwrap_all(&steps);
+        detached(py, || self.0.after(&steps)).map(Self)
+    }
+
+    fn with_mask(&self, fill: PyReadonlyArray1<f64>) -> PyResult<Self> {
+        let fill = to_vector(&fill)?;
+        if fill.len() != self.0.width() {
+            return Err(PyValueError::new_err("the fill needs one entry for each column"));
+        }
+        Ok(Self(self.0.with_source(Arc::new(WithMask { source: self.0.source.clone(), fill }))))
+    }
+
+    fn observed<'py>(&self, py: Python<'py>) -> PyResult<(Vector<'py>, Vector<'py>)> {
+        let (mean, weight) = detached(py, || gather::observed(&self.0))?;
+        Ok((PyArray1::from_vec(py, mean), PyArray1::from_vec(py, weight)))
+    }
+
+    fn quantiles<'py>(&self, py: Python<'py>, levels: Vec<f64>) -> PyResult<Matrix<'py>> {
+        Ok(PyArray2::from_owned_array(
+            py,
+            detached(py, || eigenpipe_fit::quantiles(&self.0, &levels))?.reversed_axes(),
+        ))
+    }
+
+    fn batch<'py>(
+        &self,
+        py: Python<'py>,
+        start: usize,
+        stop: usize,
+    ) -> PyResult<(Matrix<'py>, Vector<'py>)> {
+        let (length, width) = self.shape();
+        let (values, weights) = detached(py, || {
+            let mut reader = Reader::default();
+            let block =
+                self.0.read::<f64>(start.min(stop).min(length)..stop.min(length), &mut reader)?;
+            Ok((
+                block.values[..block.rows * width].to_vec(),
+                block.weights.map_or_else(|| vec![1.0; block.rows], <[f64]>::to_vec),
+            ))
+        })?;
+        Ok((
+            PyArray1::from_vec(py, values).reshape([weights.len(), width])?,
+            PyArray1::from_vec(py, weights),
+        ))
+    }
+}

@@ -1,0 +1,101 @@
+use eigenpipe_fit::stream;
+use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
+use pyo3::prelude::*;
+
+use crate::arrays::{Matrix, Vector, to_vector};
+use crate::errors::to_python;
+use crate::rows::Rows;
+use crate::step::Step;
+use crate::tally::Tally;
+use crate::work::{detached, load_lapack};
+
+/// The data as one stage sees them.
+#[pyclass(frozen, module = "eigenpipe._core")]
+pub struct View(pub eigenpipe_fit::View);
+
+#[pymethods]
+impl View {
+    #[new]
+    fn new(py: Python, rows: &Rows, components: Option<usize>) -> PyResult<Self> {
+        load_lapack(py)?;
+        eigenpipe_fit::View::of_rows(rows.0.clone(), components).map(Self).map_err(to_python)
+    }
+
+    fn after(
+        &self,
+        py: Python,
+        step: &Step,
+        variance: Option<PyReadonlyArray1<f64>>,
+        components: Option<usize>,
+    ) -> PyResult<Self> {
+        let variance = variance.as_ref().map(to_vector).transpose()?;
+        detached(py, || self.0.after(step.0.clone(), variance, components)).map(Self)
+    }
+
+    #[getter]
+    fn width(&self) -> usize {
+        self.0.width()
+    }
+
+    #[getter]
+    fn count(&self) -> PyResult<usize> {
+        self.0.count().map_err(to_python)
+    }
+
+    #[getter]
+    fn uncorrelated(&self) -> bool {
+        self.0.is_uncorrelated()
+    }
+
+    #[getter]
+    fn needs_f64(&self) -> bool {
+        self.0.needs_f64()
+    }
+
+    fn tally(&self) -> Option<Tally> {
+        self.0.gathered().map(|summary| Tally(stream::Tally::of_summary(summary)))
+    }
+
+    fn rows(&self, py: Python) -> PyResult<Rows> {
+        detached(py, || self.0.rows("reading batches")).map(Rows)
+    }
+
+    fn mean<'py>(&self, py: Python<'py>) -> PyResult<Vector<'py>> {
+        Ok(PyArray1::from_slice(py, &detached(py, || self.0.mean())?))
+    }
+
+    fn variance<'py>(&self, py: Python<'py>) -> PyResult<Vector<'py>> {
+        Ok(PyArray1::from_slice(py, &detached(py, || self.0.variance())?))
+    }
+
+    fn extremes<'py>(&self, py: Python<'py>) -> PyResult<(Vector<'py>, Vector<'py>)> {
+        let (minimum, maximum) = detached(py, || self.0.extremes())?;
+        Ok((minimum.into_pyarray(py), maximum.into_pyarray(py)))
+    }
+
+    fn covariance<'py>(&self, py: Python<'py>) -> PyResult<Matrix<'py>> {
+        Ok(detached(py, || self.0.covariance())?.into_pyarray(py))
+    }
+
+    fn eigenvalues<'py>(
+        &self,
+        py: Python<'py>,
+        count: usize,
+        centred: bool,
+    ) -> PyResult<Vector<'py>> {
+        Ok(PyArray1::from_slice(py, &detached(py, || self.0.eigenvalues(count, centred))?))
+    }
+
+    fn eigen<'py>(
+        &self,
+        py: Python<'py>,
+        count: usize,
+        centred: bool,
+    ) -> PyResult<(Vector<'py>, Matrix<'py>)> {
+        let eigen = detached(py, || self.0.eigen(count, centred))?;
+        Ok((
+            PyArray1::from_slice(py, &eigen.values),
+            eigen.vectors.reversed_axes().into_pyarray(py),
+        ))
+    }
+}
