@@ -54,3 +54,6 @@ __all__ = [
     "load",
     "set_num_threads",
 ]
+from ._names_diagnose import *  # noqa
+from ._names_solvers import *  # noqa
+from ._names_deploy import *  # noqa

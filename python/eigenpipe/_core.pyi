@@ -160,3 +160,5 @@ def set_num_threads(count: int) -> None:
 
 def get_num_threads() -> int:
     """The number of threads that a long call uses."""
+from ._stub_diagnose import *  # noqa
+from ._stub_solvers import *  # noqa

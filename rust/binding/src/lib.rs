@@ -2,11 +2,13 @@
 
 mod arrays;
 mod arrow;
+mod diagnose;
 mod errors;
 mod file;
 mod linalg;
 mod model;
 mod rows;
+mod solvers;
 mod source;
 mod step;
 mod tally;
@@ -24,6 +26,8 @@ fn _core(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_class::<step::Step>()?;
     module.add_class::<tally::Tally>()?;
     module.add_class::<view::View>()?;
+    diagnose::register(module)?;
+    solvers::register(module)?;
     errors::register(module)?;
     file::register(module)?;
     work::register(module)?;

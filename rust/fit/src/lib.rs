@@ -4,6 +4,7 @@
 //! gathering and solving no more than is asked, and [`apply`] maps them through a fitted model.
 
 mod apply;
+pub mod diagnose;
 mod error;
 pub mod gather;
 pub mod linalg;
@@ -11,6 +12,7 @@ pub mod memory;
 mod quantiles;
 mod rows;
 mod solve;
+pub mod solvers;
 pub mod source;
 pub mod sparse;
 mod statistics;
