@@ -1,6 +1,7 @@
 """Exact, fast PCA pipelines that deploy anywhere."""
 
 import os as _os
+from importlib import import_module as _import_module
 
 from . import _core
 from ._core import __version__ as __version__
@@ -19,6 +20,14 @@ from .steps import Affine, FillGaps, KernelMap, SignedLog, Step, UnitLength
 from .summary import Summary
 
 _core.set_library_folder(_os.path.dirname(_os.path.abspath(__file__)))
+
+
+def __getattr__(name: str) -> object:
+    """Imports `diagnostics` and `plot` when they are first used."""
+    if name not in ("diagnostics", "plot"):
+        raise AttributeError(f"module 'eigenpipe' has no attribute {name!r}")
+    return _import_module(f"eigenpipe.{name}")
+
 
 __all__ = [
     "PCA",

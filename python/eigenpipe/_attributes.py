@@ -98,6 +98,16 @@ class FittedAttributes:
         return float(self._attribute("noise_variance"))
 
     @property
+    def mixing_(self) -> Array:
+        """After `ICA`, the p × k matrix that turns sources back into centred columns."""
+        return self._attribute("mixing")
+
+    @property
+    def n_iter_(self) -> int:
+        """The number of iterations that the last iterative stage took."""
+        return int(self._attribute("n_iter"))
+
+    @property
     def loadings_(self) -> Array:
         """Components times the roots of their eigenvalues, p × k; after `Varimax`, rotated."""
         loadings = self._fitted.attributes.get("loadings")

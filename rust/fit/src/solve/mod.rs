@@ -19,6 +19,7 @@ pub use cost::starts_from_covariance;
 use cost::{Kind, Shape};
 use ndarray::{Array2, ArrayViewMut1, Axis, s};
 pub use problem::Problem;
+pub(crate) use square::Square;
 
 use crate::linalg::{extend_basis, random_vectors};
 use crate::{Error, Result, memory, threads};
