@@ -1,0 +1,70 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.linalg import orthogonal_procrustes
+from support import correlated, with_spectrum
+
+import eigenpipe as ep
+
+SERIES = with_spectrum(3000, [5, 4.6, 2, 1.9, 1, 0.9, 0.5, 0.1], seed=3) + 10
+
+
+def windows(make):
+    return [make().fit(SERIES[start : start + 300]) for start in range(0, 2700, 150)]
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: ep.PCA(6),
+        lambda: ep.PCA(0.9, whiten=True, standardize=True),
+        lambda: ep.Pipeline([ep.Log1p(), ep.PCA(6), ep.Standardize()]),
+    ],
+)
+def test_each_axis_takes_the_old_sign(make):
+    fits, flips = windows(make), 0
+    for old, new in zip(fits, fits[1:], strict=False):
+        axes, scores = new.components_, new.transform(SERIES)
+        restored = new.inverse_transform(scores)
+        assert new.align_to(old) is new
+
+        shared = min(new.n_components_, old.n_components_)
+        assert ((new.components_[:shared] * old.components_[:shared]).sum(axis=1) >= 0).all()
+        signs = np.sign((new.components_ * axes).sum(axis=1))
+        flips += (signs < 0).sum()
+        np.testing.assert_allclose(new.transform(SERIES), scores * signs, atol=1e-12)
+        np.testing.assert_allclose(new.inverse_transform(scores * signs), restored, atol=1e-11)
+        np.testing.assert_array_equal(ep.from_bytes(new.to_bytes()).components_, new.components_)
+    assert flips > 0
+
+
+@pytest.mark.parametrize("options", [{}, {"whiten": True}, {"standardize": True}])
+def test_rotation_is_the_procrustes_map_on_the_new_rows(options):
+    rows = SERIES[1000:1300]
+    old, new = ep.PCA(4, **options).fit(SERIES[:300]), ep.PCA(4, **options).fit(rows)
+    scores = new.transform(rows)
+    restored = new.inverse_transform(scores)
+    rotation = orthogonal_procrustes(scores, old.transform(rows))[0]
+    rotated = new.align_to(old, rotate=True).transform(rows)
+    np.testing.assert_allclose(rotated, scores @ rotation, atol=1e-9)
+    np.testing.assert_allclose(new.inverse_transform(rotated), restored, atol=1e-9)
+
+
+@pytest.mark.parametrize("rotate", [False, True])
+def test_columns_are_matched_by_label(rotate):
+    frame = pd.DataFrame(correlated(), columns=list("abcdef"))
+    old = ep.PCA(3).fit(frame)
+    new = ep.PCA(3).fit(-frame[list("fedcba")]).align_to(old, rotate=rotate)
+    np.testing.assert_allclose(
+        new.transform(frame) - new.transform(frame).mean(axis=0), old.transform(frame), atol=1e-9
+    )
+
+
+def test_mismatched_fits_are_refused():
+    old = ep.PCA(3).fit(SERIES)
+    with pytest.raises(ValueError, match="equal widths"):
+        ep.PCA(2).fit(SERIES).align_to(old, rotate=True)
+    with pytest.raises(ValueError, match="5 columns"):
+        ep.PCA(3).fit(SERIES[:, :5]).align_to(old)
+    with pytest.raises(ep.NotFittedError):
+        old.align_to(ep.PCA())
