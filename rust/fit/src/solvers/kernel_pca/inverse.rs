@@ -1,0 +1,80 @@
+//! An approximate way back from scores to rows: kernel ridge regression on a sample.
+
+use std::sync::Arc;
+
+use eigenpipe_runtime::{Kernel, Model, Step};
+use ndarray::{Array1, Array2, Axis};
+use ndarray_linalg::{CholeskyInto, Diag, SolveTriangular, UPLO};
+
+use super::kernel_matrix;
+use super::sample::Sample;
+use crate::linalg::multiply;
+use crate::source::Strided;
+use crate::{Result, Rows, apply, memory};
+
+const LANDMARKS: std::ops::RangeInclusive<usize> = 256..=1024;
+const LANDMARKS_PER_SCORE: usize = 4;
+const ROWS_PER_LANDMARK: usize = 8;
+/// Keeps the equations definite where landmarks nearly coincide, relative to their trace.
+const JITTER: f64 = 1e-13;
+
+/// A row is about `(rbf(scores, landmarks) - center) @ matrix + offset`.
+pub struct KernelInverse {
+    pub gamma: f64,
+    pub landmarks: Array2<f64>,
+    pub center: Array1<f64>,
+    pub matrix: Array2<f64>,
+    pub offset: Array1<f64>,
+}
+
+/// Regresses `rows` on what `forward` makes of them. `ridge` weighs the roughness of the map
+/// against the sum of its squared errors.
+pub fn kernel_inverse(
+    rows: &Rows,
+    forward: Arc<Step>,
+    ridge: f64,
+    seed: u64,
+) -> Result<KernelInverse> {
+    let forward = Model::new(rows.width(), vec![forward], true)?;
+    let size = (LANDMARKS_PER_SCORE * forward.n_outputs())
+        .clamp(*LANDMARKS.start(), *LANDMARKS.end())
+        .min(rows.count());
+    let length = (ROWS_PER_LANDMARK * size).min(rows.count());
+    memory::require(
+        (length + 5 * size) as f64 * (rows.width() + forward.n_outputs() + size) as f64,
+        || "The inverse of KernelPCA".into(),
+        "Pass fit_inverse_transform=False.",
+    )?;
+    let Sample { values, weights } = Sample::draw(rows, length, seed)?;
+    let mut scores = Array2::<f64>::zeros((length, forward.n_outputs()));
+    apply(&forward, &Strided::from_view(values.view()), scores.as_slice_mut().expect("row-major"))?;
+
+    // Two rows at a typical distance get a likeness of 1/e.
+    let spread = centre(scores.clone(), &weights).1.iter().map(|score| score * score).sum::<f64>();
+    let gamma = Some(0.5 / spread).filter(|gamma| gamma.is_normal()).unwrap_or(1.0);
+    let kernel = Kernel::Rbf { gamma };
+    let chosen: Vec<usize> = (0..size).map(|index| index * length / size).collect();
+    let landmarks = scores.select(Axis(0), &chosen);
+    let likenesses = kernel_matrix(kernel, scores.view(), landmarks.view())?;
+    let roughness = likenesses.select(Axis(0), &chosen);
+
+    let (center, features) = centre(likenesses, &weights);
+    let (offset, targets) = centre(values, &weights);
+    let mut normal = multiply(features.t(), features.view())?;
+    normal.scaled_add(ridge / length as f64, &roughness);
+    let jitter = (JITTER * normal.diag().sum()).max(f64::EPSILON);
+    normal.diag_mut().mapv_inplace(|entry| entry + jitter);
+    let factor = normal.cholesky_into(UPLO::Lower)?;
+    let root = factor.solve_triangular(UPLO::Lower, Diag::NonUnit, &Array2::eye(size))?;
+    let half = multiply(root.view(), multiply(features.t(), targets.view())?.view())?;
+    Ok(KernelInverse { gamma, landmarks, center, matrix: multiply(root.t(), half.view())?, offset })
+}
+
+/// The weighted mean of `rows`, and their deviations from it times the roots of their weights.
+fn centre(mut rows: Array2<f64>, weights: &Array1<f64>) -> (Array1<f64>, Array2<f64>) {
+    let mean = weights.dot(&rows);
+    for (mut row, root) in rows.rows_mut().into_iter().zip(weights.mapv(f64::sqrt)) {
+        row.zip_mut_with(&mean, |value, mean| *value = (*value - mean) * root);
+    }
+    (mean, rows)
+}

@@ -1,0 +1,37 @@
+//! Independent, sparse and kernel components. A set of vectors is always the rows of a matrix.
+
+mod ica;
+mod kernel_pca;
+mod sparse_pca;
+
+pub use ica::{Independent, ica};
+pub use kernel_pca::{KernelComponents, KernelInverse, kernel_inverse, kernel_pca};
+use ndarray::{Array2, ArrayView2};
+pub use sparse_pca::{SparseComponents, sparse_pca};
+
+use crate::Result;
+use crate::linalg::{Singular, multiply};
+
+/// When an iteration stops.
+#[derive(Clone, Copy)]
+pub struct Limits {
+    pub iterations: usize,
+    pub tolerance: f64,
+}
+
+/// How an iteration ended.
+#[derive(Clone, Copy)]
+pub struct Outcome {
+    pub iterations: usize,
+    pub converged: bool,
+}
+
+/// The orthogonal matrix that is closest to a square one.
+fn nearest_orthogonal(matrix: ArrayView2<f64>) -> Result<Array2<f64>> {
+    let Singular { left, right, .. } = Singular::new(matrix)?;
+    multiply(left.t(), right.view())
+}
+
+fn largest_magnitude<'a>(values: impl IntoIterator<Item = &'a f64>) -> f64 {
+    values.into_iter().fold(0.0, |largest, value| largest.max(value.abs()))
+}
