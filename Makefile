@@ -8,7 +8,7 @@ export VIRTUAL_ENV := $(VENV)
 # The build finds OpenBLAS through this Python.
 export PYO3_PYTHON := $(VENV)/bin/python
 
-.PHONY: build demo test lint bench dist
+.PHONY: build demo test lint bench accuracy dist
 .PRECIOUS: $(VENV)/%.installed
 
 $(VENV)/pyvenv.cfg:
@@ -38,3 +38,13 @@ lint: $(VENV)/lint.installed
 
 bench: $(VENV)/bench.installed build
 	$(VENV)/bin/python -m benches $(ONLY)
+
+# zig links against an old glibc, so that the wheel runs wherever its OpenBLAS does.
+dist: $(VENV)/dist.installed
+	rm -rf dist
+	$(VENV)/bin/python tools/third_party_licences.py > LICENSE-THIRD-PARTY.txt
+	$(VENV)/bin/maturin sdist --out dist
+	$(VENV)/bin/maturin build --release --locked --out dist $(if $(filter Linux,$(shell uname)),--zig --compatibility manylinux_2_28 --auditwheel check)
+
+accuracy: $(VENV)/bench.installed build
+	$(VENV)/bin/python -m benches.accuracy

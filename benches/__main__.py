@@ -7,6 +7,7 @@ from importlib import import_module
 
 from . import suites
 from .harness import describe_machine, print_table
+from .limits import describe_limits
 
 
 def main(names: list[str]) -> None:
@@ -18,7 +19,7 @@ def main(names: list[str]) -> None:
         print(f"\n### {(suite.__doc__ or '').splitlines()[0].rstrip('.')}\n")
         print_table(suite.run())
         return
-    print(describe_machine(), flush=True)
+    print(describe_machine(), describe_limits(), flush=True)
     # A process for each suite keeps one's memory and threads out of the next one's figures.
     for name in names or known:
         subprocess.run([sys.executable, "-m", "benches", name], check=True)

@@ -16,7 +16,7 @@ def r_table(reference_data, name):
     import pandas as pd
 
     answers = json.loads((reference_data / "r" / f"{name}.json").read_text())
-    frame = pd.read_csv(reference_data / "r" / f"{name}.csv", float_precision="round_trip")
+    frame = pd.read_csv(reference_data / "r" / f"{name}.csv")
     return frame.select_dtypes("number").dropna().to_numpy(float), answers
 
 

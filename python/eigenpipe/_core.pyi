@@ -51,6 +51,8 @@ class Rows:
     def observed(self) -> tuple[_Array, _Array]:
         """Each column's mean and total weight, leaving out gaps."""
     def quantiles(self, levels: Sequence[float]) -> _Array: ...
+    def bins(self, low: _Array, high: _Array, count: int) -> _Array:
+        """Histograms of each column within its ranges: columns × ranges × count × 5."""
     def batch(self, start: int, stop: int) -> tuple[_Array, _Array]: ...
 
 class Step:
@@ -160,5 +162,6 @@ def set_num_threads(count: int) -> None:
 
 def get_num_threads() -> int:
     """The number of threads that a long call uses."""
+
 from ._stub_diagnose import *  # noqa
 from ._stub_solvers import *  # noqa

@@ -4,8 +4,11 @@ use sysinfo::System;
 
 use crate::{Error, Result};
 
-/// Room for OpenBLAS's buffers, thread stacks and the small things that no estimate counts.
-const HEADROOM: f64 = 96e6;
+/// Bytes for the small things that no estimate counts.
+const HEADROOM: f64 = 16e6;
+/// The `f64` values in one of OpenBLAS's buffers. It takes one for each thread that is inside it,
+/// and ends the process if it cannot.
+pub const BLAS_BUFFER: f64 = 4.3e6;
 
 fn available_bytes() -> f64 {
     let mut system = System::new();

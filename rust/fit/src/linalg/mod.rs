@@ -21,6 +21,14 @@ pub fn load() -> Result<()> {
     if eigenpipe_openblas::is_loaded() {
         return Ok(());
     }
-    memory::require(2e5, || "Loading LAPACK".into(), "Raise the limit on memory.")?;
-    eigenpipe_openblas::load().map_err(Error::Solver)
+    memory::require(
+        2.0 * memory::BLAS_BUFFER,
+        || "Loading LAPACK".into(),
+        "Raise the limit on memory.",
+    )?;
+    eigenpipe_openblas::load().map_err(Error::Solver)?;
+    // The first product maps a buffer, which later ones reuse. Take it while there is room.
+    let square = ndarray::Array2::<f64>::zeros((128, 128));
+    std::hint::black_box(square.dot(&square));
+    Ok(())
 }

@@ -31,10 +31,16 @@ impl Singular {
     /// it small. Several times slower.
     pub fn graded(matrix: ArrayView2<f64>) -> Result<Self> {
         let (rows, columns) = matrix.dim();
-        if rows < columns {
-            let Self { left, values, right } = Self::graded(matrix.t())?;
-            return Ok(Self { left: right, values, right: left });
+        if rows > columns {
+            return Self::by_rotations(matrix);
         }
+        // Right vectors are the ones that keep their small entries, so turn the matrix if it can be.
+        let Self { left, values, right } = Self::by_rotations(matrix.t())?;
+        Ok(Self { left: right, values, right: left })
+    }
+
+    fn by_rotations(matrix: ArrayView2<f64>) -> Result<Self> {
+        let (rows, columns) = matrix.dim();
         lapack::check_size(rows, columns)?;
         let [left, values, right] =
             lapack::jacobi_svd(matrix.t().iter().copied().collect(), rows, columns)?;

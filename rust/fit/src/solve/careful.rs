@@ -78,8 +78,7 @@ fn from_rows(problem: &Problem) -> Result<Factor> {
     let mut matrix = Array2::zeros((turned.n_rows(), turned.n_columns()));
     (&turned as &dyn Source)
         .copy_rows(0..turned.n_rows(), matrix.as_slice_mut().expect("row-major"))?;
-    let error = 64.0 * (problem.statistics.count as f64 * f64::EPSILON).powi(2);
-    Ok(Factor { matrix: matrix * turned.unit, error: &problem.variance * error })
+    Ok(Factor { matrix: matrix * turned.unit, error: &problem.variance * score_error(problem) })
 }
 
 fn from_covariance(problem: &Problem) -> Result<Factor> {

@@ -5,7 +5,7 @@
 
 use super::Problem;
 use crate::source::Precision;
-use crate::{Error, Result, Rows, memory};
+use crate::{Error, Result, Rows, memory, threads};
 
 pub const FEWER: &str = "Ask for fewer components, as in PCA(50), or use fewer rows or columns.";
 
@@ -137,7 +137,9 @@ impl Shape {
             Kind::Dense(_) => side * side * if 4.0 * count as f64 > side { 6.0 } else { 3.0 },
             Kind::Careful => 6.0 * side * columns + 6.0 * side * side,
         };
-        own + component_values(count, columns as usize)
+        let shares_products = side * side * columns > 8.0 * threads::PARALLEL_CYCLES;
+        let buffers = if shares_products { (threads::count() - 1).min(4) as f64 } else { 0.0 };
+        own + buffers * memory::BLAS_BUFFER + component_values(count, columns as usize)
     }
 
     /// How many products with the rows are worth trying before a dense route.
