@@ -73,7 +73,7 @@ impl Krylov {
                 .take_while(|&rank| excess(rank) <= 1.0 && ritz.values[rank] > 0.0)
                 .count();
 
-            if done >= count && self.may_hide_copies(&ritz.values[..done]) {
+            if done >= count && self.may_hide_copies(&ritz.values[..count]) {
                 *self = Self {
                     products: self.products,
                     ..Self::new(length, (2 * block).max(count + 1), self.tolerance)?
@@ -81,6 +81,7 @@ impl Krylov {
                 return self.solve(count, budget, operator);
             }
             if done >= count {
+                let done = if self.may_hide_copies(&ritz.values[..done]) { count } else { done };
                 let vectors = multiply(mixes.slice(s![..done, ..]), self.basis.view())?;
                 self.converged = Some(Eigen { values: ritz.values[..done].to_vec(), vectors });
             } else if excess(0) <= 1.0 && ritz.values[count - 1] <= ritz.values[0] * 1e-13 {

@@ -15,8 +15,10 @@ mod row_operator;
 mod square;
 mod transposed;
 
+pub(crate) use cost::matrix_budget;
 pub use cost::starts_from_covariance;
 use cost::{Kind, Shape};
+pub(crate) use krylov::Krylov;
 use ndarray::{Array2, ArrayViewMut1, Axis, s};
 pub use problem::Problem;
 pub(crate) use square::Square;
@@ -177,7 +179,7 @@ impl Solver {
 }
 
 /// Makes the first of the largest entries positive. The margin keeps ties from flipping it.
-fn fix_sign(mut vector: ArrayViewMut1<f64>) {
+pub(crate) fn fix_sign(mut vector: ArrayViewMut1<f64>) {
     let largest = vector
         .fold(0.0, |largest: f64, entry| if entry.abs() > largest { entry.abs() } else { largest });
     if vector
