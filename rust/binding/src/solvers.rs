@@ -1,5 +1,94 @@
+//! The solvers behind `ICA`, `SparsePCA` and `KernelPCA`.
+
+use eigenpipe_fit::Eigen;
+use eigenpipe_fit::linalg::to_array;
+use eigenpipe_fit::solvers::{self, Limits, Outcome};
+use numpy::{IntoPyArray, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
 
-pub fn register(_module: &Bound<PyModule>) -> PyResult<()> {
-    Ok(())
+use crate::arrays::{Matrix, Vector, to_matrix, to_vector};
+use crate::rows::Rows;
+use crate::step::to_kernel;
+use crate::work::{detached, load_lapack};
+
+pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
+    module.add_function(wrap_pyfunction!(ica, module)?)?;
+    module.add_function(wrap_pyfunction!(sparse_pca, module)?)?;
+    module.add_function(wrap_pyfunction!(kernel_pca, module)?)
+}
+
+/// What `Summary.eigen` returns: the values, and their vectors as columns.
+type Pairs<'py> = (PyReadonlyArray1<'py, f64>, PyReadonlyArray2<'py, f64>);
+
+fn to_eigen((values, vectors): Pairs) -> PyResult<Eigen> {
+    let vectors = to_array(&to_matrix(&vectors)?).t().as_standard_layout().into_owned();
+    Ok(Eigen { values: to_vector(&values)?, vectors })
+}
+
+#[pyfunction]
+fn ica<'py>(
+    py: Python<'py>,
+    rows: &Rows,
+    mean: PyReadonlyArray1<f64>,
+    eigen: Pairs,
+    iterations: usize,
+    tolerance: f64,
+    seed: u64,
+) -> PyResult<(Matrix<'py>, Matrix<'py>, usize, bool)> {
+    load_lapack(py)?;
+    let (mean, eigen) = (to_vector(&mean)?, to_eigen(eigen)?);
+    let limits = Limits { iterations, tolerance };
+    let found = detached(py, || solvers::ica(&rows.0, &mean, &eigen, limits, seed))?;
+    let Outcome { iterations, converged } = found.outcome;
+    Ok((found.unmixing.into_pyarray(py), found.mixing.into_pyarray(py), iterations, converged))
+}
+
+#[pyfunction]
+fn sparse_pca<'py>(
+    py: Python<'py>,
+    covariance: PyReadonlyArray2<f64>,
+    eigen: Pairs,
+    alpha: f64,
+    iterations: usize,
+    tolerance: f64,
+) -> PyResult<(Matrix<'py>, Vector<'py>, usize, bool)> {
+    load_lapack(py)?;
+    let (covariance, eigen) = (covariance.as_array(), to_eigen(eigen)?);
+    let limits = Limits { iterations, tolerance };
+    let found = detached(py, || solvers::sparse_pca(covariance, &eigen, alpha, limits))?;
+    let Outcome { iterations, converged } = found.outcome;
+    let variance = found.adjusted_variance.into_pyarray(py);
+    Ok((found.components.into_pyarray(py), variance, iterations, converged))
+}
+
+/// Landmarks, then the centre, matrix and offset of an affine map of the likenesses to them.
+type Parts<'py> = (Matrix<'py>, Vector<'py>, Matrix<'py>, Vector<'py>);
+
+fn to_parts(py: Python, map: solvers::Expansion) -> Parts {
+    let solvers::Expansion { landmarks, center, matrix, offset } = map;
+    let [center, offset] = [center, offset].map(|vector| vector.into_pyarray(py));
+    (landmarks.into_pyarray(py), center, matrix.into_pyarray(py), offset)
+}
+
+#[pyfunction]
+#[allow(clippy::type_complexity, reason = "the stub names the parts")]
+fn kernel_pca<'py>(
+    py: Python<'py>,
+    rows: &Rows,
+    kernel: (String, f64, f64, u32),
+    count: Option<usize>,
+    landmarks: Option<usize>,
+    ridge: Option<f64>,
+    seed: u64,
+) -> PyResult<(Parts<'py>, Vector<'py>, f64, Option<(f64, Parts<'py>)>)> {
+    load_lapack(py)?;
+    let kernel = to_kernel(kernel)?;
+    let (found, inverse) = detached(py, || {
+        let found = solvers::kernel_pca(&rows.0, kernel, count, landmarks, seed)?;
+        let invert = |ridge| solvers::kernel_inverse(&rows.0, kernel, &found.map, ridge, seed);
+        let inverse = ridge.map(invert).transpose()?;
+        Ok((found, inverse))
+    })?;
+    let inverse = inverse.map(|(gamma, map)| (gamma, to_parts(py, map)));
+    Ok((to_parts(py, found.map), found.squares.into_pyarray(py), found.total, inverse))
 }

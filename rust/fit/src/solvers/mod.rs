@@ -5,7 +5,7 @@ mod kernel_pca;
 mod sparse_pca;
 
 pub use ica::{Independent, ica};
-pub use kernel_pca::{KernelComponents, KernelInverse, kernel_inverse, kernel_pca};
+pub use kernel_pca::{Expansion, KernelComponents, kernel_inverse, kernel_pca};
 use ndarray::{Array2, ArrayView2};
 pub use sparse_pca::{SparseComponents, sparse_pca};
 

@@ -95,16 +95,27 @@ fn finish_with<'a, S: Simd, T: Real>(
                     *out = exp_negative(if *out > own { T::zero() } else { *out - own });
                 }
             }
-            Kernel::Polynomial { degree, .. } => {
-                for out in out {
-                    *out = out.powi(degree as i32);
-                }
-            }
+            Kernel::Polynomial { degree, .. } => raise(out, degree),
             Kernel::Cosine => {
                 let length = if square > T::zero() { square.sqrt() } else { T::one() };
                 for out in out {
                     *out /= length;
                 }
+            }
+        }
+    }
+}
+
+/// Raises to a power of at least 1 by repeated squaring. Unlike `powi`, it vectorises.
+#[inline(always)]
+fn raise<T: Real>(values: &mut [T], degree: u32) {
+    let mut bases = [T::zero(); 128];
+    for powers in values.chunks_mut(bases.len()) {
+        bases[..powers.len()].copy_from_slice(powers);
+        for bit in (0..degree.ilog2()).rev() {
+            let is_set = degree >> bit & 1 == 1;
+            for (power, &base) in powers.iter_mut().zip(&bases) {
+                *power = *power * *power * if is_set { base } else { T::one() };
             }
         }
     }

@@ -91,7 +91,8 @@ impl History {
         }
         let mut next = point.over_curvature(rest);
         for ((step, change), share) in self.0.iter().zip(shares).rev() {
-            next.scaled_add(share - inner(change, &next) / inner(step, change), step);
+            let amount = share - inner(change, &next) / inner(step, change);
+            next.scaled_add(amount, step);
         }
         let angle = largest_magnitude(&next);
         next / angle.max(1.0)
@@ -124,7 +125,7 @@ impl Search<'_> {
         let gradient = point.gradient(&signs);
         let (mut step, mut halvings) = (history.step(point, &gradient), 0);
         loop {
-            let next = self.visit(&step + &Array2::eye(signs.len()), &point.rotation)?;
+            let next = self.visit(&step + &Array2::<f64>::eye(signs.len()), &point.rotation)?;
             let (rise, slope) = (next.loss(&signs) - point.loss(&signs), next.gradient(&signs));
             // Where rounding hides the fall, the slopes at both ends of the step still show it.
             let fell = rise < -LOSS_NOISE

@@ -8,7 +8,7 @@ use ndarray::{Array1, Array2, ArrayView2, Axis};
 
 use super::sample::Sample;
 use super::triangle::Triangle;
-use super::{KernelComponents, drop_noise, own_likeness};
+use super::{Expansion, KernelComponents, drop_noise, own_likeness};
 use crate::linalg::Symmetric;
 use crate::solve::{Krylov, fix_sign, matrix_budget};
 use crate::{Eigen, Result, Rows, memory, threads};
@@ -73,13 +73,14 @@ pub fn components(rows: &Rows, kernel: Kernel, count: usize) -> Result<KernelCom
         vector *= &(&roots / square.sqrt());
     }
     let total = (own.dot(&weights) - overall).max(0.0);
-    Ok(KernelComponents { landmarks, center, weights: vectors, squares, total })
+    Ok(KernelComponents { map: Expansion::of_weights(landmarks, center, vectors), squares, total })
 }
 
 /// `vectors` less their parts along the unit vector `direction`.
 fn without(direction: &Array1<f64>, mut vectors: Array2<f64>) -> Array2<f64> {
     for mut vector in vectors.rows_mut() {
-        vector.scaled_add(-vector.dot(direction), direction);
+        let part = vector.dot(direction);
+        vector.scaled_add(-part, direction);
     }
     vectors
 }

@@ -1,12 +1,10 @@
 //! An approximate way back from scores to rows: kernel ridge regression on a sample.
 
-use std::sync::Arc;
-
-use eigenpipe_runtime::{Kernel, Model, Step};
+use eigenpipe_runtime::Kernel;
 use ndarray::{Array1, Array2, Axis};
 use ndarray_linalg::{CholeskyInto, Diag, SolveTriangular, UPLO};
 
-use super::kernel_matrix;
+use super::{Expansion, kernel_matrix};
 use super::sample::Sample;
 use crate::linalg::multiply;
 use crate::source::Strided;
@@ -18,24 +16,16 @@ const ROWS_PER_LANDMARK: usize = 8;
 /// Keeps the equations definite where landmarks nearly coincide, relative to their trace.
 const JITTER: f64 = 1e-13;
 
-/// A row is about `(rbf(scores, landmarks) - center) @ matrix + offset`.
-pub struct KernelInverse {
-    pub gamma: f64,
-    pub landmarks: Array2<f64>,
-    pub center: Array1<f64>,
-    pub matrix: Array2<f64>,
-    pub offset: Array1<f64>,
-}
-
-/// Regresses `rows` on what `forward` makes of them. `ridge` weighs the roughness of the map
-/// against the sum of its squared errors.
+/// Regresses `rows` on the scores that `forward` gives them, and returns an RBF kernel's gamma
+/// with its expansion. `ridge` weighs the map's roughness against the sum of its squared errors.
 pub fn kernel_inverse(
     rows: &Rows,
-    forward: Arc<Step>,
+    kernel: Kernel,
+    forward: &Expansion,
     ridge: f64,
     seed: u64,
-) -> Result<KernelInverse> {
-    let forward = Model::new(rows.width(), vec![forward], true)?;
+) -> Result<(f64, Expansion)> {
+    let forward = forward.model(kernel)?;
     let size = (LANDMARKS_PER_SCORE * forward.n_outputs())
         .clamp(*LANDMARKS.start(), *LANDMARKS.end())
         .min(rows.count());
@@ -67,7 +57,8 @@ pub fn kernel_inverse(
     let factor = normal.cholesky_into(UPLO::Lower)?;
     let root = factor.solve_triangular(UPLO::Lower, Diag::NonUnit, &Array2::eye(size))?;
     let half = multiply(root.view(), multiply(features.t(), targets.view())?.view())?;
-    Ok(KernelInverse { gamma, landmarks, center, matrix: multiply(root.t(), half.view())?, offset })
+    let matrix = multiply(root.t(), half.view())?;
+    Ok((gamma, Expansion { landmarks, center, matrix, offset }))
 }
 
 /// The weighted mean of `rows`, and their deviations from it times the roots of their weights.

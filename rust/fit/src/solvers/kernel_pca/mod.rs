@@ -8,18 +8,43 @@ mod triangle;
 
 use std::sync::Arc;
 
-use eigenpipe_runtime::{Affine, Kernel, KernelMap, Model, Step};
-pub use inverse::{KernelInverse, kernel_inverse};
+use eigenpipe_runtime::{Affine, Kernel, KernelMap, Linear, Model, Step};
+pub use inverse::kernel_inverse;
 use ndarray::{Array1, Array2, ArrayView1, ArrayView2, s};
 
 use crate::linalg::to_matrix;
 use crate::{Error, Result, Rows, View, memory};
 
-/// The scores of a row are `weights @ (kernel(row, landmarks) - center)`.
-pub struct KernelComponents {
+/// `(kernel(row, landmarks) - center) @ matrix + offset`.
+pub struct Expansion {
     pub landmarks: Array2<f64>,
     pub center: Array1<f64>,
-    pub weights: Array2<f64>,
+    pub matrix: Array2<f64>,
+    pub offset: Array1<f64>,
+}
+
+impl Expansion {
+    /// The map to scores, each of which has a row of `weights`.
+    fn of_weights(landmarks: Array2<f64>, center: Array1<f64>, weights: Array2<f64>) -> Self {
+        let offset = Array1::zeros(weights.nrows());
+        Self { landmarks, center, matrix: weights.reversed_axes(), offset }
+    }
+
+    fn model(&self, kernel: Kernel) -> Result<Model> {
+        let map = Affine {
+            center: Some(self.center.to_vec()),
+            scale: None,
+            linear: Some(Linear { matrix: to_matrix(self.matrix.view())?, inverse: None }),
+            offset: Some(self.offset.to_vec()),
+        };
+        let step = kernel_step(kernel, self.landmarks.view(), map)?;
+        Ok(Model::new(self.landmarks.ncols(), vec![step], true)?)
+    }
+}
+
+pub struct KernelComponents {
+    /// From a row to its scores.
+    pub map: Expansion,
     /// The mean square of each score, descending.
     pub squares: Vec<f64>,
     /// The mean squared distance of the rows from their centre in feature space.
@@ -47,10 +72,12 @@ pub fn kernel_pca(
     };
     let rank = found.squares.iter().take_while(|&&square| square > 0.0).count();
     let count = count.unwrap_or(rank.max(1));
-    let (mut weights, mut squares) = (Array2::zeros((count, found.center.len())), found.squares);
-    weights.slice_mut(s![..rank, ..]).assign(&found.weights.slice(s![..rank, ..]));
+    let KernelComponents { map, mut squares, total } = found;
+    let mut weights = Array2::zeros((count, map.center.len()));
+    weights.slice_mut(s![..rank, ..]).assign(&map.matrix.slice(s![.., ..rank]).t());
     squares.resize(count, 0.0);
-    Ok(KernelComponents { weights, squares, ..found })
+    let map = Expansion::of_weights(map.landmarks, map.center, weights);
+    Ok(KernelComponents { map, squares, total })
 }
 
 /// The cosine kernel's features are the rows at unit length, so their axes serve as landmarks and
@@ -65,20 +92,22 @@ fn of_directions(rows: &Rows, count: usize) -> Result<KernelComponents> {
     let view = View::of_rows(rows.after(&[Arc::new(Step::Normalize)])?, Some(count))?;
     let eigen = view.eigen(count, true)?;
     let unbias = 1.0 - 1.0 / rows.count() as f64;
+    let center = eigen.vectors.dot(&Array1::from(view.mean()?));
     Ok(KernelComponents {
-        center: eigen.vectors.dot(&Array1::from(view.mean()?)),
-        weights: Array2::eye(count),
+        map: Expansion::of_weights(eigen.vectors, center, Array2::eye(count)),
         squares: eigen.values.iter().map(|value| value * unbias).collect(),
         total: view.variance()?.iter().sum::<f64>() * unbias,
-        landmarks: eigen.vectors,
     })
+}
+
+fn kernel_step(kernel: Kernel, landmarks: ArrayView2<f64>, map: Affine) -> Result<Arc<Step>> {
+    let map = KernelMap { kernel, landmarks: to_matrix(landmarks)?, map, inverse: None };
+    Ok(Arc::new(Step::Kernel(Box::new(map))))
 }
 
 /// The step from a row to its likeness to each of the `landmarks`.
 fn likeness(kernel: Kernel, landmarks: ArrayView2<f64>) -> Result<Arc<Step>> {
-    let landmarks = to_matrix(landmarks)?;
-    let map = KernelMap { kernel, landmarks, map: Affine::default(), inverse: None };
-    Ok(Arc::new(Step::Kernel(Box::new(map))))
+    kernel_step(kernel, landmarks, Affine::default())
 }
 
 /// The likeness of each of `rows` to each of the `landmarks`, as the runtime will compute it.

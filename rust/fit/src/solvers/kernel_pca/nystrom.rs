@@ -4,7 +4,7 @@ use eigenpipe_runtime::Kernel;
 use ndarray::{Array1, Array2, Axis, aview1, s};
 
 use super::sample::Sample;
-use super::{KernelComponents, drop_noise, kernel_matrix, likeness, overflow, own_likeness};
+use super::{Expansion, KernelComponents, drop_noise, kernel_matrix, likeness, overflow, own_likeness};
 use crate::gather::summarize;
 use crate::linalg::{Symmetric, multiply};
 use crate::solve::{Square, fix_sign};
@@ -61,7 +61,8 @@ pub fn components(
     }
     let middle = basis.dot(&center);
     let total = (own - middle.dot(&middle)).max(spanned);
-    Ok(KernelComponents { landmarks, center, weights, squares: eigen.values, total })
+    let map = Expansion::of_weights(landmarks, center, weights);
+    Ok(KernelComponents { map, squares: eigen.values, total })
 }
 
 /// Mixes of the landmarks that are orthonormal in feature space, given their kernel matrix.
