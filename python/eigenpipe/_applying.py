@@ -19,7 +19,7 @@ CONTAINERS = ("default", "pandas", "polars")
 def read_for(model: _core.Model, labels: Labels | None, X: Any, stage: str) -> _inputs.Table:
     """Reads `X` as the input of a model whose columns have these `labels`."""
     table = _inputs.read(X, labels)
-    if labels is None and table.labels is not None and table.is_row and table.index is None:
+    if labels is None and table.is_record:
         raise ValueError(
             f"This {stage} was fitted without column labels, so it cannot match a record's keys. Pass a list or an array."
         )
@@ -88,7 +88,7 @@ def apply(
     if _inputs.is_dask(X):
         if out is not None:
             raise ValueError("out cannot be used with Dask, whose results are lazy.")
-        from ._distributed import map_chunks
+        from ._lazy import map_chunks
 
         convert = partial(apply, fitted, stage, inverse=inverse)
         return map_chunks(X, convert, None if container == "default" else output_names(fitted))

@@ -2,34 +2,57 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial, reduce
-from typing import Any
+from typing import Any, TypeVar
 
 import dask
 import numpy as np
-from dask.callbacks import Callback
 
 from . import _core, _inputs
 from ._errors import name_column
 from ._fitted import Fitted
+from ._inputs.arrays import as_weights
 from ._inputs.table import match
-from ._observed import merge_observed
-from ._types import Array, Labels
+from ._types import Labels
+
+_Part = TypeVar("_Part")
+Steps = Sequence[_core.Step]
 
 FAN_IN = 4
-#: The most that one summary may hold; several of them are in flight at once.
-MAX_SUMMARY_BYTES = 2**31
+#: The most that one message may hold; several of them are in flight at once.
+MAX_BYTES = 2**30
+
+
+class TooLargeError(MemoryError, ValueError):
+    """A Dask fit would have to pass more between processes than they can be expected to hold."""
+
+
+def check_size(values: float, what: str, advice: str) -> None:
+    if 8 * values > MAX_BYTES:
+        raise TooLargeError(
+            f"{what} needs {8 * values / 2**30:.1f} GiB of memory, over the limit of "
+            f"{MAX_BYTES / 2**30:.3g} GiB for what a Dask fit passes between processes. {advice}"
+        )
+
+
+def is_frame(X: Any) -> bool:
+    return hasattr(type(X), "columns")
 
 
 def whole_rows(X: Any) -> Any:
     """`X`, with each chunk of an array spanning all its columns."""
     if X.ndim != 2:
         raise ValueError(f"A Dask X must be 2-D, but has {X.ndim} dimensions. Reshape your data.")
-    return X if hasattr(X, "columns") else X.rechunk({1: -1})
+    if is_frame(X):
+        return X
+    if math.isnan(X.shape[1]):
+        raise ValueError("The number of columns of X is unknown. Call X.compute_chunk_sizes().")
+    return X if X.numblocks[1] == 1 else X.rechunk({1: -1})
 
 
-def locate(error: ValueError, labels: Labels | None, index: int) -> None:
+def locate(error: ValueError, labels: Labels | None, index: int | None) -> None:
     """Says which chunk the row in an error from the core belongs to."""
     name_column(error, labels)
     if (row := error.__dict__.pop("row", None)) is not None:
@@ -37,13 +60,13 @@ def locate(error: ValueError, labels: Labels | None, index: int) -> None:
 
 
 def _on_chunk(
-    work: Callable[[_core.Rows], Any],
-    chunk: Any,
-    weights: Any,
+    work: Callable[[_core.Rows], _Part],
     labels: Labels | None,
     prefix: Fitted,
+    chunk: Any,
+    weights: Any,
     index: int,
-) -> Any:
+) -> _Part:
     try:
         return work(_inputs.read_rows(chunk, weights, labels)[0].after(prefix.model.steps))
     except ValueError as error:
@@ -51,43 +74,24 @@ def _on_chunk(
         raise
 
 
-def _tally(covariance: bool, rows: _core.Rows) -> _core.Tally:
-    return _core.Tally.of(rows, covariance)
-
-
-def _merge_tallies(*tallies: _core.Tally) -> _core.Tally:
-    return reduce(lambda ours, theirs: ours.merged(theirs), tallies)
-
-
-def _observe(rows: _core.Rows) -> tuple[Array, Array, int]:
-    return *rows.observed(), rows.count
-
-
-def _merge_observed(*parts: tuple[Array, Array, int]) -> tuple[Array, Array, int]:
-    return *reduce(merge_observed, [part[:2] for part in parts]), sum(part[2] for part in parts)
-
-
-def _copy(rows: _core.Rows) -> tuple[Array, Array]:
-    values, weights = rows.batch(0, rows.shape[0])
-    return values, weights * rows.weight_unit
+def _merge_all(merge: Callable[[_Part, _Part], _Part], *parts: _Part) -> _Part:
+    return reduce(merge, parts)
 
 
 def _finished(_: object) -> None:
     """A small stand-in for a finished task, to count without holding its result."""
 
 
-def _compute(root: Any, leaves: Sequence[Any]) -> Any:
-    report = _core.progress.get(None)
-    if report is None:
-        return root.compute()
+def _compute_reporting(root: Any, leaves: Sequence[Any], report: Callable[[float], None]) -> Any:
+    # A cluster's scheduler is a method of its client.
     client = getattr(dask.base.get_scheduler(collections=[root]), "__self__", None)
     if client is None:
 
-        def after_task(_key: Any, _result: Any, graph: Any, state: Any, _worker: Any) -> None:
-            report(len(state["finished"]) / len(graph))
+        def after_task(_key: Any, _result: Any, _graph: Any, state: Any, _worker: Any) -> None:
+            left = sum(len(state[name]) for name in ("ready", "waiting", "running"))
+            report(len(state["finished"]) / (len(state["finished"]) + left))
 
-        with Callback(posttask=after_task):
-            return root.compute()
+        return root.compute(callbacks=[(None, None, None, after_task, None)])
     from distributed import as_completed
 
     result, *marks = client.compute([root, *map(dask.delayed(_finished), leaves)])
@@ -96,92 +100,75 @@ def _compute(root: Any, leaves: Sequence[Any]) -> Any:
     return result.result()
 
 
+def _compute(root: Any, leaves: Sequence[Any]) -> Any:
+    report = _core.progress.get(None)
+    if report is None:
+        return root.compute()
+    # Tasks that run in this process inherit the variable, and must not report their own passes.
+    token = _core.progress.set(None)
+    try:
+        return _compute_reporting(root, leaves, report)
+    finally:
+        _core.progress.reset(token)
+
+
 class Chunks:
     """The row chunks of `X`, each with its weights."""
 
     def __init__(self, X: Any, sample_weight: Any) -> None:
         X = whole_rows(X)
-        is_frame = hasattr(X, "columns")
-        self.labels: Labels | None = match(X.columns, None)[0] if is_frame else None
-        self.width: int = len(X.columns) if is_frame else X.shape[1]
-        self.length: float = np.nan if is_frame else X.shape[0]
-        self.chunks = list(np.ravel(X.to_delayed())) if not is_frame else X.to_delayed()
-        self.weights = self._split(X, sample_weight, is_frame)
+        self.labels: Labels | None = match(X.columns, None)[0] if is_frame(X) else None
+        self.width: int = X.shape[1]
+        #: NaN for a chunk whose length is not known.
+        self.lengths = (math.nan,) * X.npartitions if is_frame(X) else X.chunks[0]
+        self.chunks = X.to_delayed() if is_frame(X) else list(X.to_delayed().flat)
+        self.weights = None if sample_weight is None else self._split(sample_weight)
 
-    def _split(self, X: Any, sample_weight: Any, is_frame: bool) -> list[Any]:
-        if sample_weight is None:
-            return [None] * len(self.chunks)
-        if getattr(sample_weight, "npartitions", None) == len(self.chunks) and hasattr(
-            sample_weight, "divisions"
-        ):
-            return list(sample_weight.to_delayed())
+    def _split(self, weights: Any) -> list[Any]:
         import dask.array
 
-        lengths = (
-            X.chunks[0]
-            if np.isfinite(self.length)
-            else dask.compute(*map(dask.delayed(len), self.chunks))
-        )
-        weights = (
-            sample_weight.to_dask_array(lengths=True)
-            if hasattr(sample_weight, "divisions")
-            else dask.array.asarray(sample_weight)
-        )
-        if weights.shape != (sum(lengths),):
-            raise ValueError(
-                f"sample_weight has shape {weights.shape}, but X has {sum(lengths)} rows."
-            )
-        return list(weights.rechunk((tuple(lengths),)).to_delayed())
+        if _inputs.is_dask(weights):
+            weights = weights if hasattr(weights, "chunks") else weights.astype(float).values
+            if math.isnan(weights.size) and weights.numblocks == (len(self.chunks),):
+                # Cut like X, as a column of the same frame is. Each chunk checks its own length.
+                return list(weights.to_delayed())
+            if math.isnan(weights.size):
+                weights = weights.copy().compute_chunk_sizes()
+        if math.isnan(sum(self.lengths)):
+            self.lengths = dask.compute(*map(dask.delayed(len), self.chunks))
+        length = sum(self.lengths)
+        if not _inputs.is_dask(weights):
+            weights = dask.array.from_array(as_weights(weights, length)[:, 0], -1, name=False)
+        if weights.shape != (length,):
+            raise ValueError(f"sample_weight has shape {weights.shape}, but X has {length} rows.")
+        return list(weights.rechunk((self.lengths,)).to_delayed())
 
-    def _leaves(self, steps: Sequence[_core.Step], work: Callable[[_core.Rows], Any]) -> list[Any]:
-        prefix = Fitted(
-            _core.Model(self.width, steps, False), None, {"mean": np.zeros(self.width)}, 0
-        )
-        shared = dask.delayed(prefix, pure=False, traverse=False)
-        task = dask.delayed(partial(_on_chunk, work), pure=False, name="eigenpipe-summarize")
-        parts = enumerate(zip(self.chunks, self.weights, strict=True))
-        return [
-            task(chunk, weights, self.labels, shared, index) for index, (chunk, weights) in parts
-        ]
+    def _leaves(self, steps: Steps, work: Callable[[_core.Rows], Any]) -> list[Any]:
+        # Steps travel as a model file does, and once for all the chunks.
+        prefix = Fitted(_core.Model(self.width, steps, False), None, {"mean": np.zeros(self.width)}, 0)
+        shared = dask.delayed(partial(_on_chunk, work, self.labels, prefix), pure=False)
+        parts = zip(self.chunks, self.weights or [None] * len(self.chunks), strict=True)
+        task = dask.delayed(_summarize, pure=False)
+        return [task(shared, chunk, weights, index) for index, (chunk, weights) in enumerate(parts)]
 
-    def _reduce(
+    def reduce(
         self,
-        steps: Sequence[_core.Step],
-        work: Callable[[_core.Rows], Any],
-        merge: Callable[..., Any],
-    ) -> Any:
+        steps: Steps,
+        work: Callable[[_core.Rows], _Part],
+        merge: Callable[[_Part, _Part], _Part],
+    ) -> _Part:
+        """`work` on each chunk's rows after `steps`, merged in a fixed order."""
         leaves = level = self._leaves(steps, work)
+        task = dask.delayed(_merge_all, pure=False)
         while len(level) > 1:
-            level = [
-                dask.delayed(merge)(*level[start : start + FAN_IN])
-                for start in range(0, len(level), FAN_IN)
-            ]
-        return _compute(level[0], leaves)
+            level = [task(merge, *level[at : at + FAN_IN]) for at in range(0, len(level), FAN_IN)]
+        merged: _Part = _compute(level[0], leaves)
+        return merged
 
-    def tally(self, steps: Sequence[_core.Step], covariance: bool) -> _core.Tally:
-        """The summary of all rows after `steps`."""
-        width = _core.Model(self.width, steps, False).n_outputs
-        size = 8 * width * np.fmin(self.length, width)
-        if covariance and size > MAX_SUMMARY_BYTES:
-            raise MemoryError(
-                f"A Dask fit passes the covariance between workers, and that of {width} columns "
-                f"needs {size / 1e9:.1f} GB, over the limit of {MAX_SUMMARY_BYTES / 1e9:.1f} GB. Use fewer "
-                "columns, or fit a memory-mapped array with a count of components."
-            )
-        tally: _core.Tally = self._reduce(steps, partial(_tally, covariance), _merge_tallies)
-        return tally
+    def each(self, steps: Steps, work: Callable[[_core.Rows], _Part]) -> Iterator[_Part]:
+        """`work` on each chunk's rows after `steps`, one chunk at a time."""
+        return (leaf.compute() for leaf in self._leaves(steps, work))
 
-    def observe(self, steps: Sequence[_core.Step]) -> tuple[Array, Array, int]:
-        """Each column's mean and weight without its gaps, and the number of rows."""
-        observed: tuple[Array, Array, int] = self._reduce(steps, _observe, _merge_observed)
-        return observed
 
-    def collect(self, steps: Sequence[_core.Step]) -> _core.Rows:
-        """Brings the rows after `steps` to this process."""
-        values, weights = map(
-            np.concatenate, zip(*dask.compute(*self._leaves(steps, _copy)), strict=True)
-        )
-        uniform = self.weights[0] is None
-        return _core.Rows(
-            _core.Source(values), None if uniform else _core.Source(weights[:, np.newaxis])
-        )
+def _summarize(on_chunk: Callable[..., _Part], chunk: Any, weights: Any, index: int) -> _Part:
+    return on_chunk(chunk, weights, index)

@@ -12,8 +12,8 @@ from . import _applying, _config, _core, _state
 from ._errors import UnavailableError
 from ._parameters import Parameters
 from ._planning import plan
+from ._recipe import Recipe
 from ._sklearn import SklearnHooks
-from ._streaming import Recipe
 from ._types import AnyArray, Path, Progress
 
 

@@ -67,12 +67,12 @@ class Parameters:
 
     def set_params(self, **params: Any) -> Self:
         """Sets parameters for the next fit, and returns the stage. The present fit stays."""
-        for key in sorted(
-            params, key=lambda key: key not in self._own_params() and 1 + key.count("__")
-        ):
+        own = self._own_params()
+        # Outer parameters go first, since they may replace the stages that inner ones address.
+        for key in sorted(params, key=lambda key: (key not in own, key.count("__"))):
             name, _, rest = key.partition("__")
             children = self._children()
-            if name not in children and (rest or name not in self._own_params()):
+            if name not in children and (rest or name not in own):
                 valid = ", ".join(self.get_params()) or "none"
                 raise ValueError(
                     f"Invalid parameter {key!r} for {type(self).__name__}. Valid parameters are: {valid}."

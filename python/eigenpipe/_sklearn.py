@@ -13,7 +13,7 @@ from ._planning import plan
 class SklearnHooks(FittedAttributes):
     """Tags, fitted checks, output containers and the routing of weights."""
 
-    # scikit-learn's `clone` carries over attributes of these two names.
+    # scikit-learn reads attributes of these two names.
     _sklearn_output_config: ClassVar[dict[str, str]] = {}
     _metadata_request: Any
 
@@ -32,6 +32,16 @@ class SklearnHooks(FittedAttributes):
         self.__dict__["_sklearn_output_config"] = {"transform": transform}
         self.__dict__["_state"] = self._state.replaced(direct=transform == "default")
         return self
+
+    def __sklearn_clone__(self) -> Self:
+        from sklearn import clone
+
+        params = self.get_params(deep=False)  # type: ignore[attr-defined]
+        twin = type(self)(**{name: clone(value, safe=False) for name, value in params.items()})
+        # Through `__dict__`, since a frozen dataclass refuses `setattr`. Neither is changed in place.
+        settings = self.__dict__.keys() & {"_sklearn_output_config", "_metadata_request"}
+        twin.__dict__.update({name: self.__dict__[name] for name in settings})
+        return twin
 
     def __sklearn_is_fitted__(self) -> bool:
         return self._state.config is not None

@@ -9,7 +9,8 @@ from . import _core, _fitting, _inputs
 from ._fitted import Fitted
 from ._parameters import Parameters, Snapshot
 from ._planning import plan
-from ._streaming import Recipe, Stream
+from ._recipe import Recipe
+from ._streaming import Stream
 from ._types import AnyArray
 from .summary import Summary
 
@@ -87,7 +88,8 @@ def _summarize(X: Any, sample_weight: Any, components: int | None) -> Summary:
             raise ValueError("A summary has its weights already: pass sample_weight to Summary.of.")
         return Summary._of_tally(X._mergeable(), X.labels)
     if _inputs.is_dask(X):
-        from ._distributed import Chunks, ChunkSummary
+        from ._chunks import Chunks
+        from ._distributed import ChunkSummary
 
         return ChunkSummary(Chunks(X, sample_weight), components)
     rows, labels = _inputs.read_rows(X, sample_weight)
@@ -100,18 +102,19 @@ def fit(stage: Any, X: Any, sample_weight: Any, direct: bool) -> State:
     fitted, summaries = _fitting.learn(
         tasks, _summarize(X, sample_weight, tasks[0].components if tasks else None)
     )
-    return State(config, fitted, Stream.after_fit(tasks, summaries), direct)
+    stream = Stream.after_fit(tasks, summaries, fitted.model.n_inputs, fitted.n_samples)
+    return State(config, fitted, stream, direct)
 
 
 def extend(stage: Any, state: State, X: Any, sample_weight: Any, direct: bool) -> State:
     """The state after one more batch."""
     recipe, name = Recipe(plan(stage)), type(stage).__name__
     stream = Stream(recipe.leading) if state.config is None else state.stream
-    if stream is None or not stream.serves(recipe):
+    obstacle = "it was loaded, or pickled after fit" if stream is None else stream.obstacle(recipe)
+    if stream is None or obstacle:
         raise ValueError(
-            f"partial_fit cannot continue this {name}: it was loaded, or its fit did not gather "
-            "the covariance that more rows would add to. Start a new one with partial_fit, and "
-            "pickle it to resume later."
+            f"partial_fit cannot continue this {name}: {obstacle}. Start a new one with "
+            "partial_fit, and pickle it to resume later."
         )
     return State(
         Parameters._snapshot(stage), None, stream.extended(recipe, X, sample_weight, name), direct

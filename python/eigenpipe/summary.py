@@ -51,9 +51,10 @@ class Summary:
             raise ValueError(f"needs must be 'moments' or 'covariance', not {needs!r}.")
         if _inputs.is_dask(X):
             from ._chunks import Chunks
+            from ._distributed import tally
 
             chunks = Chunks(X, sample_weight)
-            return cls._of_tally(chunks.tally([], needs == "covariance"), chunks.labels)
+            return cls._of_tally(tally(chunks, (), needs == "covariance"), chunks.labels)
         rows, labels = _inputs.read_rows(X, sample_weight)
         try:
             return cls._of_tally(_core.Tally.of(rows, needs == "covariance"), labels)
@@ -80,6 +81,9 @@ class Summary:
 
     def _after(self, step: _core.Step, variance: Array | None, components: int | None) -> Summary:
         """The summary that the next stage sees, without its labels and loadings."""
+        if self._tally is not None and step.kind == "impute":
+            # What has been tallied had no gaps.
+            return Summary._of_tally(self._tally, None)
         return Summary._of_view(
             self._ask(lambda view: view.after(step, variance, components)), None
         )
@@ -111,6 +115,8 @@ class Summary:
     @property
     def mean(self) -> Array:
         """The mean of each column."""
+        if self._tally is not None and self._tally.count == 1:
+            return self._tally.centre()
         return self._ask(_core.View.mean)
 
     @property

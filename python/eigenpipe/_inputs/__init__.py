@@ -8,7 +8,7 @@ import numpy as np
 
 from .. import _core
 from .._types import Labels
-from .arrays import read_array, read_weights
+from .arrays import as_weights, read_array
 from .labelled import read_mapping, read_records
 from .sparse import read_sparse
 from .table import Table
@@ -43,7 +43,7 @@ def read_rows(
     """Reads rows to learn from, with their weights and labels."""
     table = read(X, labels)
     length, width = table.source.shape
-    if table.is_row:
+    if table.is_row and not table.is_record:
         raise ValueError(
             f"X is 1-D, with {width} values, but fitting needs rows and columns. Reshape your "
             "data: X.reshape(-1, 1) makes one column, X.reshape(1, -1) one row."
@@ -52,5 +52,5 @@ def read_rows(
         raise ValueError(
             f"X has 0 feature(s) (shape=({length}, 0)) while a minimum of 1 is required."
         )
-    weights = None if sample_weight is None else read_weights(sample_weight)
+    weights = None if sample_weight is None else _core.Source(as_weights(sample_weight, length))
     return _core.Rows(table.source, weights), table.labels

@@ -8,14 +8,14 @@ import numpy as np
 from narwhals import dependencies
 
 from .. import _core
-from .._types import Label, Labels
+from .._types import AnyArray, Label, Labels
 from .arrays import as_column
 from .labelled import pick, record
 from .table import Table, match
 
 
-def _not_numeric(label: Label, dtype: object) -> ValueError:
-    return ValueError(f"column {label!r} is not numeric: it has dtype {dtype}. Encode or drop it.")
+def _is_plain(dtype: object) -> bool:
+    return isinstance(dtype, np.dtype) and dtype.kind in "fiub" and dtype.itemsize <= 8
 
 
 def _read_column(series: nw.Series[Any], label: Label) -> object:
@@ -24,35 +24,58 @@ def _read_column(series: nw.Series[Any], label: Label) -> object:
     is_pandas = series.implementation.is_pandas_like()
     if not (dtype.is_numeric() or dtype == nw.Boolean):
         if series.null_count() == len(series):
-            return np.broadcast_to(np.float32(np.nan), (len(series), 1))
+            return np.broadcast_to(np.nan, (len(series), 1))
         if is_pandas and (dtype == nw.Object or str(native.dtype).startswith(("Sparse", "float"))):
             return as_column(native.to_numpy(), f"column {label!r}")
-        raise _not_numeric(label, native.dtype if is_pandas else dtype)
+        raise ValueError(
+            f"column {label!r} is not numeric: it has dtype {native.dtype if is_pandas else dtype}. "
+            "Encode or drop it."
+        )
     if dtype in (nw.Decimal, nw.Int128, nw.UInt128):
         return series.cast(nw.Float64)
-    if is_pandas and isinstance(native.dtype, np.dtype):
-        return as_column(native.to_numpy(), f"column {label!r}")
     if is_pandas and "pyarrow" not in sys.modules:
         floats = np.result_type(native.dtype.numpy_dtype, np.float32)
         return as_column(native.to_numpy(floats, na_value=np.nan), f"column {label!r}")
-    return native
+    return series if is_pandas else native
+
+
+def _as_one_array(frame: Any) -> AnyArray | None:
+    """The values of a pandas frame that holds them in one array of numbers."""
+    if frame.shape[1] < 2:
+        return None
+    # `to_numpy` copies any other frame, which trying it twice on one row shows cheaply.
+    head = frame.iloc[:1]
+    values = head.to_numpy()
+    is_view = _is_plain(values.dtype) and np.may_share_memory(values, head.to_numpy())
+    return frame.to_numpy() if is_view else None
 
 
 def _read_pandas(frame: Any, wanted: Labels | None) -> Table:
     labels, positions = match(frame.columns.tolist(), wanted)
-    index = frame.index
-    if positions != list(range(frame.shape[1])):
-        # narwhals refuses duplicated labels, even on columns that are not read.
-        natives = [frame.iloc[:, position] for position in positions]
+    index, values = frame.index, _as_one_array(frame)
+    if values is not None and positions == list(range(values.shape[1])):
+        return Table(_core.Source(values), labels, index=index)
+    columns: list[object]
+    if values is not None:
+        columns = [values[:, position : position + 1] for position in positions]
     else:
+        # By position, since columns that are not read may share a label.
         natives = [column for _, column in frame.items()]
-    columns = [
-        native.to_numpy()[:, np.newaxis]
-        if isinstance(native.dtype, np.dtype) and native.dtype.char in "?bBhHiIlLqQefd"
-        else _read_column(nw.from_native(native, series_only=True), label)
-        for label, native in zip(labels, natives, strict=True)
-    ]
+        columns = [
+            native.to_numpy()[:, np.newaxis]
+            if _is_plain((native := natives[position]).dtype)
+            else _read_column(nw.from_native(native, series_only=True), label)
+            for label, position in zip(labels, positions, strict=True)
+        ]
     return Table(_core.Source.columns(columns, len(index)), labels, index=index)
+
+
+def _read_series(series: Any, wanted: Labels | None) -> Table:
+    labels, values = pick(series.index.tolist(), series.tolist(), wanted)
+    row = record(labels, values)
+    if _is_plain(series.dtype):
+        row = row.astype(np.result_type(series.dtype, np.float32))
+    return Table(_core.Source(row), labels, is_row=True, index=[series.name])
 
 
 def read_frame(X: Any, wanted: Labels | None) -> Table | None:
@@ -60,17 +83,10 @@ def read_frame(X: Any, wanted: Labels | None) -> Table | None:
     if dependencies.is_pandas_like_dataframe(X):
         return _read_pandas(X, wanted)
     if dependencies.is_pandas_like_series(X):
-        labels, values = pick(X.index.tolist(), X.tolist(), wanted)
-        row = record(labels, values)
-        is_single = isinstance(X.dtype, np.dtype) and np.can_cast(X.dtype, np.float32)
-        return Table(
-            _core.Source(row.astype(np.float32) if is_single else row),
-            labels,
-            is_row=True,
-            index=[X.name],
-        )
+        return _read_series(X, wanted)
     pyarrow = sys.modules.get("pyarrow")
     if pyarrow is not None and isinstance(X, pyarrow.Table | pyarrow.RecordBatch):
+        # narwhals refuses duplicated labels, even on columns that are not read.
         X = pyarrow.table(X).select(match(X.schema.names, wanted)[1])
     frame = nw.from_native(X, pass_through=True)
     if isinstance(frame, nw.LazyFrame):

@@ -26,6 +26,11 @@ class Table:
         self.is_row = is_row
         self.index = index
 
+    @property
+    def is_record(self) -> bool:
+        """Whether it came from a dict of numbers. A Series, though labelled, could be a column."""
+        return self.is_row and self.labels is not None and self.index is None
+
 
 def to_label(name: object) -> Label:
     """Integers stay integers. Any other name, such as a float or a tuple, becomes its text."""

@@ -1,8 +1,8 @@
 use std::sync::Arc;
 
-use eigenpipe_fit::stream::WithMask;
+use eigenpipe_fit::stream::{WithMask, bins};
 use eigenpipe_fit::{Reader, gather};
-use numpy::{PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1};
+use numpy::{PyArray1, PyArray2, PyArray4, PyArrayMethods, PyReadonlyArray1};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
@@ -67,6 +67,17 @@ impl Rows {
             py,
             detached(py, || eigenpipe_fit::quantiles(&self.0, &levels))?.reversed_axes(),
         ))
+    }
+
+    fn bins<'py>(
+        &self,
+        py: Python<'py>,
+        low: PyReadonlyArray1<f64>,
+        high: PyReadonlyArray1<f64>,
+        count: usize,
+    ) -> PyResult<Bound<'py, PyArray4<f64>>> {
+        let (low, high) = (to_vector(&low)?, to_vector(&high)?);
+        Ok(PyArray4::from_owned_array(py, detached(py, || bins(&self.0, &low, &high, count))?))
     }
 
     fn batch<'py>(

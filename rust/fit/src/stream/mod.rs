@@ -1,11 +1,13 @@
 //! Summaries of rows that cannot be read again: they merge, fade, and go to and from a file.
 
+mod bins;
 mod file;
 mod gaps;
 
 use std::ops::Range;
 use std::sync::Arc;
 
+pub use bins::bins;
 pub use gaps::WithMask;
 
 use crate::source::{Floats, Precision, Source, Strided};
@@ -164,6 +166,13 @@ impl Tally {
                 "cannot merge summaries of {width} and {} columns",
                 other.summary.width()
             )));
+        }
+        // No rows add nothing, and must not take away a covariance or coarsen the precision.
+        if other.summary.count == 0 {
+            return Ok(self.clone());
+        }
+        if self.summary.count == 0 {
+            return Ok(other.clone());
         }
         let held = self
             .held

@@ -1,0 +1,120 @@
+"""SciPy's sparse matrices give the dense answer."""
+
+import eigenpipe as ep
+import numpy as np
+import pytest
+from scipy import sparse
+from support import run_python
+from workflow_support import assert_is_pca_of, assert_same_fit, some_weights
+
+shapes = pytest.mark.parametrize("shape", [(400, 30), (40, 300), (900, 800)])
+
+
+def scattered(shape, density=0.1, seed=0):
+    rng = np.random.default_rng(seed)
+    values = rng.integers(1, 9, shape) * (rng.random(shape) < density)
+    return values * (1 + 20 // np.arange(1, shape[1] + 1)).astype(float)
+
+
+@pytest.mark.parametrize("kind", ["matrix", "array"])
+@pytest.mark.parametrize("layout", ["csr", "csc", "coo", "lil", "dok", "bsr"])
+@pytest.mark.parametrize("dtype", [np.float64, np.float32, np.int64, np.uint8, bool])
+def test_every_format_and_dtype(kind, layout, dtype):
+    X = scattered((120, 12)).astype(dtype)
+    matrix = getattr(sparse, f"{layout}_{kind}")(X)
+    pca, result = ep.PCA(3).fit(matrix), np.result_type(dtype, np.float32)
+    assert_is_pca_of(pca, X, rtol=1e-8 if result == np.float64 else 1e-4)
+    Z = pca.transform(matrix)
+    assert (type(Z), Z.dtype) == (np.ndarray, result)
+    np.testing.assert_allclose(Z, (X - pca.mean_) @ pca.components_.T, atol=1e3 * np.finfo(result).eps)
+
+
+@shapes
+@pytest.mark.parametrize(
+    "stages",
+    [
+        [ep.PCA(5, standardize=True, whiten=True)],
+        [ep.PCA(5, center=False)],
+        [ep.PCA(0.3)],
+        [ep.Log1p(), ep.Normalize(), ep.PCA(5)],
+        [ep.Impute(), ep.MinMaxScale(), ep.PCA(5)],
+        [ep.RobustScale(), ep.PCA(5)],
+        [ep.Standardize(), ep.Normalize(), ep.PCA(2), ep.MinMaxScale()],
+    ],
+    ids=lambda stages: "-".join(type(stage).__name__ for stage in stages),
+)
+def test_pipelines_give_the_dense_answer(shape, stages):
+    X = scattered(shape)
+    X[:, 4], X[:, 5], X[7] = 0, 3, 0
+    X[:, :4] += X[:, 6:10]
+    if isinstance(stages[0], ep.Impute):
+        X[::9, 2] = np.nan
+    matrix, weights = sparse.csr_array(X), some_weights(len(X))
+    ours = ep.Pipeline(stages).fit(matrix, sample_weight=weights)
+    dense = ep.Pipeline(stages).fit(X, sample_weight=weights)
+    np.testing.assert_allclose(ours.explained_variance_, dense.explained_variance_, rtol=1e-8)
+    expected = dense.transform(X)
+    np.testing.assert_allclose(ours.transform(matrix), expected, atol=1e-3 * expected.std())
+    np.testing.assert_allclose(dense.transform(matrix), expected, atol=1e-10)
+
+
+@shapes
+@pytest.mark.parametrize(("dtype", "mean", "rtol"), [("f8", 1.7e9, 1e-8), ("f4", 1e4, 1e-3)])
+def test_a_column_with_a_huge_mean(shape, dtype, mean, rtol):
+    X = scattered(shape)
+    X[:, 1] += mean
+    X = X.astype(dtype)
+    pca = ep.PCA(5).fit(sparse.csc_array(X))
+    assert_is_pca_of(pca, X, rtol=rtol)
+    expected = (X - pca.mean_) @ pca.components_.T
+    np.testing.assert_allclose(pca.transform(sparse.csr_array(X)), expected, atol=rtol * expected.std())
+
+
+@pytest.mark.parametrize("layout", ["coo", "csr", "csc"])
+def test_duplicate_and_unsorted_entries_add_up_and_stay_untouched(layout):
+    rng = np.random.default_rng(0)
+    values, minor, starts = rng.normal(size=600), rng.integers(0, 20, 600), np.arange(0, 601, 30)
+    matrix = sparse.csr_array((values, minor, starts), shape=(20, 20))
+    matrix = {"csr": matrix, "csc": matrix.T, "coo": matrix.tocoo()}[layout]
+    before = matrix.data.copy()
+    assert_is_pca_of(ep.PCA(4).fit(matrix), matrix.toarray())
+    np.testing.assert_array_equal(matrix.data, before)
+
+
+def test_streams_summaries_and_single_rows():
+    X = scattered((200, 30))
+    matrix, stages = sparse.csr_array(X), [ep.Log1p(), ep.Standardize(), ep.PCA(4)]
+    stream = ep.Pipeline(stages)
+    for start, stop in ((0, 1), (1, 9), (9, 200)):
+        stream.partial_fit(matrix[start:stop])
+    assert_same_fit(stream, ep.Pipeline(stages).fit(X), X)
+    assert_is_pca_of(ep.PCA(4).fit(ep.Summary.of(matrix[:90]) + ep.Summary.of(X[90:])), X)
+    np.testing.assert_array_equal(stream.transform(matrix[3]), stream.transform(matrix)[3])
+
+
+def test_bad_entries_are_located_and_an_empty_matrix_fits_to_zeros():
+    X = scattered((50, 8))
+    pca = ep.PCA(2).fit(X)
+    X[31, 5] = np.nan
+    for call in (ep.PCA(2).fit, pca.transform):
+        with pytest.raises(ValueError, match="NaN.*row 31, column 5"):
+            call(sparse.csc_array(X))
+    with pytest.raises(ValueError, match="Complex"):
+        ep.PCA().fit(sparse.eye_array(3, dtype=complex))
+    assert not ep.PCA(2, whiten=True).fit_transform(sparse.csr_array((9, 4))).any()
+
+
+def test_a_matrix_far_too_large_to_be_dense():
+    code = """
+        import resource, numpy as np, eigenpipe as ep
+        from scipy import sparse
+        rng, n, p = np.random.default_rng(0), 60_000, 30_000
+        rows = np.repeat(np.arange(n), 8)
+        topic = rng.integers(0, 12, (n, 4)) + 12 * (np.arange(n) % 3)[:, None]
+        columns = np.c_[topic, rng.integers(0, p, (n, 4))].ravel()
+        X = sparse.csr_array((np.ones(len(rows)), (rows, columns)), shape=(n, p))
+        Z = ep.PCA(2, standardize=True, whiten=True).fit_transform(X)
+        assert np.allclose(np.cov(Z.T), np.eye(2), atol=1e-6)
+        print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
+    """
+    assert int(run_python(code)) < 1_000_000
