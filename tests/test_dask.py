@@ -184,8 +184,8 @@ def test_bad_input_is_located():
     rows[70, 2] = np.nan
     with pytest.raises(ValueError, match="NaN.*row 30 of chunk 1, column 'c'"):
         ep.PCA().fit(HOLDERS["frame"](rows))
-    for lazy, place in (("frame", "30 of chunk 1"), ("array", "6 of chunk 4")):
-        with pytest.raises(ValueError, match=f"NaN.*row {place}, column 2"):
+    for lazy, place in (("frame", "30 of chunk 1, column 'c'"), ("array", "6 of chunk 4, column 2")):
+        with pytest.raises(ValueError, match=f"NaN.*row {place}"):
             ep.PCA().fit(X).transform(HOLDERS[lazy](rows)).compute()
     with pytest.raises(ValueError, match="2-D"):
         ep.PCA().fit(da.ones(5))

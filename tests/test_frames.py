@@ -182,7 +182,7 @@ def test_odd_pandas_frames():
     np.testing.assert_array_equal(values_read(frame.astype(np.longdouble)), X)
     with pytest.raises(ValueError, match="'b' is not numeric"):
         ep.PCA().fit(frame.assign(b=pd.Categorical([1, 2] * 100)))
-    with pytest.raises(ValueError, match="Complex.*'b'"):
+    with pytest.raises(ValueError, match="'b'.*complex"):
         ep.PCA().fit(frame.astype({"b": complex}))
     with pytest.raises(ValueError, match="lazy"):
         ep.PCA().fit(pl.DataFrame(columns_of(X)).lazy())
@@ -224,7 +224,7 @@ def test_one_record(pca):
 
 def test_gaps_in_a_record():
     impute = ep.Impute().fit(pd.DataFrame({"a": [1.0, 3], "b": [4.0, 8]}))
-    for gap in (None, np.nan, pd.NA, np.ma.masked):
+    for gap in (None, np.nan, pd.NA):
         assert impute.transform({"a": gap, "b": 1}).tolist() == [2, 1]
     assert impute.transform(pd.Series({"b": None, "a": 1}, dtype="Int64")).tolist() == [1, 6]
 

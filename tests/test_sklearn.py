@@ -2,6 +2,7 @@
 
 import inspect
 import pickle
+import warnings
 from dataclasses import dataclass
 
 import eigenpipe as ep
@@ -50,9 +51,18 @@ def every_stage():
             yield ep.Pipeline([ep.PCA(), stage]) if follows_pca else stage
 
 
-@estimator_checks.parametrize_with_checks(
-    list(every_stage()), expected_failed_checks=lambda stage: DIFFERENT_ON_PURPOSE
-)
+with warnings.catch_warnings():
+    # Inheriting from BaseEstimator would mean importing scikit-learn.
+    warnings.filterwarnings("ignore", ".* does not inherit from")
+    common_checks = estimator_checks.parametrize_with_checks(
+        list(every_stage()), expected_failed_checks=lambda stage: DIFFERENT_ON_PURPOSE
+    )
+    common_checks = pytest.mark.parametrize(
+        common_checks.args[0], list(common_checks.args[1]), **common_checks.kwargs
+    )
+
+
+@common_checks
 def test_common_checks(estimator, check):
     check(estimator)
 

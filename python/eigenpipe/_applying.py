@@ -10,6 +10,7 @@ import numpy as np
 from . import _core, _inputs
 from ._errors import name_column
 from ._fitted import Fitted
+from ._inputs.labelled import plain_record
 from ._inputs.table import check_width
 from ._types import AnyArray, Labels
 
@@ -85,6 +86,11 @@ def apply(
     container: str = "default",
 ) -> Any:
     """`transform` or `inverse_transform`, for any input and any container of the result."""
+    if type(X) is dict and fitted.labels and container == "default" and not inverse:
+        # A service's one record. Whatever is declined here gets its error below.
+        row = plain_record(list(map(X.get, fitted.labels)))
+        if (result := fitted.model.transform(row, out)) is not None:
+            return result
     if _inputs.is_dask(X):
         if out is not None:
             raise ValueError("out cannot be used with Dask, whose results are lazy.")

@@ -85,9 +85,8 @@ class Parameters:
 
     def _snapshot(self) -> Snapshot:
         params = self._own_params()
-        for name, value in params.items():
-            if type(value) not in _IMMUTABLE:
-                params[name] = _frozen(value)
+        if not _IMMUTABLE.issuperset(map(type, params.values())):
+            params = _frozen(params)
         return Snapshot(type(self), params)
 
 

@@ -86,7 +86,9 @@ def _summarize(X: Any, sample_weight: Any, components: int | None) -> Summary:
     if isinstance(X, Summary):
         if sample_weight is not None:
             raise ValueError("A summary has its weights already: pass sample_weight to Summary.of.")
-        return Summary._of_tally(X._mergeable(), X.labels)
+        summary = Summary._of_tally(X._mergeable(), X.labels)
+        summary._view = X._mergeable().view(components, False)
+        return summary
     if _inputs.is_dask(X):
         from ._chunks import Chunks
         from ._distributed import ChunkSummary

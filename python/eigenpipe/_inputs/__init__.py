@@ -22,16 +22,19 @@ def is_dask(X: object) -> bool:
 
 def read(X: Any, labels: Labels | None = None) -> Table:
     """Reads `X`. If it has labels of its own, `labels` picks its columns and their order."""
-    if isinstance(X, np.ndarray):
+    if type(X) is dict:
+        return read_mapping(X, labels)
+    if isinstance(X, np.ndarray | np.void):
         if X.dtype.names is None:
             return read_array(X)
         return read_mapping({name: X[name] for name in X.dtype.names}, labels)
+    # Before other mappings, since one sparse format is a dict.
+    if "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(X):
+        return read_sparse(X)
     if isinstance(X, Mapping):
         return read_mapping(X, labels)
     if isinstance(X, list | tuple):
         return read_records(X, labels) if X and isinstance(X[0], Mapping) else read_array(X)
-    if "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(X):
-        return read_sparse(X)
     from .frames import read_frame
 
     return read_frame(X, labels) or read_array(X)

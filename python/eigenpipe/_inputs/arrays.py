@@ -10,6 +10,10 @@ from .._types import AnyArray
 from .table import Table
 
 
+class NotNumericError(ValueError, TypeError):
+    """An entry is no number. scikit-learn's checks expect a `TypeError` for some such entries."""
+
+
 def _to_float(value: Any) -> float:
     if isinstance(value, str | bytes):
         raise ValueError(f"it holds the text {value!r:.40}")
@@ -36,8 +40,8 @@ def numeric(values: Any, name: str) -> AnyArray:
         raise ValueError(f"{name} is not numeric: it holds {what} of dtype {array.dtype}.")
     try:
         return np.fromiter(map(_to_float, array.flat), np.float64, array.size).reshape(array.shape)
-    except ValueError as error:
-        raise ValueError(f"{name} is not numeric: {error}.") from None
+    except (ValueError, TypeError, OverflowError) as error:
+        raise NotNumericError(f"{name} is not numeric: {error}.") from None
 
 
 def mask_of(values: object) -> AnyArray | None:

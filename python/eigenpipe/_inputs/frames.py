@@ -14,6 +14,15 @@ from .labelled import pick, record
 from .table import Table, match
 
 
+#: Up to this many values, copying a pandas frame costs less than looking at each column.
+SMALL = 2**15
+#: The types whose Arrow buffers the core reads as they are.
+_PLAIN_IN_ARROW = frozenset(
+    {nw.Boolean, nw.Float32, nw.Float64, nw.Int8, nw.Int16, nw.Int32, nw.Int64}
+    | {nw.UInt8, nw.UInt16, nw.UInt32, nw.UInt64}
+)
+
+
 def _is_plain(dtype: object) -> bool:
     return isinstance(dtype, np.dtype) and dtype.kind in "fiub" and dtype.itemsize <= 8
 
@@ -33,21 +42,28 @@ def _read_column(series: nw.Series[Any], label: Label) -> object:
         )
     if dtype in (nw.Decimal, nw.Int128, nw.UInt128):
         return series.cast(nw.Float64)
-    if is_pandas and "pyarrow" not in sys.modules:
+    if is_pandas and sys.modules.get("pyarrow") is None:
         floats = np.result_type(native.dtype.numpy_dtype, np.float32)
         return as_column(native.to_numpy(floats, na_value=np.nan), f"column {label!r}")
     return series if is_pandas else native
 
 
 def _as_one_array(frame: Any) -> AnyArray | None:
-    """The values of a pandas frame that holds them in one array of numbers."""
+    """The values of a pandas frame that holds them in one array of numbers, or is small."""
     if frame.shape[1] < 2:
         return None
     # `to_numpy` copies any other frame, which trying it twice on one row shows cheaply.
     head = frame.iloc[:1]
     values = head.to_numpy()
-    is_view = _is_plain(values.dtype) and np.may_share_memory(values, head.to_numpy())
-    return frame.to_numpy() if is_view else None
+    if not _is_plain(values.dtype):
+        return None
+    if np.may_share_memory(values, head.to_numpy()):
+        return np.asarray(frame.to_numpy())
+    if frame.size > SMALL or not all(map(_is_plain, dtypes := set(frame.dtypes))):
+        return None
+    # Columns of different precision stay apart, since each is judged by its own rounding.
+    floats = {np.result_type(dtype, np.float32) for dtype in dtypes}
+    return frame.to_numpy(floats.pop()) if len(floats) == 1 else None
 
 
 def _read_pandas(frame: Any, wanted: Labels | None) -> Table:
@@ -80,6 +96,7 @@ def _read_series(series: Any, wanted: Labels | None) -> Table:
 
 def read_frame(X: Any, wanted: Labels | None) -> Table | None:
     """Reads a data frame or a pandas Series, and returns None for anything else."""
+    X = nw.to_native(X, pass_through=True)
     if dependencies.is_pandas_like_dataframe(X):
         return _read_pandas(X, wanted)
     if dependencies.is_pandas_like_series(X):
@@ -93,6 +110,10 @@ def read_frame(X: Any, wanted: Labels | None) -> Table | None:
         raise ValueError("X is a lazy frame. Collect it, or pass its batches to partial_fit.")
     if not isinstance(frame, nw.DataFrame):
         return None
-    labels, names = pick(frame.columns, frame.columns, wanted)
-    columns = [_read_column(frame.get_column(name), name) for name in names]
+    native, schema = frame.to_native(), frame.schema
+    labels, fields = pick(list(schema), list(schema.items()), wanted)
+    columns = [
+        native[name] if type(dtype) in _PLAIN_IN_ARROW else _read_column(frame.get_column(name), name)
+        for name, dtype in fields
+    ]
     return Table(_core.Source.columns(columns, len(frame)), labels)

@@ -11,6 +11,9 @@ from .arrays import as_column, numeric
 from .table import Table, match
 
 
+_PLAIN = frozenset({float, int, bool, np.float64, np.float32, np.int64})
+
+
 def pick(
     names: Sequence[object], values: Sequence[Any], wanted: Labels | None
 ) -> tuple[Labels, list[Any]]:
@@ -25,10 +28,16 @@ def _pick_items(mapping: Mapping[Any, Any], wanted: Labels | None) -> tuple[Labe
     return pick(list(mapping), list(mapping.values()), wanted)
 
 
+def plain_record(values: list[Any]) -> AnyArray | None:
+    """The values as float64, if all are ordinary numbers."""
+    is_plain = _PLAIN.issuperset(map(type, values))
+    return np.fromiter(values, np.float64, len(values)) if is_plain else None
+
+
 def record(labels: Labels, values: list[Any]) -> AnyArray:
     """One record's values as float64."""
-    if {float, int, bool, np.float64}.issuperset(map(type, values)):
-        return np.array(values, np.float64)
+    if (row := plain_record([np.nan if value is None else value for value in values])) is not None:
+        return row
     numbers = [
         as_column([value], f"column {label!r}") for label, value in zip(labels, values, strict=True)
     ]
