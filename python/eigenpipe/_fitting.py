@@ -96,6 +96,8 @@ def _learn_all(tasks: list[Task], first: Summary) -> tuple[Fitted, list[Summary]
         summary = following
         summaries.append(summary)
 
-    model = _core.Model(first.n_features, steps, summary._needs_f64())
+    # A kernel's scores are small differences of likenesses.
+    needs_f64 = summary._needs_f64() or any(step.kind == "kernel" for step in steps)
+    model = _core.Model(first.n_features, steps, needs_f64)
     attributes["mean"] = np.nan_to_num(first.observed_mean) if model.accepts_nan else first.mean
     return Fitted(model, first.labels, attributes, first.n_samples, pca, prefix), summaries

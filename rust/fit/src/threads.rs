@@ -18,6 +18,7 @@ use crate::{Error, Result};
 /// Work, in processor cycles, that repays waking another thread.
 pub const PARALLEL_CYCLES: f64 = 4e5;
 pub const MAX_THREADS: usize = 1024;
+const SPIN: Duration = Duration::from_micros(300);
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
 static COUNT: AtomicUsize = AtomicUsize::new(0);
@@ -143,9 +144,20 @@ pub fn for_each<Item, State: Default>(
             }
         }
     };
+    let (helping, finished) = (wanted.min(count()) - 1, AtomicUsize::new(0));
     pool.in_place_scope(|scope| {
-        (1..wanted.min(count())).for_each(|_| scope.spawn(|_| work()));
+        for _ in 0..helping {
+            scope.spawn(|_| {
+                work();
+                finished.fetch_add(1, Relaxed);
+            });
+        }
         work();
+        // Leaving the scope early would sleep, and waking takes longer than many a last task.
+        let waiting = Instant::now();
+        while finished.load(Relaxed) < helping && waiting.elapsed() < SPIN {
+            std::thread::yield_now();
+        }
     });
     lock(&failure).take().map_or(Ok(()), |(_, error)| Err(error))
 }

@@ -120,10 +120,8 @@ forward_lapack! {
     dorgqr_(m n k a lda tau work lwork info);
     dpotrf_(uplo n a lda info; 1);
     dstedc_(compz n d e z ldz work lwork iwork liwork info; 1);
-    dstein_(n d e m w iblock isplit z ldz work iwork ifail info);
     dsterf_(n d e info);
     dsyev_(jobz uplo n a lda w work lwork info; 1 1);
-    dsytrd_(uplo n a lda d e tau work lwork info; 1);
     dtrtrs_(uplo trans diag n nrhs a lda b ldb info; 1 1 1);
 }
 

@@ -3,13 +3,15 @@
 mod basis;
 mod lapack;
 mod products;
+mod reduction;
 mod singular;
 mod symmetric;
+mod tridiagonal;
 
 pub use basis::{extend_basis, orthonormalize, random_vectors};
 pub use products::{multiply, multiply_add, to_array, to_matrix};
 pub use singular::{Singular, pseudo_inverse};
-pub use symmetric::Symmetric;
+pub use symmetric::{SINGLE_FROM, Symmetric};
 
 use crate::{Error, Result, memory};
 

@@ -1,10 +1,14 @@
 //! The dense symmetric eigenproblem: all eigenvalues first, then only the vectors that are wanted.
 
-use ndarray::{Array2, ArrayView2, Axis, ShapeBuilder, s};
+use eigenpipe_runtime::kernel::arch;
+use eigenpipe_runtime::kernel::elementwise::dot;
+use ndarray::{Array2, ArrayViewMut2, Axis, ShapeBuilder, s};
 use ndarray_linalg::{Diag, EighInto, SolveTriangular, UPLO};
+use pulp::Simd;
 
-use super::lapack::{self, Tridiagonal};
-use super::multiply;
+use super::reduction::Reduction;
+use super::{lapack, multiply};
+use crate::source::Precision;
 use crate::{Result, threads};
 
 /// Up to this size one call that finds everything is the quickest.
@@ -12,103 +16,112 @@ const SMALL: usize = 16;
 /// Householder reflectors that are applied as one block.
 const REFLECTOR_BLOCK: usize = 32;
 
+/// From this size on, reducing in `f32` saves enough to be worth its rounding.
+pub const SINGLE_FROM: usize = 256;
+
 pub struct Symmetric {
-    /// Descending.
+    /// The leading eigenvalues that have been found, descending: all of them after [`Symmetric::new`].
     pub values: Vec<f64>,
     form: Form,
 }
 
 enum Form {
     Solved(Array2<f64>),
-    /// The matrix divided by `scale`.
-    Reduced {
-        tridiagonal: Tridiagonal,
-        scale: f64,
-    },
+    /// The matrix over `unit`, a power of two.
+    Reduced { reduction: Reduction, unit: f64 },
 }
 
 impl Symmetric {
-    /// Decomposes the finite row-major matrix whose upper triangle is given.
+    /// Decomposes the finite row-major matrix whose upper triangle is given, and whose largest
+    /// entry is on its diagonal.
     pub fn new(matrix: Array2<f64>) -> Result<Self> {
         let size = matrix.nrows();
-        lapack::check_size(size, size)?;
-        // Read as column-major, that triangle is the lower one.
-        let (mut entries, _) = matrix.into_raw_vec_and_offset();
-        if size <= 1 {
-            return Ok(Self { values: entries, form: Form::Solved(Array2::eye(size)) });
-        }
-        if size <= SMALL {
-            let matrix = Array2::from_shape_vec((size, size).f(), entries).expect("square");
-            let (values, vectors) = matrix.eigh_into(UPLO::Lower)?;
-            let vectors = Array2::from_shape_fn((size, size), |(rank, entry)| {
-                vectors[(entry, size - 1 - rank)]
-            });
-            return Ok(Self {
-                values: values.iter().rev().copied().collect(),
-                form: Form::Solved(vectors),
-            });
-        }
-        // Unlike LAPACK's drivers, its building blocks do not guard against overflow.
-        let largest = entries
-            .iter()
-            .step_by(size + 1)
-            .fold(f64::MIN_POSITIVE, |largest, value| largest.max(value.abs()));
-        let scale =
-            if (1e-3..1e30).contains(&largest) { 1.0 } else { largest.log2().floor().exp2() };
-        if scale != 1.0 {
-            entries.iter_mut().for_each(|entry| *entry /= scale);
-        }
-        let tridiagonal = Tridiagonal::new(entries, size)?;
-        let values = tridiagonal.values()?.into_iter().rev().map(|value| value * scale).collect();
-        Ok(Self { values, form: Form::Reduced { tridiagonal, scale } })
+        let mut symmetric = Self::reduced(matrix, Precision::Double)?;
+        symmetric.leading(size)?;
+        Ok(symmetric)
     }
 
-    /// The eigenvectors of the `count` largest values.
-    pub fn vectors(&self, count: usize) -> Result<Array2<f64>> {
-        let size = self.values.len();
-        let (tridiagonal, scale) = match &self.form {
-            Form::Solved(vectors) => return Ok(vectors.slice(s![..count, ..]).to_owned()),
-            Form::Reduced { tridiagonal, scale } => (tridiagonal, scale),
+    /// As [`Symmetric::new`], but no value is found until [`Symmetric::leading`] asks for it.
+    pub fn reduced(matrix: Array2<f64>, precision: Precision) -> Result<Self> {
+        let size = matrix.nrows();
+        lapack::check_size(size, size)?;
+        if size <= 1 {
+            return Ok(Self { values: matrix.into_iter().collect(), form: Form::Solved(Array2::eye(size)) });
+        }
+        if size <= SMALL {
+            // Read as column-major, that triangle is the lower one.
+            let matrix = Array2::from_shape_vec((size, size).f(), matrix.into_raw_vec_and_offset().0).expect("square");
+            let (values, vectors) = matrix.eigh_into(UPLO::Lower)?;
+            let vectors = Array2::from_shape_fn((size, size), |(rank, entry)| vectors[(entry, size - 1 - rank)]);
+            return Ok(Self { values: values.iter().rev().copied().collect(), form: Form::Solved(vectors) });
+        }
+        let unit = matrix.diag().fold(f64::MIN_POSITIVE, |largest, value| largest.max(value.abs())).log2().floor().exp2();
+        let reduction = match precision {
+            Precision::Single if size >= SINGLE_FROM => Reduction::new::<f32>(matrix, unit.recip())?,
+            _ => Reduction::new::<f64>(matrix, unit.recip())?,
         };
-        let wanted: Vec<f64> =
-            self.values[..count].iter().rev().map(|value| value / scale).collect();
-        // Inverse iteration is the quicker for a few vectors, but may fail to converge.
-        let few = (4 * count <= size).then(|| tridiagonal.vectors_for(&wanted).ok()).flatten();
-        let ascending = few.map_or_else(|| tridiagonal.all_vectors(), Ok)?;
-        let descending = ascending.rchunks_exact(size).take(count).flatten().copied().collect();
-        let mut vectors = Array2::from_shape_vec((count, size), descending).expect("whole vectors");
-        reflect(tridiagonal, &mut vectors)?;
-        Ok(vectors)
+        Ok(Self { values: Vec::new(), form: Form::Reduced { reduction, unit } })
+    }
+
+    /// At least `count` leading values.
+    pub fn leading(&mut self, count: usize) -> Result<&[f64]> {
+        if let Form::Reduced { reduction, unit } = &self.form
+            && self.values.len() < count
+        {
+            let mut values = self.values.iter().map(|value| value / unit).collect();
+            reduction.tridiagonal.extend_values(&mut values, count)?;
+            self.values = values.into_iter().map(|value| value * unit).collect();
+        }
+        Ok(&self.values)
+    }
+
+    /// The eigenvectors of the `count` largest values, which must have been found.
+    pub fn vectors(&self, count: usize) -> Result<Array2<f64>> {
+        match &self.form {
+            Form::Solved(vectors) => Ok(vectors.slice(s![..count, ..]).to_owned()),
+            Form::Reduced { reduction, unit } => {
+                let values: Vec<f64> = self.values[..count].iter().map(|value| value / unit).collect();
+                let mut vectors = reduction.tridiagonal.vectors(&values)?;
+                reflect(reduction, &mut vectors)?;
+                Ok(vectors)
+            }
+        }
+    }
+}
+
+#[pulp::with_simd(reflect_one_by_one = arch())]
+#[inline(always)]
+fn reflect_one_by_one_with<'a, S: Simd>(simd: S, reduction: &'a Reduction, mut vectors: ArrayViewMut2<'a, f64>) {
+    let size = vectors.ncols();
+    let (reflectors, vectors) = (reduction.reflectors.as_slice().expect("row-major"), vectors.as_slice_mut().expect("row-major"));
+    for (index, &factor) in reduction.factors.iter().enumerate().rev() {
+        let reflector = &reflectors[index * size + index + 1..(index + 1) * size];
+        for vector in vectors.chunks_exact_mut(size) {
+            let amount = factor * dot(simd, &vector[index + 1..], reflector);
+            for (entry, direction) in vector[index + 1..].iter_mut().zip(reflector) {
+                *entry -= amount * direction;
+            }
+        }
     }
 }
 
 /// Turns eigenvectors of `T` into those of `Q T Qᵀ`.
 ///
 /// LAPACK's `dormtr` scribbles on the reflectors while it runs, so threads could not share them.
-fn reflect(tridiagonal: &Tridiagonal, vectors: &mut Array2<f64>) -> Result<()> {
+fn reflect(reduction: &Reduction, vectors: &mut Array2<f64>) -> Result<()> {
     let (count, size) = vectors.dim();
-    let stored = ArrayView2::from_shape((size, size), &tridiagonal.reflectors).expect("square");
-    if count * size <= 4096 {
-        for (index, &factor) in tridiagonal.factors[..size - 1].iter().enumerate().rev() {
-            let tail = &tridiagonal.reflectors[index * size + index + 2..(index + 1) * size];
-            for vector in vectors.as_slice_mut().expect("row-major").chunks_exact_mut(size) {
-                let (head, rest) =
-                    vector[index + 1..].split_first_mut().expect("below the diagonal");
-                let amount =
-                    factor * (*head + rest.iter().zip(tail).map(|(a, b)| a * b).sum::<f64>());
-                *head -= amount;
-                rest.iter_mut()
-                    .zip(tail)
-                    .for_each(|(entry, direction)| *entry -= amount * direction);
-            }
-        }
-        return Ok(());
+    if count <= 24 {
+        let groups = vectors.axis_chunks_iter_mut(Axis(0), if size < 128 { count.max(1) } else { count.div_ceil(2).clamp(1, 6) });
+        return threads::for_each(groups, (size * size * count) as f64 / 2.0, |(): &mut (), group| {
+            reflect_one_by_one(reduction, group);
+            Ok(())
+        });
     }
     // A block of reflectors is I − Vᵀ U⁻¹ V, where U is V Vᵀ's upper triangle with 1/factor on its diagonal.
     let prepare =
         |(): &mut (), range: std::ops::Range<usize>| {
-            let mut directions = stored.slice(s![range.clone(), range.start + 1..]).to_owned();
-            let factors = &tridiagonal.factors[range.clone()];
+            let mut directions = reduction.reflectors.slice(s![range.clone(), range.start + 1..]).to_owned();
+            let factors = &reduction.factors[range.clone()];
             for (row, mut direction) in directions.rows_mut().into_iter().enumerate() {
                 direction.slice_mut(s![..row]).fill(0.0);
                 direction[row] = 1.0;

@@ -69,9 +69,6 @@ pub struct Errors {
     pub of_largest: f64,
 }
 
-/// The error of a dense `f64` eigensolver, relative to the largest eigenvalue, with a wide margin.
-pub const SOLVER_ERROR: f64 = 32.0 * f64::EPSILON;
-
 impl Errors {
     /// The error along the worst direction.
     pub fn worst(&self, values: &[f64]) -> f64 {

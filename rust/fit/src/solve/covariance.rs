@@ -1,6 +1,6 @@
 //! The route for n ≥ p: decompose the covariance.
 
-use super::accuracy::{Errors, SOLVER_ERROR, add_outer, correlation_norm, product_error};
+use super::accuracy::{Errors, add_outer, correlation_norm, product_error};
 use super::square::Square;
 use super::{Eigen, Problem, Route};
 use crate::Result;
@@ -18,10 +18,9 @@ impl FromCovariance {
         if let Some(lift) = &problem.lift {
             add_outer(&mut upper, lift);
         }
-        Ok(Self {
-            square: Square::new(upper, problem.precision()),
-            errors: Errors { per_column, of_largest: SOLVER_ERROR },
-        })
+        // The mean's own products would swamp an `f32` reduction.
+        let square = Square::new(upper, problem.precision(), if problem.lift.is_some() { Precision::Double } else { products });
+        Ok(Self { errors: Errors { per_column, of_largest: square.error() }, square })
     }
 }
 

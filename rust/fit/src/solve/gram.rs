@@ -6,7 +6,7 @@ use eigenpipe_runtime::{Affine, Linear, Model, Real, Step};
 use ndarray::{Array1, Array2};
 
 use super::accuracy::{
-    Errors, SOLVER_ERROR, add_outer, agrees, along, correlation_norm, product_error,
+    Errors, add_outer, agrees, along, correlation_norm, product_error,
 };
 use super::square::Square;
 use super::transposed::Transposed;
@@ -40,11 +40,8 @@ impl Gram {
             * (product_error(turned.precision(), correlation_norm(upper.view()))
                 * turned.unit
                 * turned.unit);
-        Ok(Self {
-            square: Square::new(upper, problem.precision()),
-            errors: Errors { per_column, of_largest: SOLVER_ERROR },
-            turned,
-        })
+        let square = Square::new(upper, problem.precision(), turned.precision());
+        Ok(Self { errors: Errors { per_column, of_largest: square.error() }, square, turned })
     }
 
     fn in_units(&self, values: &[f64]) -> Vec<f64> {

@@ -4,6 +4,7 @@ use ndarray::{Array2, ArrayView2, Axis, s};
 
 use super::Eigen;
 use crate::linalg::{Symmetric, extend_basis, multiply, multiply_add, random_vectors};
+use crate::source::Precision;
 use crate::{Result, threads};
 
 /// The size at which the basis is cut back to its best vectors.
@@ -60,9 +61,10 @@ impl Krylov {
             if self.basis.nrows() < count + block || (self.products < next_check && !full) {
                 continue;
             }
-            let ritz = Symmetric::new(self.projected.clone())?;
-            let size = ritz.values.len();
+            let mut ritz = Symmetric::reduced(self.projected.clone(), Precision::Double)?;
+            let size = self.projected.nrows();
             let kept = if full { (count + size) / 2 } else { count + block };
+            ritz.leading(kept)?;
             let mixes = ritz.vectors(kept)?;
             let residuals = multiply(mixes.slice(s![.., size - block..]), coupling.view())?;
             let excess = |rank: usize| {

@@ -6,7 +6,7 @@ use super::accuracy::largest;
 use super::krylov::Krylov;
 use super::{Eigen, cost};
 use crate::Result;
-use crate::linalg::{Symmetric, multiply};
+use crate::linalg::{SINGLE_FROM, Symmetric, multiply};
 use crate::source::Precision;
 use crate::statistics::mirrored;
 
@@ -17,14 +17,22 @@ pub struct Square {
     matrix: Array2<f64>,
     scale: f64,
     tolerance: f64,
+    /// The narrowest type in which it may be reduced.
+    products: Precision,
     krylov: Option<Krylov>,
     reduced: Option<Symmetric>,
 }
 
 impl Square {
-    pub fn new(upper: Array2<f64>, input: Precision) -> Self {
+    pub fn new(upper: Array2<f64>, input: Precision, products: Precision) -> Self {
         let tolerance = if input == Precision::Single { 1e-6 } else { 1e-10 };
-        Self { matrix: upper, scale: 1.0, tolerance, krylov: None, reduced: None }
+        Self { matrix: upper, scale: 1.0, tolerance, products, krylov: None, reduced: None }
+    }
+
+    /// The solver's error relative to the largest eigenvalue, with a wide margin.
+    pub fn error(&self) -> f64 {
+        let in_single = self.products == Precision::Single && self.matrix.nrows() >= SINGLE_FROM;
+        if in_single { 2.0 * self.products.epsilon() } else { 32.0 * f64::EPSILON }
     }
 
     fn iterate(&mut self, count: usize) -> Result<Option<Eigen>> {
@@ -50,11 +58,11 @@ impl Square {
         }))
     }
 
-    fn reduce(&mut self) -> Result<&Symmetric> {
+    fn reduce(&mut self) -> Result<&mut Symmetric> {
         self.krylov = None;
         Ok(match &mut self.reduced {
             Some(reduced) => reduced,
-            unreduced => unreduced.insert(Symmetric::new(std::mem::take(&mut self.matrix))?),
+            unreduced => unreduced.insert(Symmetric::reduced(std::mem::take(&mut self.matrix), self.products)?),
         })
     }
 
@@ -62,7 +70,7 @@ impl Square {
     pub fn values(&mut self, count: usize) -> Result<Vec<f64>> {
         match self.iterate(count)? {
             Some(eigen) => Ok(eigen.values),
-            None => Ok(self.reduce()?.values.clone()),
+            None => Ok(self.reduce()?.leading(count)?.to_vec()),
         }
     }
 
@@ -71,6 +79,6 @@ impl Square {
             return Ok(eigen.leading(count));
         }
         let reduced = self.reduce()?;
-        Ok(Eigen { values: reduced.values[..count].to_vec(), vectors: reduced.vectors(count)? })
+        Ok(Eigen { values: reduced.leading(count)?[..count].to_vec(), vectors: reduced.vectors(count)? })
     }
 }

@@ -75,33 +75,33 @@ pub fn sum<S: Simd, T: Real>(simd: S, values: &[T]) -> T {
     for chunk in values.chunks(T::lanes::<S>()) {
         sum = T::vadd(simd, sum, load::<S, T>(chunk));
     }
-    bytemuck::cast_slice::<_, T>(&[sum]).iter().copied().sum()
+    T::vsum(simd, sum)
 }
 
-/// `Σ values²`, in an order that depends on the length alone.
+/// `Σ aᵢ·bᵢ` over slices of one length, in an order that depends on that length alone.
 #[inline(always)]
-pub fn sum_of_squares<S: Simd, T: Real>(simd: S, values: &[T]) -> T {
+pub fn dot<S: Simd, T: Real>(simd: S, a: &[T], b: &[T]) -> T {
     let lanes = T::lanes::<S>();
     let mut sums = [T::splat(simd, T::zero()); 4];
-    let mut groups = values.chunks_exact(4 * lanes);
-    for group in &mut groups {
-        for (sum, chunk) in sums.iter_mut().zip(group.chunks_exact(lanes)) {
-            let vector = load::<S, T>(chunk);
-            *sum = T::vfma(simd, vector, vector, *sum);
+    let (a_groups, b_groups) = (a.chunks_exact(4 * lanes), b.chunks_exact(4 * lanes));
+    let (a_rest, b_rest) = (a_groups.remainder().chunks_exact(lanes), b_groups.remainder().chunks_exact(lanes));
+    let mut total = T::zero();
+    for (&a, &b) in a_rest.remainder().iter().zip(b_rest.remainder()) {
+        total += a * b;
+    }
+    for (a, b) in a_groups.zip(b_groups) {
+        for ((sum, a), b) in sums.iter_mut().zip(a.chunks_exact(lanes)).zip(b.chunks_exact(lanes)) {
+            *sum = T::vfma(simd, load::<S, T>(a), load::<S, T>(b), *sum);
         }
     }
     let mut sum = T::vadd(simd, T::vadd(simd, sums[0], sums[1]), T::vadd(simd, sums[2], sums[3]));
-    let mut rest = groups.remainder().chunks_exact(lanes);
-    for chunk in &mut rest {
-        let vector = load::<S, T>(chunk);
-        sum = T::vfma(simd, vector, vector, sum);
+    for (a, b) in a_rest.zip(b_rest) {
+        sum = T::vfma(simd, load::<S, T>(a), load::<S, T>(b), sum);
     }
-    let mut total = T::zero();
-    for &value in rest.remainder() {
-        total += value * value;
-    }
-    for &lane in bytemuck::cast_slice::<_, T>(&[sum]) {
-        total += lane;
-    }
-    total
+    total + T::vsum(simd, sum)
+}
+
+#[inline(always)]
+pub fn sum_of_squares<S: Simd, T: Real>(simd: S, values: &[T]) -> T {
+    dot(simd, values, values)
 }

@@ -42,6 +42,8 @@ pub trait Real: Float + NumAssign + Sum + Pod + Debug + Send + Sync {
     fn vmin<S: Simd>(simd: S, a: Self::Vector<S>, b: Self::Vector<S>) -> Self::Vector<S>;
     #[doc(hidden)]
     fn vmax<S: Simd>(simd: S, a: Self::Vector<S>, b: Self::Vector<S>) -> Self::Vector<S>;
+    #[doc(hidden)]
+    fn vsum<S: Simd>(simd: S, a: Self::Vector<S>) -> Self;
     /// `a * b + c`, fused where the instruction set can.
     #[doc(hidden)]
     fn vfma<S: Simd>(
@@ -53,7 +55,7 @@ pub trait Real: Float + NumAssign + Sum + Pod + Debug + Send + Sync {
 }
 
 macro_rules! real {
-    ($float:ty, $vector:ident, $splat:ident, $fma:ident, $($ours:ident = $pulps:ident),+) => {
+    ($float:ty, $vector:ident, $splat:ident, $fma:ident, $sum:ident, $($ours:ident = $pulps:ident),+) => {
         impl Real for $float {
             type Vector<S: Simd> = S::$vector;
             const FRACTION_BITS: u32 = <$float>::MANTISSA_DIGITS - 1;
@@ -82,6 +84,10 @@ macro_rules! real {
             fn vfma<S: Simd>(simd: S, a: S::$vector, b: S::$vector, c: S::$vector) -> S::$vector {
                 simd.$fma(a, b, c)
             }
+            #[inline(always)]
+            fn vsum<S: Simd>(simd: S, a: S::$vector) -> Self {
+                simd.$sum(a)
+            }
             $(
                 #[inline(always)]
                 fn $ours<S: Simd>(simd: S, a: S::$vector, b: S::$vector) -> S::$vector {
@@ -96,7 +102,7 @@ real!(
     f32,
     f32s,
     splat_f32s,
-    mul_add_e_f32s,
+    mul_add_e_f32s, reduce_sum_f32s,
     vadd = add_f32s,
     vsub = sub_f32s,
     vmul = mul_f32s,
@@ -107,7 +113,7 @@ real!(
     f64,
     f64s,
     splat_f64s,
-    mul_add_e_f64s,
+    mul_add_e_f64s, reduce_sum_f64s,
     vadd = add_f64s,
     vsub = sub_f64s,
     vmul = mul_f64s,
