@@ -4,6 +4,7 @@ use ndarray::{Array2, ArrayView2, Axis, s};
 
 use super::Eigen;
 use crate::linalg::{Symmetric, extend_basis, multiply, multiply_add, random_vectors};
+use crate::source::Precision;
 use crate::{Result, threads};
 
 /// The size at which the basis is cut back to its best vectors.
@@ -60,9 +61,10 @@ impl Krylov {
             if self.basis.nrows() < count + block || (self.products < next_check && !full) {
                 continue;
             }
-            let ritz = Symmetric::new(self.projected.clone())?;
-            let size = ritz.values.len();
+            let mut ritz = Symmetric::reduced(self.projected.clone(), Precision::Double)?;
+            let size = self.projected.nrows();
             let kept = if full { (count + size) / 2 } else { count + block };
+            ritz.leading(kept)?;
             let mixes = ritz.vectors(kept)?;
             let residuals = multiply(mixes.slice(s![.., size - block..]), coupling.view())?;
             let excess = |rank: usize| {
@@ -73,7 +75,7 @@ impl Krylov {
                 .take_while(|&rank| excess(rank) <= 1.0 && ritz.values[rank] > 0.0)
                 .count();
 
-            if done >= count && self.may_hide_copies(&ritz.values[..done]) {
+            if done >= count && self.may_hide_copies(&ritz.values[..count]) {
                 *self = Self {
                     products: self.products,
                     ..Self::new(length, (2 * block).max(count + 1), self.tolerance)?
@@ -81,6 +83,7 @@ impl Krylov {
                 return self.solve(count, budget, operator);
             }
             if done >= count {
+                let done = if self.may_hide_copies(&ritz.values[..done]) { count } else { done };
                 let vectors = multiply(mixes.slice(s![..done, ..]), self.basis.view())?;
                 self.converged = Some(Eigen { values: ritz.values[..done].to_vec(), vectors });
             } else if excess(0) <= 1.0 && ritz.values[count - 1] <= ritz.values[0] * 1e-13 {
