@@ -1,5 +1,112 @@
+//! Diagnostics: distances from a PCA's subspace, quantiles, noise spectra and varimax.
+
+use eigenpipe_fit::diagnose::{self, Distances};
+use eigenpipe_fit::linalg::to_array;
+use numpy::{IntoPyArray, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
 
-pub fn register(_module: &Bound<PyModule>) -> PyResult<()> {
-    Ok(())
+use crate::arrays::{Matrix, Vector, empty, to_matrix, to_vector};
+use crate::errors::to_python;
+use crate::source::Source;
+use crate::step::{Step, unwrap_all};
+use crate::work::{detached, load_lapack};
+
+pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
+    module.add_class::<Subspace>()?;
+    module.add_function(wrap_pyfunction!(chi_squared_quantile, module)?)?;
+    module.add_function(wrap_pyfunction!(f_quantile, module)?)?;
+    module.add_function(wrap_pyfunction!(noise_spectra, module)?)?;
+    module.add_function(wrap_pyfunction!(varimax, module)?)
+}
+
+/// The kept axes of a PCA, with the steps that lead to it.
+#[pyclass(frozen, module = "eigenpipe._core")]
+struct Subspace(diagnose::Subspace);
+
+#[pymethods]
+impl Subspace {
+    #[new]
+    fn new(
+        n_inputs: usize,
+        before: Vec<Bound<Step>>,
+        center: PyReadonlyArray1<f64>,
+        axes: PyReadonlyArray2<f64>,
+        variances: PyReadonlyArray1<f64>,
+        needs_f64: bool,
+    ) -> PyResult<Self> {
+        let (center, axes) = (to_vector(&center)?, to_matrix(&axes)?);
+        let (before, variances) = (unwrap_all(&before), to_vector(&variances)?);
+        diagnose::Subspace::new(n_inputs, before, center, axes, &variances, needs_f64)
+            .map(Self)
+            .map_err(to_python)
+    }
+
+    #[getter]
+    fn width(&self) -> usize {
+        self.0.width()
+    }
+
+    fn distances<'py>(
+        &self,
+        py: Python<'py>,
+        source: &Source,
+        start: usize,
+        stop: usize,
+        wanted: [bool; 2],
+    ) -> PyResult<(Vector<'py>, Vector<'py>)> {
+        let vector = |wanted: bool| -> PyResult<Vector> {
+            Ok(empty::<f64>(py, &[if wanted { (start..stop).len() } else { 0 }])?.cast_into()?)
+        };
+        let (t2, q) = (vector(wanted[0])?, vector(wanted[1])?);
+        let (mut t2_values, mut q_values) = (t2.readwrite(), q.readwrite());
+        let out = Distances { t2: t2_values.as_slice_mut()?, q: q_values.as_slice_mut()? };
+        detached(py, || self.0.distances(&*source.0, start..stop, out))?;
+        Ok((t2, q))
+    }
+
+    fn residuals<'py>(
+        &self,
+        py: Python<'py>,
+        source: &Source,
+        start: usize,
+        stop: usize,
+        squared: bool,
+    ) -> PyResult<Matrix<'py>> {
+        let residuals: Matrix =
+            empty::<f64>(py, &[(start..stop).len(), self.width()])?.cast_into()?;
+        let mut values = residuals.readwrite();
+        let out = values.as_slice_mut()?;
+        detached(py, || self.0.residuals(&*source.0, start..stop, squared, out))?;
+        Ok(residuals)
+    }
+}
+
+#[pyfunction]
+fn chi_squared_quantile(level: f64, degrees: f64) -> PyResult<f64> {
+    diagnose::chi_squared_quantile(level, degrees).map_err(to_python)
+}
+
+#[pyfunction]
+fn f_quantile(level: f64, numerator: f64, denominator: f64) -> PyResult<f64> {
+    diagnose::f_quantile(level, numerator, denominator).map_err(to_python)
+}
+
+#[pyfunction]
+fn noise_spectra<'py>(
+    py: Python<'py>,
+    variances: PyReadonlyArray1<f64>,
+    freedom: usize,
+    draws: usize,
+    seed: u64,
+) -> PyResult<Matrix<'py>> {
+    load_lapack(py)?;
+    let variances = to_vector(&variances)?;
+    Ok(detached(py, || diagnose::noise_spectra(&variances, freedom, draws, seed))?.into_pyarray(py))
+}
+
+#[pyfunction]
+fn varimax<'py>(py: Python<'py>, loadings: PyReadonlyArray2<f64>) -> PyResult<Matrix<'py>> {
+    load_lapack(py)?;
+    let loadings = to_matrix(&loadings)?;
+    Ok(detached(py, || diagnose::varimax(to_array(&loadings)))?.into_pyarray(py))
 }

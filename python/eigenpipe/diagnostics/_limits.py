@@ -1,0 +1,191 @@
+"""The values of T² and Q that ordinary rows stay below."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Iterator
+from itertools import pairwise
+from statistics import NormalDist
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+import numpy as np
+
+from .. import _core, _fitting, _inputs
+from .._applying import read_for
+from .._errors import is_count, is_number
+from .._fitted import Fitted
+from .._inputs.arrays import as_column, read_weights
+from .._planning import plan
+from .._subspace import axes_of, naming_columns, span, subspace_of
+from .._types import Array
+from ..stage import Stage
+from ..stages.pca import PCA
+from ..stages.selectors import TopK
+from ..summary import Summary
+from ._model import fit_with_pca
+
+METHODS = ("cross_validation", "held_out", "textbook")
+APPROXIMATIONS = ("chi2", "percentile", "jackson_mudholkar")
+#: Residuals are summarised in batches of about this many values.
+BATCH_VALUES = 2**22
+
+#: A subspace, and the start and stop of the rows to measure against it.
+Trial: TypeAlias = tuple[_core.Subspace, int, int]
+
+
+class ControlLimits(NamedTuple):
+    """The limits of Hotelling's T² and of Q. A row above either is an alarm."""
+
+    t2: float
+    q: float
+
+
+def control_limits(
+    model: Stage,
+    X: Any,
+    confidence: float = 0.99,
+    *,
+    method: Literal["cross_validation", "held_out", "textbook"] = "cross_validation",
+    approximation: Literal["chi2", "percentile", "jackson_mudholkar"] | None = None,
+    folds: int = 5,
+    sample_weight: Any = None,
+) -> ControlLimits:
+    """The limits that T² and Q of a new, ordinary row stay within with probability `confidence`.
+
+    That of T² is k(n² − 1) / (n(n − k)) · F(k, n − k). That of Q comes from the rows of `X`:
+
+    - "cross_validation": `X` is the training data. Each of `folds` contiguous parts is measured
+      against a refit on the others, with the model's own stages and number of components.
+    - "held_out": `X` is ordinary data that the model was not fitted on.
+    - "textbook": `X` is the training data, measured against the model itself. The model has fitted
+      their noise, so this limit raises too many alarms.
+
+    `approximation` turns those residuals into a limit: "chi2" is g·χ²(h) with the mean and
+    variance of their Q, "percentile" is its quantile, and "jackson_mudholkar", the default for
+    "textbook" alone, uses their eigenvalues. Give `sample_weight` if the fit had it.
+    """
+    fitted = fit_with_pca(model)
+    approximation = approximation or ("jackson_mudholkar" if method == "textbook" else "chi2")
+    _check_options(confidence, method, approximation, folds)
+    if isinstance(X, Summary) or _inputs.is_dask(X):
+        raise ValueError(
+            "control_limits needs rows in memory. Pass a sample of ordinary rows that the model "
+            "was not fitted on, with method='held_out'."
+        )
+    table = read_for(fitted.model, fitted.labels, X, type(model).__name__)
+    source, level = table.source, float(confidence)
+    weights = _weights(source, sample_weight)
+    t2 = _t2_limit(fitted, level)
+    trials: Iterable[Trial] = [(subspace_of(fitted), 0, len(weights))]
+    if method == "cross_validation":
+        trials = _refits(model, fitted, source, weights, folds)
+    with naming_columns(table.labels or fitted.labels):
+        if approximation == "jackson_mudholkar":
+            residuals = _summarise_residuals(source, weights, trials)
+            # Held-out rows have not paid a degree of freedom for the mean.
+            share = 1 if method == "textbook" else 1 - 1 / residuals.n_samples
+            spectrum = share * residuals.about_zero().eigenvalues()
+            return ControlLimits(t2, _jackson_mudholkar(spectrum, level))
+        parts = [
+            space.distances(source, start, stop, (False, True))[1] for space, start, stop in trials
+        ]
+    return ControlLimits(t2, _q_limit(np.concatenate(parts), weights, approximation, level))
+
+
+def _check_options(confidence: object, method: str, approximation: str, folds: object) -> None:
+    if not (is_number(confidence) and 0 < confidence < 1):  # type: ignore[operator]
+        raise ValueError(f"confidence must be between 0 and 1, such as 0.99, not {confidence!r}.")
+    if method not in METHODS:
+        raise ValueError(f"method must be one of {METHODS}, not {method!r}.")
+    if approximation not in APPROXIMATIONS:
+        raise ValueError(f"approximation must be one of {APPROXIMATIONS}, not {approximation!r}.")
+    if not is_count(folds, 2):
+        raise ValueError(f"folds must be a whole number of at least 2, not {folds!r}.")
+
+
+def _weights(source: _core.Source, sample_weight: Any) -> Array:
+    """The checked weight of each row, relative to the largest."""
+    rows = _core.Rows(source, None if sample_weight is None else read_weights(sample_weight))
+    if rows.count < 3:
+        raise ValueError(f"control_limits needs at least 3 rows, but X has {rows.count}.")
+    if sample_weight is None:
+        return np.ones(rows.count)
+    return as_column(sample_weight, "sample_weight")[:, 0].astype(np.float64) / rows.weight_unit
+
+
+def _t2_limit(fitted: Fitted, level: float) -> float:
+    n, k = fitted.n_samples, int(np.count_nonzero(fitted.attributes["explained_variance"]))
+    if k >= n:
+        raise ValueError(f"T² has no limit with {k} components from {n} rows. Keep fewer.")
+    return k * (n * n - 1) / (n * (n - k)) * _core.f_quantile(level, k, n - k) if k else 0.0
+
+
+def _refits(
+    model: Stage, fitted: Fitted, source: _core.Source, weights: Array, folds: int
+) -> Iterator[Trial]:
+    """Each fold, with the subspace of a fit on the other rows."""
+    assert model._state.config is not None
+    assert fitted.pca is not None
+    try:
+        tasks = plan(model._state.config.restore())[: fitted.pca + 1]
+    except ValueError as error:
+        raise ValueError(f"Cross-validation refits the model; 'held_out' does not. {error}") from None
+    ranks = fitted.attributes["ranks"].astype(int)
+    tasks[-1].stage = PCA(center=getattr(tasks[-1].stage, "center", True))
+    tasks[-1].rules = [TopK(int(ranks[-1]) + 1)]
+    used = np.flatnonzero(weights)
+    starts = [int(fold[0]) for fold in np.array_split(used, min(folds, len(used)))]
+    for start, stop in pairwise([0, *starts[1:], len(weights)]):
+        # Weight 0 leaves the fold out with no copy of the other rows.
+        others = weights.copy()
+        others[start:stop] = 0
+        rows = _core.Rows(source, read_weights(others))
+        summary = Summary._of_view(_core.View(rows, tasks[0].components), fitted.labels)
+        refit = _fitting.learn(tasks, summary)[0]
+        axes, variances = axes_of(refit), refit.attributes["explained_variance"]
+        is_kept = np.isin(np.arange(len(variances)), ranks)
+        yield span(refit, axes * is_kept, variances), start, stop
+
+
+def _summarise_residuals(source: _core.Source, weights: Array, trials: Iterable[Trial]) -> Summary:
+    total = None
+    for space, start, stop in trials:
+        height = max(1, BATCH_VALUES // space.width)
+        for first, last in pairwise([*range(start, stop, height), stop]):
+            batch = Summary.of(space.residuals(source, first, last, False), weights[first:last])
+            total = batch if total is None else total + batch
+    assert total is not None
+    return total
+
+
+def _q_limit(q: Array, weights: Array, approximation: str, level: float) -> float:
+    # In units of the largest, the variance of Q cannot leave the range of float64.
+    unit = float(q.max()) or 1.0
+    summary = Summary._of_view(
+        _core.View(_inputs.read_rows((q / unit)[:, np.newaxis], weights)[0], None), None
+    )
+    if approximation == "percentile":
+        return unit * float(summary.quantiles([level])[0, 0])
+    return unit * _scaled_chi2(float(summary.mean[0]), float(summary.variance[0]), level)
+
+
+def _scaled_chi2(mean: float, variance: float, level: float) -> float:
+    """The quantile of the g·χ²(h) that has this mean and variance (Box, 1954)."""
+    if variance == 0:
+        return mean
+    return variance / (2 * mean) * _core.chi_squared_quantile(level, 2 * mean * mean / variance)
+
+
+def _jackson_mudholkar(spectrum: Array, level: float) -> float:
+    """The quantile of Q for normal residuals with these eigenvalues, if some power of Q is normal."""
+    unit = float(spectrum.max())
+    if unit == 0:
+        return 0.0
+    first, second, third = (float(((spectrum / unit) ** order).sum()) for order in (1, 2, 3))
+    power = 1 - 2 * first * third / (3 * second**2)
+    if power < 1e-3:
+        # A few large eigenvalues among many small ones leave no positive power that would do.
+        return unit * _scaled_chi2(first, 2 * second, level)
+    spread = NormalDist().inv_cdf(level) * power * math.sqrt(2 * second) / first
+    root = 1 + spread + second * power * (power - 1) / first**2
+    return unit * first * math.pow(max(root, 0.0), 1 / power)

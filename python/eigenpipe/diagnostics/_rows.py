@@ -1,0 +1,84 @@
+"""How far rows lie from a model."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .. import _inputs
+from .._applying import read_for
+from .._fitted import Fitted
+from .._subspace import naming_columns, subspace_of
+from .._types import Array
+from ..stage import Stage
+from ._model import fit_with_pca
+
+
+class Distances(NamedTuple):
+    """Hotelling's T² and Q, with one value for each row."""
+
+    t2: Any
+    q: Any
+
+
+def _distances(fitted: Fitted, stage: str, wanted: tuple[bool, bool], X: Any) -> list[Any]:
+    """Those of T² and Q that are wanted."""
+    if _inputs.is_dask(X):
+        from .._distributed import map_chunks
+
+        columns = map_chunks(X, partial(_as_columns, fitted, stage, wanted), None)
+        return [columns[:, index] for index in range(sum(wanted))]
+    table = read_for(fitted.model, fitted.labels, X, stage)
+    with naming_columns(table.labels or fitted.labels):
+        both = subspace_of(fitted).distances(table.source, 0, table.source.shape[0], wanted)
+    found = [values for values, is_wanted in zip(both, wanted, strict=True) if is_wanted]
+    return [values[0] for values in found] if table.is_row else found
+
+
+def _as_columns(fitted: Fitted, stage: str, wanted: tuple[bool, bool], X: Any) -> Array:
+    return np.column_stack(_distances(fitted, stage, wanted, X))
+
+
+def _squared_residuals(fitted: Fitted, stage: str, X: Any) -> Any:
+    if _inputs.is_dask(X):
+        from .._distributed import map_chunks
+
+        return map_chunks(X, partial(_squared_residuals, fitted, stage), None)
+    table = read_for(fitted.model, fitted.labels, X, stage)
+    with naming_columns(table.labels or fitted.labels):
+        squares = subspace_of(fitted).residuals(table.source, 0, table.source.shape[0], True)
+    return squares[0] if table.is_row else squares
+
+
+def t2_and_q(model: Stage, X: Any) -> Distances:
+    """`hotelling_t2` and `reconstruction_error` together, from one pass over `X`."""
+    return Distances(*_distances(fit_with_pca(model), type(model).__name__, (True, True), X))
+
+
+def hotelling_t2(model: Stage, X: Any) -> Any:
+    """T² = Σ score² / eigenvalue over the kept components, for each row of `X`.
+
+    It is the squared Mahalanobis distance within the model. Null components add nothing, and
+    stages after the `PCA` change nothing. `X` is whatever `transform` takes; one 1-D row or
+    record gives one number.
+    """
+    return _distances(fit_with_pca(model), type(model).__name__, (True, False), X)[0]
+
+
+def reconstruction_error(model: Stage, X: Any) -> Any:
+    """Q, the squared distance of each row of `X` from the subspace of the kept components.
+
+    It is measured in the space that the `PCA` sees, so after any scaling. `X` is whatever
+    `transform` takes; one 1-D row or record gives one number.
+    """
+    return _distances(fit_with_pca(model), type(model).__name__, (False, True), X)[0]
+
+
+def error_contributions(model: Stage, X: Any) -> Any:
+    """Each variable's squared residual, n × p. A row sums to its `reconstruction_error`.
+
+    The columns are in the fitted order. One 1-D row or record gives p numbers.
+    """
+    return _squared_residuals(fit_with_pca(model), type(model).__name__, X)

@@ -1,0 +1,97 @@
+"""Rules that keep the components that stand out from noise."""
+
+import math
+
+import numpy as np
+
+from .. import _core
+from .._errors import bad_parameter, check_count, is_count, is_number
+from .._types import Array
+from ..stage import Selector
+from ..summary import Summary
+
+#: The multiply-adds that `ParallelAnalysis` spends by default, within its fewest and most draws.
+BUDGET = 2e10
+FEWEST_DRAWS, MOST_DRAWS = 20, 500
+
+
+class ParallelAnalysis(Selector):
+    """Keeps the leading eigenvalues that beat those of independent columns (Horn, 1965).
+
+    The independent columns are normal, with the data's own variances and number of rows. Each
+    eigenvalue must be above the `quantile` of its rank over `n_draws` of them; the first that is
+    not ends the count. By default there are 500 draws, falling to 20 for large tables, whose
+    spectra hardly vary. The same `random_state` gives the same draws.
+    """
+
+    def __init__(
+        self, n_draws: int | None = None, *, quantile: float = 0.95, random_state: int = 0
+    ) -> None:
+        self.n_draws = n_draws
+        self.quantile = quantile
+        self.random_state = random_state
+
+    def validate(self) -> None:
+        if self.n_draws is not None and not (is_count(self.n_draws, 1) and self.n_draws <= 10**9):
+            raise bad_parameter(self, "n_draws", "None or a whole number from 1 to 10**9")
+        if not (is_number(self.quantile) and 0 < self.quantile < 1):
+            raise bad_parameter(self, "quantile", "between 0 and 1, such as 0.95")
+        check_count(self, "random_state", 0)
+
+    def keep(self, eigenvalues: Array, summary: Summary) -> int:
+        variance, freedom = summary.variance, summary.n_samples - 1
+        if not variance.any():
+            return 0
+        # Sorted, the variances give the same draws whatever the order of the columns.
+        shares = np.sort(variance[variance > 0])[::-1] / variance.max()
+        rank = min(freedom, len(shares))
+        affordable = int(BUDGET / (len(shares) * rank * (rank + 100)))
+        draws = self.n_draws or min(MOST_DRAWS, max(FEWEST_DRAWS, affordable))
+        spectra = _core.noise_spectra(shares, freedom, draws, int(self.random_state) % 2**64)
+        beats = eigenvalues[:rank] / variance.max() > np.quantile(spectra, self.quantile, axis=0)
+        return int(np.logical_and.accumulate(beats).sum())
+
+
+class GavishDonoho(Selector):
+    """Keeps the components that lower the error of denoising (Gavish and Donoho, 2014).
+
+    It suits a low-rank signal under noise of one deviation in every entry. That `noise`, in the
+    units that the `PCA` sees, is by default estimated from the median eigenvalue. If that is 0
+    there is no noise, and it keeps the rank.
+    """
+
+    def __init__(self, noise: float | None = None) -> None:
+        self.noise = noise
+
+    def validate(self) -> None:
+        if self.noise is not None and not (is_number(self.noise) and self.noise >= 0):
+            raise bad_parameter(self, "noise", "None or a finite deviation of at least 0")
+
+    def keep(self, eigenvalues: Array, summary: Summary) -> int:
+        freedom, rank = summary.n_samples - 1, int(np.count_nonzero(eigenvalues))
+        short, long = sorted([freedom, int(np.count_nonzero(summary.variance))])
+        if self.noise is not None:
+            noise_level = float(self.noise) * float(self.noise) * long / freedom
+        elif 2 * rank <= short:
+            return rank
+        else:
+            # Repeated rows or columns add null directions, which hold no noise to measure.
+            short = min(short, rank)
+            median = np.median(np.sqrt(eigenvalues[:short])) ** 2
+            noise_level = median / _marchenko_pastur_median(short / long)
+        aspect = short / long
+        factor = 2 * (aspect + 1) + 8 * aspect / (aspect + 1 + math.sqrt(aspect * (aspect + 14) + 1))
+        return int(np.count_nonzero(eigenvalues > factor * noise_level))
+
+
+def _marchenko_pastur_median(aspect: float) -> float:
+    """The median eigenvalue of unit noise in a table with this ratio of sides, at most 1."""
+
+    def eigenvalue(angle: Array) -> Array:
+        return 1 + aspect - 2 * math.sqrt(aspect) * np.cos(angle)
+
+    # Over this angle the density is smooth, so the midpoint rule is right to about 1e-7.
+    edges = np.linspace(0, math.pi, 4097, dtype=np.float64)
+    middles = (edges[1:] + edges[:-1]) / 2
+    mass = np.cumsum(np.sin(middles) ** 2 / eigenvalue(middles))
+    return float(np.interp(mass[-1] / 2, mass, eigenvalue(edges[1:])))

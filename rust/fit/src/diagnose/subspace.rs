@@ -1,0 +1,288 @@
+//! How far rows lie within a PCA's subspace (Hotelling's T²) and from it (Q).
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use eigenpipe_runtime::kernel::Buffer;
+use eigenpipe_runtime::kernel::elementwise::{all_finite, subtract};
+use eigenpipe_runtime::{Affine, Linear, Matrix, Model, Real, Step};
+
+use super::squares::{F32_RANGE, by_residuals, by_subtraction, weighted_squares};
+use crate::source::{Precision, Source};
+use crate::{Error, Result, threads};
+
+/// Rows are read in chunks of about this size, which stay in cache for a second look.
+const CHUNK_BYTES: usize = 128 << 10;
+
+/// The kept axes of a PCA, with the steps that lead to it.
+pub struct Subspace {
+    /// From rows to their deviations from the centre, as the PCA sees them.
+    deviations: Model,
+    /// From rows to their scores.
+    scores: Model,
+    /// From scores back to deviations.
+    restored: Model,
+    /// One over each score's deviation, or 0 for a null component.
+    weights: Vec<f64>,
+    /// Whether the axes span every direction, so that no residual is left.
+    is_complete: bool,
+    suits_f32: bool,
+}
+
+/// Where T² and Q go, one for each row. An empty slice is not wanted.
+pub struct Distances<'a> {
+    pub t2: &'a mut [f64],
+    pub q: &'a mut [f64],
+}
+
+#[derive(Default)]
+struct Scratch {
+    rows: Buffer,
+    scores: Buffer,
+    parts: [Buffer; 3],
+}
+
+impl Subspace {
+    /// `before` leads from `n_inputs` columns to those of `center`. The columns of `axes` are
+    /// orthonormal or zero, and have these `variances`.
+    ///
+    /// # Errors
+    /// If the shapes disagree.
+    pub fn new(
+        n_inputs: usize,
+        before: Vec<Arc<Step>>,
+        center: Vec<f64>,
+        axes: Matrix,
+        variances: &[f64],
+        needs_f64: bool,
+    ) -> Result<Self> {
+        if variances.len() != axes.columns() {
+            return Err(Error::Invalid("there must be one variance for each axis".into()));
+        }
+        let weight = |&variance: &f64| if variance > 0.0 { variance.sqrt().recip() } else { 0.0 };
+        let weights: Vec<f64> = variances.iter().map(weight).collect();
+        let dimensions: f64 = axes.values().iter().map(|entry| entry * entry).sum();
+        let is_complete = dimensions > axes.rows() as f64 - 0.5;
+        // Any other step rounds values at their own size, which may dwarf the residual.
+        let only_scales =
+            before.iter().all(|step| matches!(**step, Step::Affine(Affine { linear: None, .. })));
+        let suits_f32 = only_scales
+            && !needs_f64
+            && weights.iter().all(|weight| *weight == 0.0 || F32_RANGE.contains(weight));
+
+        let centring = Arc::new(Step::Affine(Affine { center: Some(center), ..Affine::default() }));
+        let linear = Some(Linear { matrix: axes, inverse: None });
+        let rotation = Arc::new(Step::Affine(Affine { linear, ..Affine::default() }));
+        let deviations = Model::new(n_inputs, [before, vec![centring]].concat(), false)?;
+        let steps = [deviations.steps(), std::slice::from_ref(&rotation)].concat();
+        Ok(Self {
+            scores: Model::new(n_inputs, steps, false)?,
+            restored: Model::new(deviations.n_outputs(), vec![rotation], false)?.inverse()?,
+            deviations,
+            weights,
+            is_complete,
+            suits_f32,
+        })
+    }
+
+    /// The number of columns that the PCA sees.
+    pub fn width(&self) -> usize {
+        self.deviations.n_outputs()
+    }
+
+    /// Measures `rows` of `source` in one parallel pass. A row has the same bits in any batch.
+    ///
+    /// # Errors
+    /// Those of [`Model::transform`], for the first bad row.
+    pub fn distances(&self, source: &dyn Source, rows: Range<usize>, out: Distances) -> Result<()> {
+        self.check(source, &rows)?;
+        assert!([out.t2.len(), out.q.len()].iter().all(|length| [0, rows.len()].contains(length)));
+        let is_narrow = self.suits_f32 && source.precision() == Precision::Single;
+        let (height, row_cycles) =
+            if is_narrow { self.pace::<f32>(source) } else { self.pace::<f64>(source) };
+        let task_rows = ((2e6 / row_cycles) as usize).max(1).next_multiple_of(height);
+        let cycles = rows.len() as f64 * row_cycles;
+        threads::for_each(out.split(rows, task_rows), cycles, |scratch, (rows, out)| {
+            out.split(rows, height).try_for_each(|(rows, mut out)| {
+                if is_narrow {
+                    self.measure_narrow(source, rows, &mut out, scratch)
+                } else {
+                    self.measure_wide(source, rows, &mut out, scratch)
+                }
+            })
+        })
+    }
+
+    /// Writes what the axes leave of each of `rows`, or its squares, to the row-major `out`.
+    ///
+    /// # Errors
+    /// Those of [`Model::transform`], for the first bad row.
+    pub fn residuals(
+        &self,
+        source: &dyn Source,
+        rows: Range<usize>,
+        squared: bool,
+        out: &mut [f64],
+    ) -> Result<()> {
+        self.check(source, &rows)?;
+        assert_eq!(out.len(), rows.len() * self.width());
+        let (height, row_cycles) = self.pace::<f64>(source);
+        let tasks = rows.clone().step_by(height).zip(out.chunks_mut(height * self.width()));
+        let cycles = rows.len() as f64 * row_cycles;
+        threads::for_each(tasks, cycles, |scratch: &mut Scratch, (first, out)| {
+            let rows = first..first + out.len() / self.width();
+            let (values, scores) =
+                self.score::<f64>(source, rows, &mut scratch.rows, &mut scratch.scores)?;
+            if self.is_complete {
+                out.fill(0.0);
+                return Ok(());
+            }
+            let [deviations, restored, _] = &mut scratch.parts;
+            let deviations = deviations.take(out.len());
+            self.deviations.transform_unchecked(values, deviations)?;
+            self.leave(deviations, scores, restored, out)?;
+            if squared {
+                out.iter_mut().for_each(|residual| *residual *= *residual);
+            }
+            refuse_overflow(out, self.width(), first)
+        })
+    }
+
+    fn check(&self, source: &dyn Source, rows: &Range<usize>) -> Result<()> {
+        if source.n_columns() == self.scores.n_inputs() && rows.end <= source.n_rows() {
+            return Ok(());
+        }
+        Err(Error::Invalid("the rows do not fit the model".into()))
+    }
+
+    /// The rows of a chunk, and roughly the cycles that a row takes.
+    fn pace<T: Real>(&self, source: &dyn Source) -> (usize, f64) {
+        let in_cache = CHUNK_BYTES / (source.n_columns().max(self.width()) * size_of::<T>());
+        let height = in_cache.max(source.copy_height()).max(1);
+        let cycles = self.scores.row_cycles::<T>() + self.deviations.row_cycles::<T>() + 20.0;
+        (height.next_multiple_of(self.scores.block_rows::<T>()), cycles)
+    }
+
+    /// Reads and projects a chunk. Bad values are refused in `f64`, and flow through in `f32`.
+    fn score<'a, T: Real>(
+        &self,
+        source: &'a dyn Source,
+        rows: Range<usize>,
+        copy: &'a mut Buffer,
+        scores: &'a mut Buffer,
+    ) -> Result<(&'a [T], &'a [T])> {
+        let inputs = source.n_columns();
+        let values = match source.packed_as::<T>() {
+            Some(all) => &all[rows.start * inputs..rows.end * inputs],
+            None => {
+                let values = copy.take(rows.len() * inputs);
+                source.copy_rows(rows.clone(), values)?;
+                values
+            }
+        };
+        let scores = scores.take(rows.len() * self.weights.len());
+        let project = if T::IS_F32 { Model::transform_unchecked } else { Model::transform };
+        project(&self.scores, values, scores)
+            .map_err(|error| Error::at_block(error, rows.start))?;
+        Ok((values, scores))
+    }
+
+    /// `out` = the deviations less what their scores restore.
+    fn leave<T: Real>(
+        &self,
+        deviations: &[T],
+        scores: &[T],
+        restored: &mut Buffer,
+        out: &mut [T],
+    ) -> Result<()> {
+        let restored = restored.take(deviations.len());
+        self.restored.transform_unchecked(scores, restored)?;
+        subtract(deviations, restored, out);
+        Ok(())
+    }
+
+    fn measure_wide(
+        &self,
+        source: &dyn Source,
+        rows: Range<usize>,
+        out: &mut Distances,
+        scratch: &mut Scratch,
+    ) -> Result<()> {
+        self.measure::<f64>(source, rows.clone(), out, scratch)?;
+        refuse_overflow(out.t2, 1, rows.start)?;
+        refuse_overflow(out.q, 1, rows.start)
+    }
+
+    /// Measures in `f32`, and again in `f64` whatever that could not.
+    fn measure_narrow(
+        &self,
+        source: &dyn Source,
+        rows: Range<usize>,
+        out: &mut Distances,
+        scratch: &mut Scratch,
+    ) -> Result<()> {
+        self.measure::<f32>(source, rows.clone(), out, scratch)?;
+        if all_finite(out.t2) && all_finite(out.q) {
+            return Ok(());
+        }
+        let (mut t2, mut q) = (out.t2.to_vec(), out.q.to_vec());
+        self.measure_wide(source, rows, &mut Distances { t2: &mut t2, q: &mut q }, scratch)?;
+        let pairs = out.t2.iter_mut().chain(out.q.iter_mut()).zip(t2.into_iter().chain(q));
+        pairs.filter(|(narrow, _)| !narrow.is_finite()).for_each(|(narrow, wide)| *narrow = wide);
+        Ok(())
+    }
+
+    /// Measures a chunk. What `T` is too coarse for comes out as NaN or infinity.
+    fn measure<T: Real>(
+        &self,
+        source: &dyn Source,
+        rows: Range<usize>,
+        out: &mut Distances,
+        scratch: &mut Scratch,
+    ) -> Result<()> {
+        let (values, scores) =
+            self.score::<T>(source, rows, &mut scratch.rows, &mut scratch.scores)?;
+        weighted_squares(scores, &self.weights, out.t2);
+        if self.is_complete {
+            out.q.fill(if all_finite(scores) { 0.0 } else { f64::NAN });
+            return Ok(());
+        }
+        let (width, count, height) =
+            (self.width(), self.weights.len(), self.scores.block_rows::<T>());
+        let [deviations, restored, residuals] = &mut scratch.parts;
+        let blocks = values.chunks(height * source.n_columns()).zip(scores.chunks(height * count));
+        for (q, (values, scores)) in out.q.chunks_mut(height).zip(blocks) {
+            let deviations = deviations.take(q.len() * width);
+            self.deviations.transform_unchecked(values, deviations)?;
+            if !by_subtraction(deviations, scores, q) {
+                let residuals = residuals.take(deviations.len());
+                self.leave(deviations, scores, restored, residuals)?;
+                by_residuals(residuals, q);
+            }
+        }
+        Ok(())
+    }
+}
+
+impl<'a> Distances<'a> {
+    /// Pieces of `height` rows, each with its part of `rows`.
+    fn split(
+        self,
+        rows: Range<usize>,
+        height: usize,
+    ) -> impl ExactSizeIterator<Item = (Range<usize>, Distances<'a>)> + Send {
+        let (mut t2, mut q) = (self.t2.chunks_mut(height), self.q.chunks_mut(height));
+        rows.clone().step_by(height).map(move |first| {
+            let piece = Self { t2: t2.next().unwrap_or_default(), q: q.next().unwrap_or_default() };
+            (first..rows.end.min(first + height), piece)
+        })
+    }
+}
+
+fn refuse_overflow(values: &[f64], width: usize, first: usize) -> Result<()> {
+    if all_finite(values) {
+        return Ok(());
+    }
+    let row = first + values.iter().take_while(|value| value.is_finite()).count() / width;
+    Err(eigenpipe_runtime::Error::Overflow { row }.into())
+}
