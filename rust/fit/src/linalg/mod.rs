@@ -3,13 +3,15 @@
 mod basis;
 mod lapack;
 mod products;
+mod reduction;
 mod singular;
 mod symmetric;
+mod tridiagonal;
 
 pub use basis::{extend_basis, orthonormalize, random_vectors};
 pub use products::{multiply, multiply_add, to_array, to_matrix};
 pub use singular::{Singular, pseudo_inverse};
-pub use symmetric::Symmetric;
+pub use symmetric::{SINGLE_FROM, Symmetric};
 
 use crate::{Error, Result, memory};
 
@@ -21,6 +23,14 @@ pub fn load() -> Result<()> {
     if eigenpipe_openblas::is_loaded() {
         return Ok(());
     }
-    memory::require(2e5, || "Loading LAPACK".into(), "Raise the limit on memory.")?;
-    eigenpipe_openblas::load().map_err(Error::Solver)
+    memory::require(
+        2.0 * memory::BLAS_BUFFER,
+        || "Loading LAPACK".into(),
+        "Raise the limit on memory.",
+    )?;
+    eigenpipe_openblas::load().map_err(Error::Solver)?;
+    // The first product maps a buffer, which later ones reuse. Take it while there is room.
+    let square = ndarray::Array2::<f64>::zeros((128, 128));
+    std::hint::black_box(square.dot(&square));
+    Ok(())
 }
