@@ -23,7 +23,8 @@ def synthetic(count: int = 3000, width: int = 192) -> np.ndarray:
 
 
 def nearest(queries: np.ndarray, corpus: np.ndarray) -> np.ndarray:
-    """The rows of `corpus` with the largest dot products with each query."""
+    """The rows of `corpus` with the largest cosines with each query."""
+    corpus = ep.Normalize().fit_transform(corpus)
     return np.argpartition(-(queries @ corpus.T), NEIGHBOURS, axis=1)[:, :NEIGHBOURS]
 
 
@@ -38,10 +39,10 @@ def main() -> None:
     vectors = synthetic() if path is None else np.load(path, mmap_mode="r")
     held_out = min(500, len(vectors) // 10)
     queries, corpus = vectors[:held_out], vectors[held_out:]
-    truth = nearest(queries.astype(np.float32), corpus.astype(np.float32))
+    truth = nearest(queries, corpus)
 
     width = vectors.shape[1]
-    print(f"recall@{NEIGHBOURS} by dot product, {len(corpus)} vectors of {width} dimensions")
+    print(f"recall@{NEIGHBOURS} by cosine, {len(corpus)} vectors of {width} dimensions")
     print("dimensions  centred  not centred")
     for kept in (width // 6, width // 3, 2 * width // 3):
         fits = [ep.PCA(kept, center=center).fit(corpus) for center in (True, False)]

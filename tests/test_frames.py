@@ -4,7 +4,6 @@ import tracemalloc
 from collections import defaultdict
 from decimal import Decimal
 
-import eigenpipe as ep
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -12,6 +11,8 @@ import pyarrow as pa
 import pytest
 from support import correlated, run_python
 from workflow_support import assert_is_pca_of, filled, with_gaps
+
+import eigenpipe as ep
 
 NAMES = list("abcdef")
 KINDS = {
@@ -48,12 +49,14 @@ def test_a_frame_fits_and_is_matched_by_label(make):
     assert list(pca.feature_names_in_) == NAMES
     shuffled = make({"note": ["text"] * len(X), **columns_of(X, "fcabed")})
     np.testing.assert_array_equal(pca.transform(shuffled), pca.transform(X))
-    np.testing.assert_array_equal(ep.from_bytes(pca.to_bytes()).transform(shuffled), pca.transform(X))
+    np.testing.assert_array_equal(
+        ep.from_bytes(pca.to_bytes()).transform(shuffled), pca.transform(X)
+    )
 
 
 @every_kind
 def test_bad_columns_are_named(make, pca):
-    with pytest.raises(ValueError, match="missing.*'c'"):
+    with pytest.raises(ValueError, match=r"missing.*'c'"):
         pca.transform(make(columns_of(X, "abdef")))
     for call in (ep.PCA().fit, pca.transform):
         with pytest.raises(ValueError, match="'d' is not numeric"):
@@ -72,9 +75,9 @@ def test_bad_columns_are_named(make, pca):
 )
 def test_duplicated_labels_matter_only_where_they_are_read(make, pca):
     wide = np.c_[X, X[:, :2]]
-    with pytest.raises(ValueError, match="duplicated.*'a'"):
+    with pytest.raises(ValueError, match=r"duplicated.*'a'"):
         pca.transform(make(wide, [*NAMES, "a", "z"]))
-    with pytest.raises(ValueError, match="duplicated.*'z'"):
+    with pytest.raises(ValueError, match=r"duplicated.*'z'"):
         ep.PCA().fit(make(wide, [*NAMES, "z", "z"]))
     np.testing.assert_array_equal(pca.transform(make(wide, [*NAMES, "z", "z"])), pca.transform(X))
 
@@ -105,7 +108,9 @@ def test_mixed_dtypes(make):
     numbers = np.random.default_rng(0).integers(0, 100, (700, len(dtypes)))
     columns = {dtype: column.astype(dtype) for dtype, column in zip(dtypes, numbers.T, strict=True)}
     columns["i8"] += 2**40
-    np.testing.assert_array_equal(values_read(make(columns)), np.array([*columns.values()], float).T)
+    np.testing.assert_array_equal(
+        values_read(make(columns)), np.array([*columns.values()], float).T
+    )
 
 
 @pytest.mark.parametrize("make", [pd.DataFrame, pl.DataFrame, pa.table])
@@ -120,7 +125,9 @@ def test_the_dtype_of_the_result_is_that_of_an_array(make, dtypes, result):
 
 
 def test_a_float32_column_does_not_coarsen_its_neighbour():
-    frame = pd.DataFrame({"narrow": X[:, 0].astype("f4"), "time": X[:, 1] + 1.7e9, "flag": X[:, 2] > 0})
+    frame = pd.DataFrame(
+        {"narrow": X[:, 0].astype("f4"), "time": X[:, 1] + 1.7e9, "flag": X[:, 2] > 0}
+    )
     assert_is_pca_of(ep.PCA().fit(frame), frame.to_numpy(float))
 
 
@@ -158,7 +165,9 @@ def test_nullable_columns_without_arrow():
 
 
 @pytest.mark.parametrize("start", [0, 3, 8, 301])
-@pytest.mark.parametrize("wrap", [lambda table: table, lambda table: pl.from_arrow(table, rechunk=False)])
+@pytest.mark.parametrize(
+    "wrap", [lambda table: table, lambda table: pl.from_arrow(table, rechunk=False)]
+)
 def test_chunked_and_sliced_arrow_data(start, wrap):
     values = correlated(900)
     values[:, 0], values[:, 1] = values[:, 0] > values[:, 0].mean(), values[:, 1].round()
@@ -171,7 +180,9 @@ def test_chunked_and_sliced_arrow_data(start, wrap):
         for array, cut in zip(arrays, cuts, strict=True)
     ]
     table = wrap(pa.table(chunked, NAMES)).slice(start, 590)
-    np.testing.assert_allclose(ep.Impute().fit_transform(table), filled(values[start : start + 590]))
+    np.testing.assert_allclose(
+        ep.Impute().fit_transform(table), filled(values[start : start + 590])
+    )
 
 
 def test_odd_pandas_frames():
@@ -182,7 +193,7 @@ def test_odd_pandas_frames():
     np.testing.assert_array_equal(values_read(frame.astype(np.longdouble)), X)
     with pytest.raises(ValueError, match="'b' is not numeric"):
         ep.PCA().fit(frame.assign(b=pd.Categorical([1, 2] * 100)))
-    with pytest.raises(ValueError, match="'b'.*complex"):
+    with pytest.raises(ValueError, match=r"'b'.*complex"):
         ep.PCA().fit(frame.astype({"b": complex}))
     with pytest.raises(ValueError, match="lazy"):
         ep.PCA().fit(pl.DataFrame(columns_of(X)).lazy())
@@ -212,10 +223,15 @@ def test_one_record(pca):
     out = np.empty(3)
     assert pca.transform(record, out=out) is out
     np.testing.assert_array_equal(out, pca.transform(X[7]))
-    for value, message in (("1.5", "'c' is not numeric"), (None, "NaN.*'c'"), ([1, 2], "'c'"), ({}, "'c'")):
+    for value, message in (
+        ("1.5", "'c' is not numeric"),
+        (None, "NaN.*'c'"),
+        ([1, 2], "'c'"),
+        ({}, "'c'"),
+    ):
         with pytest.raises(ValueError, match=message):
             pca.transform(record | {"c": value})
-    with pytest.raises(ValueError, match="missing.*'a'"):
+    with pytest.raises(ValueError, match=r"missing.*'a'"):
         pca.transform(defaultdict(float, b=1.0))
     for unmatchable in (record, [record]):
         with pytest.raises(ValueError, match="without column labels"):
@@ -243,7 +259,9 @@ def test_frames_out():
     np.testing.assert_allclose(pipe.inverse_transform(scores.iloc[:, ::-1]), X, atol=1e-10)
     assert pipe.transform(frame.iloc[3]).index.tolist() == ["row 3"]
 
-    scaled = ep.Standardize().fit(frame).set_output(transform="polars").transform(frame.iloc[:, ::-1])
+    scaled = (
+        ep.Standardize().fit(frame).set_output(transform="polars").transform(frame.iloc[:, ::-1])
+    )
     assert scaled.columns == NAMES
     np.testing.assert_allclose(scaled.to_numpy(), (frame - frame.mean()) / frame.std())
     with pytest.raises(ValueError, match="one of"):

@@ -1,6 +1,5 @@
 """Impute, Log1p, Normalize and RobustScale."""
 
-import eigenpipe as ep
 import numpy as np
 import pytest
 from sklearn.impute import SimpleImputer
@@ -15,6 +14,8 @@ from workflow_support import (
     unit_rows,
     with_gaps,
 )
+
+import eigenpipe as ep
 
 dtypes = pytest.mark.parametrize("dtype", [np.float64, np.float32])
 widths = pytest.mark.parametrize("width", [1, 7, 35])
@@ -56,7 +57,9 @@ def test_log1p_is_accurate_over_the_whole_range_and_inverts(dtype):
     X = np.r_[sizes, -sizes, np.linspace(-3, 3, 601)].astype(dtype).reshape(-1, 7)
     log = ep.Log1p().fit(np.eye(7))
     assert_close(log.transform(X), signed_log(X.astype(float)), dtype)
-    np.testing.assert_allclose(log.inverse_transform(log.transform(X)), X, 2e3 * np.finfo(dtype).eps)
+    np.testing.assert_allclose(
+        log.inverse_transform(log.transform(X)), X, 2e3 * np.finfo(dtype).eps
+    )
 
 
 @dtypes
@@ -91,7 +94,14 @@ def test_robust_scale_follows_the_weights():
 
 def test_a_chain_is_its_stages_in_turn_and_survives_the_file():
     X = with_gaps(correlated(3000, 9))
-    stages = [ep.Impute(), ep.Log1p(), ep.RobustScale(), ep.Normalize(), ep.Standardize(), ep.PCA(4)]
+    stages = [
+        ep.Impute(),
+        ep.Log1p(),
+        ep.RobustScale(),
+        ep.Normalize(),
+        ep.Standardize(),
+        ep.PCA(4),
+    ]
     pipe = ep.Pipeline(stages).fit(X)
     seen = standardized(unit_rows(RobustScaler().fit_transform(signed_log(filled(X)))))
     assert_is_pca_of(pipe, seen)
@@ -106,5 +116,5 @@ def test_gaps_are_refused_where_they_are(stage):
     pipe = ep.Pipeline([stage, ep.PCA(2)]).fit(X)
     X[150, 4] = np.nan
     for call in (pipe.transform, pipe.fit, stage.fit):
-        with pytest.raises(ValueError, match="NaN.*row 150, column 4.*Impute"):
+        with pytest.raises(ValueError, match=r"NaN.*row 150, column 4.*Impute"):
             call(X)

@@ -2,10 +2,11 @@
 
 import threading
 
-import eigenpipe as ep
 import numpy as np
 import pytest
 from support import correlated
+
+import eigenpipe as ep
 
 
 @pytest.fixture(scope="module")

@@ -5,7 +5,6 @@ import pickle
 import warnings
 from dataclasses import dataclass
 
-import eigenpipe as ep
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -22,6 +21,8 @@ from sklearn.utils import estimator_checks, get_tags
 from sklearn.utils.validation import check_is_fitted
 from support import assert_equal_up_to_sign, correlated, run_python, with_spectrum
 from workflow_support import assert_is_pca_of, some_weights
+
+import eigenpipe as ep
 
 RELATIVE = "weights are relative: the n of n - 1 counts rows, not their weights"
 DIFFERENT_ON_PURPOSE = {
@@ -44,7 +45,11 @@ REQUIRED = {
 def every_stage():
     """One of each stage that the package exports, after a PCA if it cannot stand alone."""
     for cls in vars(ep).values():
-        if inspect.isclass(cls) and issubclass(cls, ep.Stage) and cls not in (ep.Stage, ep.Selector):
+        if (
+            inspect.isclass(cls)
+            and issubclass(cls, ep.Stage)
+            and cls not in (ep.Stage, ep.Selector)
+        ):
             parameters = inspect.signature(cls).parameters.values()
             stage = cls(**{p.name: REQUIRED[p.name] for p in parameters if p.default is p.empty})
             follows_pca = issubclass(cls, ep.Selector) or cls.__name__ == "Varimax"
@@ -153,6 +158,15 @@ def test_grid_search_over_a_nested_stage_in_two_processes():
     assert search.best_score_ > 0.95
 
 
+def test_grid_search_by_likelihood():
+    X = with_spectrum(300, [9, 5, 3] + [0.1] * 9)
+    search = GridSearchCV(ep.PCA(), {"n_components": [1, 3, 8]}, cv=3).fit(X)
+    theirs = GridSearchCV(decomposition.PCA(), search.param_grid, cv=3).fit(X)
+    scores = [fit.cv_results_["mean_test_score"] for fit in (search, theirs)]
+    np.testing.assert_allclose(*scores)
+    assert search.best_params_ == {"n_components": 3}
+
+
 def test_nested_parameters():
     pipe = ep.Pipeline([ep.Standardize(), ep.PCA(), ep.Pipeline([ep.PCA(2)])])
     pipe.set_params(pca__n_components=4, standardize=ep.Center(), pipeline__pca__whiten=True)
@@ -173,7 +187,9 @@ class Shrink(ep.Stage):
 
 
 @pytest.mark.parametrize("stage", [ep.PCA(2), ep.Pipeline([ep.PCA(2)]), Shrink()], ids=repr)
-@pytest.mark.parametrize(("container", "kind"), [("pandas", pd.DataFrame), ("polars", pl.DataFrame)])
+@pytest.mark.parametrize(
+    ("container", "kind"), [("pandas", pd.DataFrame), ("polars", pl.DataFrame)]
+)
 def test_set_output_survives_clone_and_pickle(stage, container, kind):
     X = correlated()
     original = clone(stage).set_output(transform=container).fit(X)

@@ -1,11 +1,12 @@
 """SciPy's sparse matrices give the dense answer."""
 
-import eigenpipe as ep
 import numpy as np
 import pytest
 from scipy import sparse
 from support import run_python
 from workflow_support import assert_is_pca_of, assert_same_fit, some_weights
+
+import eigenpipe as ep
 
 shapes = pytest.mark.parametrize("shape", [(400, 30), (40, 300), (900, 800)])
 
@@ -26,7 +27,9 @@ def test_every_format_and_dtype(kind, layout, dtype):
     assert_is_pca_of(pca, X, rtol=1e-8 if result == np.float64 else 1e-4)
     Z = pca.transform(matrix)
     assert (type(Z), Z.dtype) == (np.ndarray, result)
-    np.testing.assert_allclose(Z, (X - pca.mean_) @ pca.components_.T, atol=1e3 * np.finfo(result).eps)
+    np.testing.assert_allclose(
+        Z, (X - pca.mean_) @ pca.components_.T, atol=1e3 * np.finfo(result).eps
+    )
 
 
 @shapes
@@ -67,7 +70,9 @@ def test_a_column_with_a_huge_mean(shape, dtype, mean, rtol):
     pca = ep.PCA(5).fit(sparse.csc_array(X))
     assert_is_pca_of(pca, X, rtol=rtol)
     expected = (X - pca.mean_) @ pca.components_.T
-    np.testing.assert_allclose(pca.transform(sparse.csr_array(X)), expected, atol=rtol * expected.std())
+    np.testing.assert_allclose(
+        pca.transform(sparse.csr_array(X)), expected, atol=rtol * expected.std()
+    )
 
 
 @pytest.mark.parametrize("layout", ["coo", "csr", "csc"])
@@ -97,7 +102,7 @@ def test_bad_entries_are_located_and_an_empty_matrix_fits_to_zeros():
     pca = ep.PCA(2).fit(X)
     X[31, 5] = np.nan
     for call in (ep.PCA(2).fit, pca.transform):
-        with pytest.raises(ValueError, match="NaN.*row 31, column 5"):
+        with pytest.raises(ValueError, match=r"NaN.*row 31, column 5"):
             call(sparse.csc_array(X))
     with pytest.raises(ValueError, match="Complex"):
         ep.PCA().fit(sparse.eye_array(3, dtype=complex))

@@ -7,7 +7,6 @@ import subprocess
 import sys
 import textwrap
 
-import eigenpipe as ep
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -25,6 +24,8 @@ from workflow_support import (
     unit_rows,
     with_gaps,
 )
+
+import eigenpipe as ep
 
 X = correlated()
 NAMES = list("abcdef")
@@ -103,7 +104,9 @@ def test_gaps_anywhere_in_a_stream(shape, mean, gaps):
     assert_is_pca_of(stream(ep.Pipeline([ep.Impute(), ep.PCA(4)]), rows), filled(rows))
     for scale in (ep.Standardize(), ep.MinMaxScale()):
         stages = [ep.Impute(), scale]
-        assert_same_fit(stream(ep.Pipeline(stages), rows), ep.Pipeline(stages).fit(rows), rows, 1e-8)
+        assert_same_fit(
+            stream(ep.Pipeline(stages), rows), ep.Pipeline(stages).fit(rows), rows, 1e-8
+        )
 
 
 def test_an_all_null_batch_does_not_coarsen_its_column():
@@ -172,7 +175,7 @@ def test_a_bad_batch_changes_nothing(leading):
 def test_batches_are_matched_by_label():
     frame = pd.DataFrame(X, columns=NAMES)
     pca = ep.PCA(3).partial_fit(frame[:50]).partial_fit(pl.from_pandas(frame.iloc[50:100, ::-1]))
-    with pytest.raises(ValueError, match="missing.*'a'"):
+    with pytest.raises(ValueError, match=r"missing.*'a'"):
         pca.partial_fit(frame.rename(columns={"a": "z"}))
     pca.partial_fit(ep.Summary.of(frame.iloc[100:150, ::-1])).partial_fit(X[150:199])
     assert_is_pca_of(pca.partial_fit(frame.iloc[199, ::-1].to_dict()), X)
@@ -248,7 +251,9 @@ def test_new_parameters_apply_from_the_next_batch():
     assert_is_pca_of(pca, standardized(X))
 
 
-@pytest.mark.parametrize("duplicate", [copy.copy, copy.deepcopy, lambda s: pickle.loads(pickle.dumps(s))])
+@pytest.mark.parametrize(
+    "duplicate", [copy.copy, copy.deepcopy, lambda s: pickle.loads(pickle.dumps(s))]
+)
 @pytest.mark.parametrize("cut", [1, 4, 100])
 def test_a_copy_taken_in_mid_stream_goes_on_by_itself(duplicate, cut):
     rows = with_gaps(X)
@@ -285,5 +290,7 @@ def test_a_killed_job_resumes_to_the_same_bytes(tmp_path):
     command = [sys.executable, "-c", textwrap.dedent(JOB), tmp_path]
     assert subprocess.run([*command, "6"]).returncode == -signal.SIGKILL
     subprocess.run([*command, "-1"], check=True)
-    whole = stream(ep.Pipeline([ep.Impute(), ep.Standardize(), ep.PCA(3)]), rows, range(20, 200, 20))
+    whole = stream(
+        ep.Pipeline([ep.Impute(), ep.Standardize(), ep.PCA(3)]), rows, range(20, 200, 20)
+    )
     assert (tmp_path / "model").read_bytes() == whole.to_bytes()

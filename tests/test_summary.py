@@ -2,12 +2,13 @@
 
 import pickle
 
-import eigenpipe as ep
 import numpy as np
 import pandas as pd
 import pytest
 from support import correlated
 from workflow_support import assert_is_pca_of, some_weights, standardized
+
+import eigenpipe as ep
 
 X = correlated()
 cuts = pytest.mark.parametrize("cut", [0, 1, 3, 100], ids="{} rows first".format)
@@ -20,7 +21,9 @@ def test_merged_summaries_describe_all_the_rows(cut):
         assert (whole.n_samples, whole.n_features, whole.weight) == (200, 6, 200)
         np.testing.assert_allclose(whole.mean, X.mean(axis=0))
         np.testing.assert_allclose(whole.covariance, np.cov(X.T))
-        np.testing.assert_array_equal([whole.minimum, whole.maximum], [X.min(axis=0), X.max(axis=0)])
+        np.testing.assert_array_equal(
+            [whole.minimum, whole.maximum], [X.min(axis=0), X.max(axis=0)]
+        )
         assert_is_pca_of(ep.PCA(3, standardize=True).fit(whole), standardized(X))
     assert parts[0].n_samples == cut
 
@@ -79,7 +82,7 @@ def test_damaged_and_foreign_files_are_refused():
     data = ep.Summary.of(X).to_bytes()
     flipped = data[:-3] + bytes([data[-3] ^ 1]) + data[-2:]
     for bad in (data[:-1], flipped, b""):
-        with pytest.raises(ValueError, match="damaged|not a"):
+        with pytest.raises(ValueError, match=r"damaged|not a"):
             ep.Summary.from_bytes(bad)
     with pytest.raises(ValueError, match="model"):
         ep.Summary.from_bytes(ep.PCA().fit(X).to_bytes())
@@ -98,7 +101,7 @@ def test_what_a_summary_cannot_tell_is_refused_with_the_stages_name():
     moments = ep.Summary.of(X[:50], needs="moments") + ep.Summary.of(X[50:])
     np.testing.assert_allclose(ep.Standardize().fit(moments).transform(X), standardized(X))
     for call in (ep.PCA().fit, ep.PCA().partial_fit):
-        with pytest.raises(ValueError, match="PCA.*covariance"):
+        with pytest.raises(ValueError, match=r"PCA.*covariance"):
             call(moments)
     with pytest.raises(ValueError, match="RobustScale"):
         ep.RobustScale().fit(ep.Summary.of(X))

@@ -1,6 +1,5 @@
 """Relative row weights, on every route."""
 
-import eigenpipe as ep
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -8,6 +7,8 @@ import pytest
 from scipy import sparse
 from support import R_TABLES, assert_equal_up_to_sign, correlated, r_table
 from workflow_support import assert_is_pca_of, assert_same_fit, some_weights
+
+import eigenpipe as ep
 
 
 def streamed(stage, X, weights):
@@ -60,7 +61,9 @@ def test_axes_and_ratios_are_those_of_repeated_rows(fit, shape):
     weighted = fit(ep.PCA(4, standardize=True), X, counts)
     repeated = ep.PCA(4, standardize=True).fit(np.repeat(X, counts, axis=0))
     np.testing.assert_allclose(weighted.components_, repeated.components_, atol=1e-9)
-    np.testing.assert_allclose(weighted.explained_variance_ratio_, repeated.explained_variance_ratio_)
+    np.testing.assert_allclose(
+        weighted.explained_variance_ratio_, repeated.explained_variance_ratio_
+    )
 
 
 @every_way
@@ -71,7 +74,9 @@ def test_the_scale_of_the_weights_changes_nothing(fit, factor):
 
 
 @pytest.mark.parametrize(
-    "stage", [ep.MinMaxScale(), ep.RobustScale(), ep.Impute(), ep.Normalize(), ep.Whiten()], ids=repr
+    "stage",
+    [ep.MinMaxScale(), ep.RobustScale(), ep.Impute(), ep.Normalize(), ep.Whiten()],
+    ids=repr,
 )
 def test_weights_of_zero_and_one_select_rows(stage):
     X, kept = correlated(), some_weights(200) > 0
@@ -115,7 +120,7 @@ def test_one_number_weighs_a_whole_batch():
 @every_way
 @pytest.mark.parametrize("bad", [-1, np.nan, np.inf])
 def test_bad_weights_are_refused(fit, bad):
-    with pytest.raises(ValueError, match="sample_weight.*row 3"):
+    with pytest.raises(ValueError, match=r"sample_weight.*row 3"):
         fit(ep.PCA(), correlated(), np.where(np.arange(200) == 3, bad, 1))
 
 

@@ -10,7 +10,9 @@ from conftest import ROOT
 def run(name, *arguments):
     # Through a fork of the shell, since a child of this process would inherit its peak memory.
     command = [sys.executable, ROOT / "examples" / name, *arguments]
-    result = subprocess.run(["sh", "-c", '"$@"; exit', "sh", *command], capture_output=True, text=True)
+    result = subprocess.run(
+        ["sh", "-c", '"$@"; exit', "sh", *command], capture_output=True, text=True
+    )
     assert result.returncode == 0, result.stdout + result.stderr
     return result.stdout
 

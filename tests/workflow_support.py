@@ -19,7 +19,9 @@ def assert_is_pca_of(fitted, X, weights=None, rtol=1e-8):
     values, axes = weighted_pca(X, weights)
     k = fitted.n_components_
     np.testing.assert_allclose(fitted.explained_variance_, values[:k], rtol=rtol)
-    np.testing.assert_allclose(fitted.explained_variance_ratio_, values[:k] / values.sum(), rtol=rtol)
+    np.testing.assert_allclose(
+        fitted.explained_variance_ratio_, values[:k] / values.sum(), rtol=rtol
+    )
     np.testing.assert_allclose(abs((fitted.components_ * axes[:k]).sum(axis=1)), 1, atol=rtol)
 
 

@@ -94,7 +94,7 @@ def apply(
     if _inputs.is_dask(X):
         if out is not None:
             raise ValueError("out cannot be used with Dask, whose results are lazy.")
-        from ._lazy import map_chunks
+        from ._distributed import map_chunks
 
         convert = partial(apply, fitted, stage, inverse=inverse)
         return map_chunks(X, convert, None if container == "default" else output_names(fitted))

@@ -44,7 +44,9 @@ def _narrow(bins: Array, target: float) -> tuple[float, float, float]:
 
 
 def quantiles(
-    histograms: Callable[[Array, Array], Array], extremes: tuple[Array, Array], levels: Sequence[float]
+    histograms: Callable[[Array, Array], Array],
+    extremes: tuple[Array, Array],
+    levels: Sequence[float],
 ) -> Array:
     """One row for each of `levels`. `histograms(low, high)` is `Rows.bins` over all the rows."""
     if list(levels) != sorted(levels) or not all(0 <= level <= 1 for level in levels):

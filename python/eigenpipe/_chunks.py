@@ -13,7 +13,7 @@ import numpy as np
 from . import _core, _inputs
 from ._errors import name_column
 from ._fitted import Fitted
-from ._inputs.arrays import as_weights
+from ._inputs.arrays import as_column, for_each_row
 from ._inputs.table import match
 from ._types import Labels
 
@@ -138,14 +138,17 @@ class Chunks:
             self.lengths = dask.compute(*map(dask.delayed(len), self.chunks))
         length = sum(self.lengths)
         if not _inputs.is_dask(weights):
-            weights = dask.array.from_array(as_weights(weights, length)[:, 0], -1, name=False)
+            column = as_column(for_each_row(weights, length), "sample_weight")
+            weights = dask.array.from_array(column[:, 0], -1, name=False)
         if weights.shape != (length,):
             raise ValueError(f"sample_weight has shape {weights.shape}, but X has {length} rows.")
         return list(weights.rechunk((self.lengths,)).to_delayed())
 
     def _leaves(self, steps: Steps, work: Callable[[_core.Rows], Any]) -> list[Any]:
         # Steps travel as a model file does, and once for all the chunks.
-        prefix = Fitted(_core.Model(self.width, steps, False), None, {"mean": np.zeros(self.width)}, 0)
+        prefix = Fitted(
+            _core.Model(self.width, steps, False), None, {"mean": np.zeros(self.width)}, 0
+        )
         shared = dask.delayed(partial(_on_chunk, work, self.labels, prefix), pure=False)
         parts = zip(self.chunks, self.weights or [None] * len(self.chunks), strict=True)
         task = dask.delayed(_summarize, pure=False)

@@ -1,21 +1,22 @@
-"""Fitting on Dask collections, by tree reductions of what each stage needs."""
+"""Dask collections: fits by tree reductions of what each stage needs, and lazy transforms."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from operator import methodcaller
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
 from . import _bisection, _core
-from ._chunks import Chunks, Steps, check_size
+from ._chunks import Chunks, Steps, check_size, is_frame, locate, whole_rows
 from ._observed import Observed, merge_observed
-from ._types import Array
+from ._types import AnyArray, Array, Labels
 from .summary import Summary
 
 _Answer = TypeVar("_Answer")
+Convert = Callable[[Any], AnyArray]
 
 
 def _tally_of(covariance: bool, rows: _core.Rows) -> _core.Tally:
@@ -30,7 +31,9 @@ def _observe(rows: _core.Rows) -> tuple[Observed, int]:
     return rows.observed(), rows.count
 
 
-def _merge_observed(ours: tuple[Observed, int], theirs: tuple[Observed, int]) -> tuple[Observed, int]:
+def _merge_observed(
+    ours: tuple[Observed, int], theirs: tuple[Observed, int]
+) -> tuple[Observed, int]:
     return merge_observed(ours[0], theirs[0]), ours[1] + theirs[1]
 
 
@@ -128,11 +131,10 @@ class ChunkSummary(Summary):
             work = methodcaller("bins", low, high, _bisection.BINS)
             return self._chunks.reduce(self._steps, work, _bisection.merge_bins)
 
-        # The extremes may have been mapped, with other rounding than the rows will meet.
-        low, high = self._ask(_core.View.extremes)
-        if self._steps:
-            low, high = np.full_like(low, -np.inf), np.full_like(high, np.inf)
-        return _bisection.quantiles(histograms, (low, high), levels)
+        # A reduction refuses NaN. Extremes that it maps are not rounded as the rows will be.
+        view, endless = self._known(), np.full(self.n_features, np.inf)
+        extremes = (-endless, endless) if self._steps else view.extremes()
+        return _bisection.quantiles(histograms, extremes, levels)
 
     def batches(self) -> Iterator[tuple[Array, Array]]:
         # Refuse NaN, as the rows of an array would have.
@@ -154,3 +156,36 @@ class ChunkSummary(Summary):
         return _core.Rows(
             _core.Source(values), None if uniform else _core.Source(weights[:, np.newaxis])
         )
+
+
+def _on_block(convert: Convert, chunk: Any, block_id: tuple[int | None, ...]) -> AnyArray:
+    try:
+        return convert(chunk)
+    except ValueError as error:
+        locate(error, None, block_id[0])
+        raise
+
+
+def _on_partition(convert: Convert, names: Labels, chunk: Any, partition_info: Any = None) -> Any:
+    import pandas
+
+    result = _on_block(convert, chunk, (partition_info and partition_info["number"],))
+    return pandas.DataFrame(result, index=chunk.index, columns=list(names), copy=False)
+
+
+def map_chunks(X: Any, convert: Convert, names: Labels | None) -> Any:
+    """`convert` on each chunk of rows: a Dask array, or with `names` a Dask data frame."""
+    X = whole_rows(X)
+    if is_frame(X):
+        labels = names or tuple(range(convert(X._meta).shape[1]))
+        work = partial(_on_partition, convert, labels)
+        frame = X.map_partitions(work, meta=work(X._meta))
+        return frame.to_dask_array() if names is None else frame
+    empty = convert(np.empty((0, X.shape[1]), X.dtype))
+    chunks = (X.chunks[0], (empty.shape[1],))
+    array = X.map_blocks(partial(_on_block, convert), chunks=chunks, meta=empty)
+    if names is None:
+        return array
+    import dask.dataframe
+
+    return dask.dataframe.from_dask_array(array, columns=list(names))

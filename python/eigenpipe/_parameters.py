@@ -37,8 +37,9 @@ class Parameters:
             REGISTRY[cls._qualified_name] = cls
 
     def _own_params(self) -> dict[str, Any]:
+        cls: type = type(self)
         try:
-            return {name: getattr(self, name) for name in defaults(type(self))}
+            return {name: getattr(self, name) for name in defaults(cls)}
         except AttributeError as error:
             raise TypeError(
                 f"{type(self).__name__} must keep each parameter of its constructor as an "
@@ -75,7 +76,8 @@ class Parameters:
             if name not in children and (rest or name not in own):
                 valid = ", ".join(self.get_params()) or "none"
                 raise ValueError(
-                    f"Invalid parameter {key!r} for {type(self).__name__}. Valid parameters are: {valid}."
+                    f"Invalid parameter {key!r} for {type(self).__name__}. "
+                    f"Valid parameters are: {valid}."
                 )
             if rest:
                 children[name].set_params(**{rest: params[key]})

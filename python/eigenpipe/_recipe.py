@@ -49,7 +49,8 @@ class Recipe:
         self.components = rest[0].components if rest else None
         if len(fillers) > 1:
             raise _refusal(self.leading[fillers[1]], " after another stage that fills gaps")
-        mixer = bender = None
+        mixer: Task | None = None
+        bender: Task | None = None
         for task in rest:
             needs = task.stage.needs
             if needs in ("rows", "gaps"):

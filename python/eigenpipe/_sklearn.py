@@ -38,7 +38,7 @@ class SklearnHooks(FittedAttributes):
 
         params = self.get_params(deep=False)  # type: ignore[attr-defined]
         twin = type(self)(**{name: clone(value, safe=False) for name, value in params.items()})
-        # Through `__dict__`, since a frozen dataclass refuses `setattr`. Neither is changed in place.
+        # Through `__dict__`, as a frozen dataclass refuses `setattr`. Neither changes in place.
         settings = self.__dict__.keys() & {"_sklearn_output_config", "_metadata_request"}
         twin.__dict__.update({name: self.__dict__[name] for name in settings})
         return twin

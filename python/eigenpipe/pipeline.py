@@ -27,7 +27,8 @@ class Pipeline(Stage):
         for stage in self.stages:
             if not isinstance(stage, Stage):
                 raise TypeError(
-                    f"Pipeline takes stages, as in Pipeline([Standardize(), PCA()]), not {stage!r:.80}."
+                    "Pipeline takes stages, as in Pipeline([Standardize(), PCA()]), "
+                    f"not {stage!r:.80}."
                 )
 
     def expand(self) -> Sequence[Stage]:

@@ -209,7 +209,7 @@ class Summary:
         return self._ask(_core.View.rows)
 
     def batches(self) -> Iterator[tuple[Array, Array]]:
-        """Yields `(rows, weights)` for the rows whose weight is above 0. The largest weight is 1."""
+        """Yields `(rows, weights)` for the rows of weight above 0. The largest weight is 1."""
         rows = self.rows
         length, width = rows.shape
         height = max(1, 2**19 // width)

@@ -8,7 +8,7 @@ import numpy as np
 
 from .. import _core
 from .._types import Labels
-from .arrays import as_weights, read_array
+from .arrays import for_each_row, read_array, read_weights
 from .labelled import read_mapping, read_records
 from .sparse import read_sparse
 from .table import Table
@@ -55,5 +55,5 @@ def read_rows(
         raise ValueError(
             f"X has 0 feature(s) (shape=({length}, 0)) while a minimum of 1 is required."
         )
-    weights = None if sample_weight is None else _core.Source(as_weights(sample_weight, length))
+    weights = None if sample_weight is None else read_weights(for_each_row(sample_weight, length))
     return _core.Rows(table.source, weights), table.labels

@@ -80,8 +80,10 @@ def as_column(values: Any, name: str) -> AnyArray:
     return array[:, np.newaxis]
 
 
-def as_weights(sample_weight: Any, length: int) -> AnyArray:
-    """The weights as an n × 1 array. One number stands for `length` equal weights."""
-    if np.isscalar(sample_weight):
-        sample_weight = np.broadcast_to(sample_weight, length)
-    return as_column(sample_weight, "sample_weight")
+def for_each_row(sample_weight: Any, length: int) -> Any:
+    """The weights, where one number stands for `length` equal ones."""
+    return np.broadcast_to(sample_weight, length) if np.isscalar(sample_weight) else sample_weight
+
+
+def read_weights(sample_weight: Any) -> _core.Source:
+    return _core.Source(as_column(sample_weight, "sample_weight"))

@@ -13,7 +13,6 @@ from .arrays import as_column
 from .labelled import pick, record
 from .table import Table, match
 
-
 #: Up to this many values, copying a pandas frame costs less than looking at each column.
 SMALL = 2**15
 #: The types whose Arrow buffers the core reads as they are.
@@ -36,9 +35,9 @@ def _read_column(series: nw.Series[Any], label: Label) -> object:
             return np.broadcast_to(np.nan, (len(series), 1))
         if is_pandas and (dtype == nw.Object or str(native.dtype).startswith(("Sparse", "float"))):
             return as_column(native.to_numpy(), f"column {label!r}")
+        found = native.dtype if is_pandas else dtype
         raise ValueError(
-            f"column {label!r} is not numeric: it has dtype {native.dtype if is_pandas else dtype}. "
-            "Encode or drop it."
+            f"column {label!r} is not numeric: it has dtype {found}. Encode or drop it."
         )
     if dtype in (nw.Decimal, nw.Int128, nw.UInt128):
         return series.cast(nw.Float64)
@@ -113,7 +112,9 @@ def read_frame(X: Any, wanted: Labels | None) -> Table | None:
     native, schema = frame.to_native(), frame.schema
     labels, fields = pick(list(schema), list(schema.items()), wanted)
     columns = [
-        native[name] if type(dtype) in _PLAIN_IN_ARROW else _read_column(frame.get_column(name), name)
+        native[name]
+        if type(dtype) in _PLAIN_IN_ARROW
+        else _read_column(frame.get_column(name), name)
         for name, dtype in fields
     ]
     return Table(_core.Source.columns(columns, len(frame)), labels)

@@ -10,7 +10,6 @@ from .._types import AnyArray, Labels
 from .arrays import as_column, numeric
 from .table import Table, match
 
-
 _PLAIN = frozenset({float, int, bool, np.float64, np.float32, np.int64})
 
 

@@ -21,8 +21,8 @@ def read_sparse(X: Any) -> Table:
     entries = numeric(rows.data, "X")
     source = _core.Source.sparse(
         rows.shape[1],
-        np.require(rows.indptr, np.int64, "CA"),
-        np.require(rows.indices, np.int32, "CA"),
-        np.require(entries, np.result_type(entries.dtype, np.float32), "CA"),
+        np.require(rows.indptr, np.int64, ["C", "A"]),
+        np.require(rows.indices, np.int32, ["C", "A"]),
+        np.require(entries, np.result_type(entries.dtype, np.float32), ["C", "A"]),
     )
     return Table(source, is_row=X.ndim == 1)

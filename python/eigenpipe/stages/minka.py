@@ -20,7 +20,8 @@ class MinkaMLE(Selector):
         n, p = summary.n_samples, summary.n_features
         if n < p:
             raise ValueError(
-                f"MinkaMLE, or n_components='mle', needs n_samples >= n_features, but X has {n} rows and {p} columns."
+                "MinkaMLE, or n_components='mle', needs n_samples >= n_features, "
+                f"but X has {n} rows and {p} columns."
             )
         if p == 1 or eigenvalues[-1] == 0:
             return p
