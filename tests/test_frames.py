@@ -233,6 +233,7 @@ def test_one_record(pca):
             pca.transform(record | {"c": value})
     with pytest.raises(ValueError, match=r"missing.*'a'"):
         pca.transform(defaultdict(float, b=1.0))
+    del record["id"]
     for unmatchable in (record, [record]):
         with pytest.raises(ValueError, match="without column labels"):
             ep.PCA().fit(X).transform(unmatchable)

@@ -20,9 +20,11 @@ CONTAINERS = ("default", "pandas", "polars")
 def read_for(model: _core.Model, labels: Labels | None, X: Any, stage: str) -> _inputs.Table:
     """Reads `X` as the input of a model whose columns have these `labels`."""
     table = _inputs.read(X, labels)
-    if labels is None and table.is_record:
+    is_keyed = table.is_record or (isinstance(X, list | tuple) and table.labels is not None)
+    if labels is None and is_keyed:
         raise ValueError(
-            f"This {stage} was fitted without column labels, so it cannot match a record's keys. Pass a list or an array."
+            f"This {stage} was fitted without column labels, so it cannot match a record's keys. "
+            "Pass a list or an array."
         )
     check_width(table.source.shape[1], model.n_inputs, stage)
     return table
@@ -33,7 +35,8 @@ def _check_out(out: Any, X: Any, shape: tuple[int, ...], dtype: type) -> None:
         raise ValueError(f"out must be a NumPy array, not a {type(out).__name__}.")
     if out.shape != shape or out.dtype != dtype:
         raise ValueError(
-            f"out has shape {out.shape} and dtype {out.dtype}, but the result has shape {shape} and dtype {np.dtype(dtype)}."
+            f"out has shape {out.shape} and dtype {out.dtype}, "
+            f"but the result has shape {shape} and dtype {np.dtype(dtype)}."
         )
     if not out.flags.writeable:
         raise ValueError("out is read-only.")

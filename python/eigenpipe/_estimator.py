@@ -101,14 +101,15 @@ class Estimator(Parameters, SklearnHooks):
         )
 
     def get_feature_names_out(self, input_features: Any = None) -> AnyArray:
-        """The output columns' names: the inputs' until a stage mixes them, then `pca0`, `pca1`, …"""
+        """The outputs' names: the inputs' until a stage mixes them, then `pca0`, `pca1`, …"""
         fitted = self._fitted
         names = _applying.output_names(fitted)
         if input_features is not None:
             given, expected = tuple(input_features), fitted.model.n_inputs
             if len(given) != expected:
                 raise ValueError(
-                    f"input_features should have length equal to the number of features ({expected}), not {len(given)}."
+                    "input_features should have length equal to the number of features "
+                    f"({expected}), not {len(given)}."
                 )
             if (
                 fitted.labels is not None
@@ -140,7 +141,7 @@ class Estimator(Parameters, SklearnHooks):
         return (state.fitted or self._fitted).to_bytes(_config.encode(state.config))
 
     def save(self, path: Path) -> None:
-        """Writes the fitted model as one safetensors file. A failure leaves any earlier file whole."""
+        """Writes the fitted model as a safetensors file. A failure leaves an earlier file whole."""
         _core.write_file(path, self.to_bytes())
 
     def to_onnx(self, path: Path, dtype: Literal["float32", "float64"] | type = "float32") -> None:
