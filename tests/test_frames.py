@@ -239,6 +239,17 @@ def test_one_record(pca):
             ep.PCA().fit(X).transform(unmatchable)
 
 
+def test_a_named_tuple_is_a_record(pca):
+    row = next(pd.DataFrame(columns_of(X, "fedcba")).itertuples())
+    np.testing.assert_array_equal(pca.transform(row), pca.transform(X[0]))
+
+
+@pytest.mark.parametrize("convert", [pa.Table.from_pandas, pa.RecordBatch.from_pandas])
+def test_the_index_that_pandas_leaves_in_arrow_is_no_column(convert):
+    frame = pd.DataFrame(X, columns=NAMES).sample(frac=1, random_state=0)
+    assert_is_pca_of(ep.PCA().fit(convert(frame)), X)
+
+
 def test_gaps_in_a_record():
     impute = ep.Impute().fit(pd.DataFrame({"a": [1.0, 3], "b": [4.0, 8]}))
     for gap in (None, np.nan, pd.NA):

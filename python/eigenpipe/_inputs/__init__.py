@@ -34,6 +34,10 @@ def read(X: Any, labels: Labels | None = None) -> Table:
     if isinstance(X, Mapping):
         return read_mapping(X, labels)
     if isinstance(X, list | tuple):
+        # A named tuple goes by position if it lacks a label, as when pandas has renamed its fields.
+        fields = getattr(X, "_fields", ())
+        if labels is not None and fields and set(fields).issuperset(labels):
+            return read_mapping(dict(zip(fields, X, strict=True)), labels)
         return read_records(X, labels) if X and isinstance(X[0], Mapping) else read_array(X)
     from .frames import read_frame
 

@@ -102,6 +102,8 @@ def read_frame(X: Any, wanted: Labels | None) -> Table | None:
         return _read_series(X, wanted)
     pyarrow = sys.modules.get("pyarrow")
     if pyarrow is not None and isinstance(X, pyarrow.Table | pyarrow.RecordBatch):
+        # That is how pandas stores an unnamed index in Arrow and Parquet.
+        X = X.drop_columns([name for name in X.schema.names if name.startswith("__index_level_")])
         # narwhals refuses duplicated labels, even on columns that are not read.
         X = pyarrow.table(X).select(match(X.schema.names, wanted)[1])
     frame = nw.from_native(X, pass_through=True)
