@@ -122,3 +122,11 @@ def test_a_bad_out_is_refused_and_nothing_changes():
         with pytest.raises(ValueError, match=cause):
             model.transform(X, out=out)
     np.testing.assert_array_equal(X, original)
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.int8, bool])
+@pytest.mark.parametrize("shape", [(1537, 41), (2051, 333)])
+def test_products_of_bytes_are_exact(dtype, shape):
+    rng = np.random.default_rng(0)
+    X = rng.choice(np.array([0, 1, 127, 128, 255], np.uint8), shape).astype(dtype)
+    np.testing.assert_allclose(ep.Summary.of(X).covariance, np.cov(X.T), rtol=0, atol=1e-10)

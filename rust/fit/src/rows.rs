@@ -111,6 +111,10 @@ impl Rows {
         self.source.n_columns()
     }
 
+    pub(crate) fn are_unweighted_bytes(&self) -> bool {
+        self.weights.is_none() && self.source.holds_bytes()
+    }
+
     /// What the weights of a [`Block`] are relative to.
     pub fn weight_unit(&self) -> f64 {
         self.largest_weight

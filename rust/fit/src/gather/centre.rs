@@ -1,7 +1,8 @@
 //! Shifts one block by its own mean while it is in cache, and packs it for multiplying.
 
 use eigenpipe_runtime::Real;
-use eigenpipe_runtime::kernel::{Buffer, DEPTH, Operand, arch, padded};
+use eigenpipe_runtime::kernel::elementwise::sum;
+use eigenpipe_runtime::kernel::{Buffer, DEPTH, Operand, Term, arch, padded};
 use pulp::Simd;
 
 use crate::rows::{Block, SLACK};
@@ -22,11 +23,21 @@ pub enum Figure {
     Squares,
 }
 
+/// What a block's panels hold.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Form {
+    /// Whole numbers, two rows to a [`Pair`](eigenpipe_runtime::kernel::Pair). The figures are `f32`.
+    Pairs,
+    Single,
+    #[default]
+    Double,
+}
+
 #[derive(Default)]
 pub struct Centred {
     pub rows: usize,
     pub weight: f64,
-    pub is_f32: bool,
+    pub form: Form,
     width: usize,
     figures: Buffer,
     /// `√w · (x − shift)`.
@@ -35,13 +46,17 @@ pub struct Centred {
 
 impl Centred {
     pub fn fill<T: Real>(&mut self, block: &Block<T>, width: usize, pack: bool) {
-        (self.rows, self.width, self.is_f32) = (block.rows, width, T::IS_F32);
-        self.weight = block.rows as f64;
-        let stride = padded::<T>(width);
+        (self.rows, self.width, self.form) =
+            (block.rows, width, if T::IS_F32 { Form::Single } else { Form::Double });
+        centre(self, block, pack);
+    }
+
+    /// For unweighted rows of 8-bit integers.
+    pub fn fill_with_pairs(&mut self, block: &Block<f32>, width: usize) {
+        (self.rows, self.width, self.form) = (block.rows, width, Form::Pairs);
+        centre(self, block, true);
         let capacity = self.capacity();
-        let figures = self.figures.take::<T>(5 * stride);
-        let panels = self.panels.take::<T>(if pack { stride * capacity } else { 0 });
-        centre(block, width, capacity, figures, panels, &mut self.weight);
+        pair_up(self.panels.take(padded::<f32>(width) * capacity), capacity, block.rows);
     }
 
     /// Vectors in a panel. The spare ones keep panels from falling on the same cache sets.
@@ -53,7 +68,7 @@ impl Centred {
         &self.figures.view()[figure as usize * padded::<T>(self.width)..][..self.width]
     }
 
-    pub fn operand<T: Real>(&self) -> Operand<'_, T> {
+    pub fn operand<T: Term>(&self) -> Operand<'_, T> {
         Operand::panels(self.panels.view(), self.width, self.capacity())
     }
 }
@@ -62,25 +77,52 @@ impl Centred {
 #[inline(always)]
 fn centre_with<'a, S: Simd, T: Real>(
     simd: S,
+    centred: &'a mut Centred,
     block: &'a Block<'a, T>,
-    width: usize,
-    capacity: usize,
-    figures: &'a mut [T],
-    panels: &'a mut [T],
-    weight: &'a mut f64,
+    pack: bool,
 ) {
-    assert!(block.values.len() >= block.rows * width + SLACK && block.rows <= DEPTH);
-    let sweeps = Sweeps::<S, T> { simd, values: block.values, rows: block.rows, width, capacity };
-    let (figures, panels) = (bytemuck::cast_slice_mut(figures), bytemuck::cast_slice_mut(panels));
+    let (width, capacity, whole) = (centred.width, centred.capacity(), centred.form == Form::Pairs);
+    assert!(block.values.len() >= block.rows * width + SLACK);
+    let sweeps =
+        Sweeps::<S, T> { simd, values: block.values, rows: block.rows, width, capacity, whole };
+    let vectors = width.div_ceil(T::lanes::<S>());
+    let (figures, panels) = (
+        centred.figures.take(5 * vectors),
+        centred.panels.take(if pack { vectors * capacity } else { 0 }),
+    );
     let Some(weights) = block.weights else {
-        return sweeps.run::<false>(&[], *weight, figures, panels);
+        centred.weight = block.rows as f64;
+        return sweeps.run::<false>(&[], centred.weight, figures, panels);
     };
     let mut roots = [T::zero(); DEPTH];
     for (root, weight) in roots.iter_mut().zip(weights) {
         *root = T::of(*weight).sqrt();
     }
-    *weight = eigenpipe_runtime::kernel::elementwise::sum(simd, weights);
-    sweeps.run::<true>(&roots, *weight, figures, panels);
+    centred.weight = sum(simd, weights);
+    sweeps.run::<true>(&roots, centred.weight, figures, panels);
+}
+
+/// Adding this to a small whole number leaves it, in two's complement, in the low bits.
+const ROUNDER: f32 = 1.5 * (1 << 23) as f32;
+
+/// Turns each panel's `rows` of whole numbers into half as many rows of pairs, in place.
+#[pulp::with_simd(pair_up = arch())]
+#[inline(always)]
+fn pair_up_with<'a, S: Simd>(simd: S, panels: &'a mut [f32], capacity: usize, rows: usize) {
+    let (rounder, low_half, sixteen) =
+        (simd.splat_f32s(ROUNDER), simd.splat_u32s(0xffff), simd.splat_u32s(16));
+    for panel in bytemuck::cast_slice_mut::<_, S::f32s>(panels).chunks_exact_mut(capacity) {
+        panel[rows] = simd.splat_f32s(0.0);
+        for pair in 0..rows.div_ceil(2) {
+            let low =
+                simd.and_u32s(bytemuck::cast(simd.add_f32s(panel[2 * pair], rounder)), low_half);
+            let high = simd.wrapping_dyn_shl_u32s(
+                bytemuck::cast(simd.add_f32s(panel[2 * pair + 1], rounder)),
+                sixteen,
+            );
+            panel[pair] = bytemuck::cast(simd.or_u32s(low, high));
+        }
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -90,6 +132,8 @@ struct Sweeps<'a, S, T> {
     rows: usize,
     width: usize,
     capacity: usize,
+    /// Whether the shift must be a whole number.
+    whole: bool,
 }
 
 impl<S: Simd, T: Real> Sweeps<'_, S, T> {
@@ -138,7 +182,11 @@ impl<S: Simd, T: Real> Sweeps<'_, S, T> {
         let share = T::splat(simd, T::of(1.0 / weight));
         for vector in 0..vectors {
             // Clamped, so that a constant column centres to exactly 0.
-            let mean = T::vmul(simd, shift[vector], share);
+            let mut mean = T::vmul(simd, shift[vector], share);
+            if self.whole {
+                let rounder = T::splat(simd, T::of(ROUNDER.into()));
+                mean = T::vsub(simd, T::vadd(simd, mean, rounder), rounder);
+            }
             shift[vector] = T::vmin(simd, T::vmax(simd, mean, minimum[vector]), maximum[vector]);
         }
         for first in (0..whole).step_by(STREAMS) {

@@ -1,17 +1,15 @@
 //! Sums a run of consecutive blocks.
-//!
-//! Each block's products are about its own shift. Two rank-one corrections a block, applied in
-//! batches, turn their sum into the products about the common mean.
 
+use std::marker::PhantomData;
 use std::ops::Range;
 
-use eigenpipe_runtime::Real;
 use eigenpipe_runtime::kernel::elementwise::all_finite;
-use eigenpipe_runtime::kernel::{Accumulate, Ahead, Operand, Part, multiply, padded};
+use eigenpipe_runtime::kernel::{Accumulate, Ahead, Operand, Pair, Part, Term, multiply, padded};
 
-use super::centre::{Centred, Figure};
-use crate::source::Precision;
-use crate::{Reader, Result, Rows, Summary, threads};
+use super::centre::{Centred, Figure, Form};
+use super::corrections::{Corrections, add_figures};
+use super::pass::Pass;
+use crate::{Reader, Result, Summary, threads};
 
 /// Column ranges whose squares, even when weighted, `f32` holds in full.
 const F32_RANGES: Range<f32> = 1e-12..1e15;
@@ -20,27 +18,10 @@ const CORRECTION_BATCH: usize = 64;
 /// Rows of the sums that one thread updates at a time: whole tiles on every instruction set.
 const BAND: usize = 48;
 
-pub struct Pass<'a> {
-    pub rows: &'a Rows,
-    pub comoments: bool,
-    pub products: Precision,
-    pub block_rows: usize,
-    /// Blocks that are centred before any is multiplied. Above 1, threads share both jobs.
-    pub group: usize,
-}
-
 #[derive(Default)]
 pub struct Workspace {
     blocks: Vec<(Reader, Centred)>,
     corrections: Corrections,
-}
-
-/// Pairs of vectors whose outer products are still to be added.
-#[derive(Default)]
-struct Corrections {
-    left: Vec<f64>,
-    right: Vec<f64>,
-    count: usize,
 }
 
 impl Pass<'_> {
@@ -69,8 +50,10 @@ impl Pass<'_> {
                 )?;
             }
             for (_, block) in blocks.iter().filter(|(_, block)| block.rows > 0) {
-                let add = if block.is_f32 { add_figures::<f32> } else { add_figures::<f64> };
-                add(&mut sums, block, corrections);
+                match block.form {
+                    Form::Double => add_figures(&mut sums, block, corrections, PhantomData::<f64>),
+                    _ => add_figures(&mut sums, block, corrections, PhantomData::<f32>),
+                }
             }
             if self.group > 1 || end == range.end {
                 threads::report(end as f64 / self.rows.source.n_rows() as f64)?;
@@ -99,7 +82,11 @@ impl Pass<'_> {
         centred: &mut Centred,
     ) -> Result<()> {
         let width = self.rows.width();
-        if self.products == Precision::Single {
+        if self.form == Form::Pairs {
+            centred.fill_with_pairs(&self.rows.read(range, reader)?, width);
+            return Ok(());
+        }
+        if self.form == Form::Single {
             let block = self.rows.read::<f32>(range.clone(), reader)?;
             let light = block.weights.is_some_and(|weights| {
                 weights.iter().fold(false, |light, &weight| light | (weight < F32_LEAST_WEIGHT))
@@ -150,9 +137,19 @@ impl Pass<'_> {
                 stride,
             };
             for (_, block) in blocks.iter().filter(|(_, block)| block.rows > 0) {
-                match block.is_f32 {
-                    true => band.add::<f32>(block.operand(), block.operand(), block.rows, ahead),
-                    false => band.add::<f64>(block.operand(), block.operand(), block.rows, ahead),
+                match block.form {
+                    Form::Pairs => band.add::<Pair>(
+                        block.operand(),
+                        block.operand(),
+                        block.rows.div_ceil(2),
+                        ahead,
+                    ),
+                    Form::Single => {
+                        band.add::<f32>(block.operand(), block.operand(), block.rows, ahead)
+                    }
+                    Form::Double => {
+                        band.add::<f64>(block.operand(), block.operand(), block.rows, ahead)
+                    }
                 }
             }
             if due > 0 {
@@ -195,7 +192,7 @@ struct Band<'a> {
 }
 
 impl Band<'_> {
-    fn add<T: Real>(&mut self, left: Operand<T>, right: Operand<T>, depth: usize, ahead: Ahead) {
+    fn add<T: Term>(&mut self, left: Operand<T>, right: Operand<T>, depth: usize, ahead: Ahead) {
         let sink = Accumulate { totals: self.totals, stride: self.stride };
         multiply(
             left.lines(self.lines.clone()),
@@ -206,61 +203,4 @@ impl Band<'_> {
             sink,
         );
     }
-}
-
-/// Merges a block's per-column figures, and notes the corrections that its products need.
-fn add_figures<T: Real>(sums: &mut Summary, block: &Centred, corrections: &mut Corrections) {
-    let width = sums.width();
-    let [shift, minimum, maximum, residual, squares] =
-        [Figure::Shift, Figure::Minimum, Figure::Maximum, Figure::Residual, Figure::Squares]
-            .map(|figure| &block.figure::<T>(figure)[..width]);
-    let weight = sums.weight + block.weight;
-    let (ours, theirs) = (sums.weight / weight, block.weight / weight);
-    let (between, per_weight) = (sums.weight * theirs, 1.0 / block.weight);
-
-    let stride = padded::<f64>(width);
-    let used = corrections.count * stride;
-    let [left, right] = [&mut corrections.left, &mut corrections.right].map(|rows| {
-        rows.resize(rows.len().max(used + 2 * stride), 0.0);
-        rows[used..].split_at_mut(stride)
-    });
-    let (gaps, residuals) = (&mut right.0[..width], &mut right.1[..width]);
-    let (origin, offset) = (&mut sums.origin[..width], &mut sums.offset[..width]);
-    for i in 0..width {
-        residuals[i] = residual[i].widen();
-        gaps[i] = if between > 0.0 {
-            (shift[i].widen() - origin[i]) + (residuals[i] * per_weight - offset[i])
-        } else {
-            0.0
-        };
-    }
-    if theirs > ours {
-        // The heavier side's origin is the nearer one.
-        for i in 0..width {
-            (origin[i], offset[i]) = (shift[i].widen(), residuals[i] * per_weight - ours * gaps[i]);
-        }
-    } else {
-        offset.iter_mut().zip(&*gaps).for_each(|(offset, gap)| *offset += theirs * gap);
-    }
-    for (low, value) in sums.minimum.iter_mut().zip(minimum) {
-        *low = if value.widen() < *low { value.widen() } else { *low };
-    }
-    for (high, value) in sums.maximum.iter_mut().zip(maximum) {
-        *high = if value.widen() > *high { value.widen() } else { *high };
-    }
-    if sums.comoments.is_some() {
-        left.0.iter_mut().zip(&*gaps).for_each(|(left, gap)| *left = between * gap);
-        left.1
-            .iter_mut()
-            .zip(&*residuals)
-            .for_each(|(left, residual)| *left = -per_weight * residual);
-        corrections.count += 2;
-    } else {
-        for (i, sum) in sums.squares[..width].iter_mut().enumerate() {
-            *sum += squares[i].widen() - per_weight * residuals[i] * residuals[i]
-                + between * gaps[i] * gaps[i];
-        }
-    }
-    sums.count += block.rows;
-    sums.weight = weight;
 }

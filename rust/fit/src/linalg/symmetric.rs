@@ -28,7 +28,10 @@ pub struct Symmetric {
 enum Form {
     Solved(Array2<f64>),
     /// The matrix over `unit`, a power of two.
-    Reduced { reduction: Reduction, unit: f64 },
+    Reduced {
+        reduction: Reduction,
+        unit: f64,
+    },
 }
 
 impl Symmetric {
@@ -46,18 +49,35 @@ impl Symmetric {
         let size = matrix.nrows();
         lapack::check_size(size, size)?;
         if size <= 1 {
-            return Ok(Self { values: matrix.into_iter().collect(), form: Form::Solved(Array2::eye(size)) });
+            return Ok(Self {
+                values: matrix.into_iter().collect(),
+                form: Form::Solved(Array2::eye(size)),
+            });
         }
         if size <= SMALL {
             // Read as column-major, that triangle is the lower one.
-            let matrix = Array2::from_shape_vec((size, size).f(), matrix.into_raw_vec_and_offset().0).expect("square");
+            let matrix =
+                Array2::from_shape_vec((size, size).f(), matrix.into_raw_vec_and_offset().0)
+                    .expect("square");
             let (values, vectors) = matrix.eigh_into(UPLO::Lower)?;
-            let vectors = Array2::from_shape_fn((size, size), |(rank, entry)| vectors[(entry, size - 1 - rank)]);
-            return Ok(Self { values: values.iter().rev().copied().collect(), form: Form::Solved(vectors) });
+            let vectors = Array2::from_shape_fn((size, size), |(rank, entry)| {
+                vectors[(entry, size - 1 - rank)]
+            });
+            return Ok(Self {
+                values: values.iter().rev().copied().collect(),
+                form: Form::Solved(vectors),
+            });
         }
-        let unit = matrix.diag().fold(f64::MIN_POSITIVE, |largest, value| largest.max(value.abs())).log2().floor().exp2();
+        let unit = matrix
+            .diag()
+            .fold(f64::MIN_POSITIVE, |largest, value| largest.max(value.abs()))
+            .log2()
+            .floor()
+            .exp2();
         let reduction = match precision {
-            Precision::Single if size >= SINGLE_FROM => Reduction::new::<f32>(matrix, unit.recip())?,
+            Precision::Single if size >= SINGLE_FROM => {
+                Reduction::new::<f32>(matrix, unit.recip())?
+            }
             _ => Reduction::new::<f64>(matrix, unit.recip())?,
         };
         Ok(Self { values: Vec::new(), form: Form::Reduced { reduction, unit } })
@@ -80,7 +100,8 @@ impl Symmetric {
         match &self.form {
             Form::Solved(vectors) => Ok(vectors.slice(s![..count, ..]).to_owned()),
             Form::Reduced { reduction, unit } => {
-                let values: Vec<f64> = self.values[..count].iter().map(|value| value / unit).collect();
+                let values: Vec<f64> =
+                    self.values[..count].iter().map(|value| value / unit).collect();
                 let mut vectors = reduction.tridiagonal.vectors(&values)?;
                 reflect(reduction, &mut vectors)?;
                 Ok(vectors)
@@ -91,9 +112,16 @@ impl Symmetric {
 
 #[pulp::with_simd(reflect_one_by_one = arch())]
 #[inline(always)]
-fn reflect_one_by_one_with<'a, S: Simd>(simd: S, reduction: &'a Reduction, mut vectors: ArrayViewMut2<'a, f64>) {
+fn reflect_one_by_one_with<'a, S: Simd>(
+    simd: S,
+    reduction: &'a Reduction,
+    mut vectors: ArrayViewMut2<'a, f64>,
+) {
     let size = vectors.ncols();
-    let (reflectors, vectors) = (reduction.reflectors.as_slice().expect("row-major"), vectors.as_slice_mut().expect("row-major"));
+    let (reflectors, vectors) = (
+        reduction.reflectors.as_slice().expect("row-major"),
+        vectors.as_slice_mut().expect("row-major"),
+    );
     for (index, &factor) in reduction.factors.iter().enumerate().rev() {
         let reflector = &reflectors[index * size + index + 1..(index + 1) * size];
         for vector in vectors.chunks_exact_mut(size) {
@@ -111,16 +139,24 @@ fn reflect_one_by_one_with<'a, S: Simd>(simd: S, reduction: &'a Reduction, mut v
 fn reflect(reduction: &Reduction, vectors: &mut Array2<f64>) -> Result<()> {
     let (count, size) = vectors.dim();
     if count <= 24 {
-        let groups = vectors.axis_chunks_iter_mut(Axis(0), if size < 128 { count.max(1) } else { count.div_ceil(2).clamp(1, 6) });
-        return threads::for_each(groups, (size * size * count) as f64 / 2.0, |(): &mut (), group| {
-            reflect_one_by_one(reduction, group);
-            Ok(())
-        });
+        let groups = vectors.axis_chunks_iter_mut(
+            Axis(0),
+            if size < 128 { count.max(1) } else { count.div_ceil(2).clamp(1, 6) },
+        );
+        return threads::for_each(
+            groups,
+            (size * size * count) as f64 / 2.0,
+            |(): &mut (), group| {
+                reflect_one_by_one(reduction, group);
+                Ok(())
+            },
+        );
     }
     // A block of reflectors is I − Vᵀ U⁻¹ V, where U is V Vᵀ's upper triangle with 1/factor on its diagonal.
     let prepare =
         |(): &mut (), range: std::ops::Range<usize>| {
-            let mut directions = reduction.reflectors.slice(s![range.clone(), range.start + 1..]).to_owned();
+            let mut directions =
+                reduction.reflectors.slice(s![range.clone(), range.start + 1..]).to_owned();
             let factors = &reduction.factors[range.clone()];
             for (row, mut direction) in directions.rows_mut().into_iter().enumerate() {
                 direction.slice_mut(s![..row]).fill(0.0);
@@ -157,4 +193,76 @@ fn reflect(reduction: &Reduction, vectors: &mut Array2<f64>) -> Result<()> {
             Ok(())
         },
     )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::linalg::{load, random_vectors};
+
+    fn matrices(size: usize) -> Vec<Array2<f64>> {
+        let noise = random_vectors(size + 5, size, 0);
+        let by = |entry: fn(usize, usize) -> f64| {
+            Array2::from_shape_fn((size, size), |(i, j)| entry(i, j))
+        };
+        vec![
+            noise.t().dot(&noise) * 1e200,
+            noise.slice(s![..3, ..]).t().dot(&noise.slice(s![..3, ..])),
+            by(|i, j| f64::from(i == j)),
+            by(|i, j| if i == j { 1.0 + (i * 7 % 11) as f64 + 1e-9 * i as f64 } else { 0.0 }),
+            by(|i, j| [2.0, -1.0, 0.0][i.abs_diff(j).min(2)]),
+            by(|i, j| if i / 5 == j / 5 { 1.0 + f64::from(i == j) } else { 0.0 }),
+            by(|i, j| 1.0 / (1 + i + j) as f64),
+            by(|i, j| {
+                if i == j {
+                    1.0 + (i % 21).abs_diff(10) as f64
+                } else {
+                    f64::from(i.abs_diff(j) == 1)
+                }
+            }),
+        ]
+    }
+
+    #[test]
+    fn leading_pairs_equal_those_of_lapack() {
+        load().unwrap();
+        for (size, precision) in [2, 17, 33, 130, 403]
+            .map(|size| (size, Precision::Double))
+            .into_iter()
+            .chain([(803, Precision::Single)])
+        {
+            for (kind, matrix) in matrices(size).into_iter().enumerate() {
+                let exact = ndarray_linalg::EigValsh::eigvalsh(&matrix, UPLO::Upper).unwrap();
+                let (largest, tolerance) = (exact[size - 1], 200.0 * precision.epsilon());
+                for count in [1, size / 5 + 1, size] {
+                    let mut symmetric = Symmetric::reduced(matrix.clone(), precision).unwrap();
+                    let values =
+                        ndarray::Array1::from(symmetric.leading(count).unwrap()[..count].to_vec());
+                    let vectors = symmetric.vectors(count).unwrap();
+                    let within = |errors: Array2<f64>, bound: f64| {
+                        errors.iter().all(|error| error.abs() <= bound)
+                    };
+                    let case = format!("matrix {kind}, {count} of {size}");
+                    assert!(
+                        within(
+                            (&values - &exact.slice(s![size - count..;-1])).insert_axis(Axis(0)),
+                            tolerance * largest
+                        ),
+                        "{case}"
+                    );
+                    assert!(
+                        within(
+                            matrix.dot(&vectors.t()) - &vectors.t() * &values,
+                            tolerance * largest
+                        ),
+                        "{case}"
+                    );
+                    assert!(
+                        within(vectors.dot(&vectors.t()) - Array2::<f64>::eye(count), 1e-12),
+                        "{case}"
+                    );
+                }
+            }
+        }
+    }
 }

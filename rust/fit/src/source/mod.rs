@@ -92,6 +92,11 @@ pub trait Source: Send + Sync {
         None
     }
 
+    /// Whether every value is an 8-bit integer.
+    fn holds_bytes(&self) -> bool {
+        false
+    }
+
     /// The stored entries, if the source is sparse.
     fn sparse(&self) -> Option<&Sparse> {
         None

@@ -146,6 +146,10 @@ impl Source for Strided<'_> {
         self.bytes(0..self.n_rows()).filter(|_| native)
     }
 
+    fn holds_bytes(&self) -> bool {
+        self.layout.element.size() == 1
+    }
+
     fn copy_height(&self) -> usize {
         // A column is a stream of its own, which needs some length to get up to speed.
         let [down, across] = self.layout.strides.map(isize::unsigned_abs);

@@ -84,7 +84,8 @@ pub fn dot<S: Simd, T: Real>(simd: S, a: &[T], b: &[T]) -> T {
     let lanes = T::lanes::<S>();
     let mut sums = [T::splat(simd, T::zero()); 4];
     let (a_groups, b_groups) = (a.chunks_exact(4 * lanes), b.chunks_exact(4 * lanes));
-    let (a_rest, b_rest) = (a_groups.remainder().chunks_exact(lanes), b_groups.remainder().chunks_exact(lanes));
+    let (a_rest, b_rest) =
+        (a_groups.remainder().chunks_exact(lanes), b_groups.remainder().chunks_exact(lanes));
     let mut total = T::zero();
     for (&a, &b) in a_rest.remainder().iter().zip(b_rest.remainder()) {
         total += a * b;

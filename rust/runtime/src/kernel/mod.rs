@@ -5,6 +5,7 @@
 mod buffer;
 pub mod elementwise;
 mod multiply;
+mod pair;
 mod real;
 pub mod transcendental;
 
@@ -12,8 +13,9 @@ use std::sync::LazyLock;
 
 pub use buffer::Buffer;
 pub use multiply::{Accumulate, Ahead, DEPTH, Operand, Part, Sink, Store, multiply, pack_panels};
+pub use pair::Pair;
 use pulp::{Arch, Simd};
-pub use real::Real;
+pub use real::{Real, Term};
 
 /// The widest instruction set of this machine, or the narrower one that `EIGENPIPE_SIMD` names.
 #[inline]
@@ -36,7 +38,7 @@ fn vector_bytes_with<S: Simd>(_simd: S) -> usize {
 
 /// How many `T` fit in one vector of [`arch`].
 #[inline]
-pub fn lanes<T: Real>() -> usize {
+pub fn lanes<T: Term>() -> usize {
     match vector_bytes() {
         8 => 1,
         bytes => bytes / size_of::<T>(),
@@ -45,7 +47,7 @@ pub fn lanes<T: Real>() -> usize {
 
 /// `width` rounded up to whole vectors.
 #[inline]
-pub fn padded<T: Real>(width: usize) -> usize {
+pub fn padded<T: Term>(width: usize) -> usize {
     let mask = lanes::<T>() - 1;
     (width + mask) & !mask
 }

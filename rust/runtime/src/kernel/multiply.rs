@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use pulp::Simd;
 
-use super::{Buffer, Real, arch, lanes};
+use super::{Buffer, Term, arch, lanes};
 
 /// Terms summed in one go: three panels of this depth stay in L1, and `f32` sums stay accurate.
 pub const DEPTH: usize = 256;
@@ -26,7 +26,7 @@ pub struct Operand<'a, T> {
     step: usize,
 }
 
-impl<'a, T: Real> Operand<'a, T> {
+impl<'a, T: Term> Operand<'a, T> {
     /// The rows of a row-major matrix. Only for the left factor.
     #[inline]
     pub fn rows(values: &'a [T], rows: usize, stride: usize) -> Self {
@@ -69,7 +69,7 @@ impl<'a, T: Real> Operand<'a, T> {
 }
 
 /// Lays out `entry(k, column)` for [`Operand::panels`] with capacity `depth`.
-pub fn pack_panels<T: Real>(
+pub fn pack_panels<T: Term>(
     depth: usize,
     columns: usize,
     entry: impl Fn(usize, usize) -> T,
@@ -126,7 +126,7 @@ fn prefetch(address: usize) {
 }
 
 /// A row-major matrix, with rows of whole vectors, that receives a product.
-pub trait Sink<T: Real> {
+pub trait Sink<T: Term> {
     /// What the sum for the vector at `row`, `column` starts from.
     fn start<S: Simd>(&self, simd: S, row: usize, column: usize) -> T::Vector<S>;
     fn finish<S: Simd>(&mut self, row: usize, column: usize, sum: T::Vector<S>);
@@ -139,14 +139,14 @@ pub struct Store<'a, T> {
     pub resume: bool,
 }
 
-impl<T: Real> Sink<T> for Store<'_, T> {
+impl<T: Term> Sink<T> for Store<'_, T> {
     #[inline(always)]
     fn start<S: Simd>(&self, simd: S, row: usize, column: usize) -> T::Vector<S> {
         if self.resume {
             let values = &self.values[row * self.stride + column..][..T::lanes::<S>()];
             bytemuck::pod_read_unaligned(bytemuck::cast_slice(values))
         } else {
-            T::splat(simd, T::zero())
+            T::splat(simd, T::zeroed())
         }
     }
 
@@ -163,11 +163,11 @@ pub struct Accumulate<'a> {
     pub stride: usize,
 }
 
-impl<T: Real> Sink<T> for Accumulate<'_> {
+impl<T: Term> Sink<T> for Accumulate<'_> {
     #[inline(always)]
     fn start<S: Simd>(&self, simd: S, row: usize, column: usize) -> T::Vector<S> {
         prefetch(self.totals.as_ptr().addr() + (row * self.stride + column) * size_of::<f64>());
-        T::splat(simd, T::zero())
+        T::splat(simd, T::zeroed())
     }
 
     #[inline(always)]
@@ -182,7 +182,7 @@ impl<T: Real> Sink<T> for Accumulate<'_> {
 /// `sink[i, j] ← Σₖ left[i, k] · right[j, k]` over `depth` terms.
 #[pulp::with_simd(multiply = arch())]
 #[inline(always)]
-pub fn multiply_with<'a, S: Simd, T: Real, K: Sink<T>>(
+pub fn multiply_with<'a, S: Simd, T: Term, K: Sink<T>>(
     simd: S,
     left: Operand<'a, T>,
     right: Operand<'a, T>,
@@ -223,7 +223,9 @@ pub fn multiply_with<'a, S: Simd, T: Real, K: Sink<T>>(
     let mut first = 0;
     while first < vectors {
         // Groups of three vectors, but never a slow single one at the end.
-        let end = first + if vectors - first == 4 { 2 } else { (vectors - first).min(3) };
+        let most =
+            if vectors - first == 4 || !(T::IS_FUSED || S::REGISTER_COUNT >= 32) { 2 } else { 3 };
+        let end = vectors.min(first + most);
         let (mut row, mut vector) = (0, first);
         while row < rows && vector < end {
             let stop = match part {
@@ -248,7 +250,7 @@ struct Product<'a, S, T, K> {
     sink: K,
 }
 
-impl<S: Simd, T: Real, K: Sink<T>> Product<'_, S, T, K> {
+impl<S: Simd, T: Term, K: Sink<T>> Product<'_, S, T, K> {
     /// Picks the tile that fills the registers for up to three vectors.
     #[inline(always)]
     fn group(&mut self, rows: Range<usize>, vectors: Range<usize>) {
@@ -281,7 +283,7 @@ impl<S: Simd, T: Real, K: Sink<T>> Product<'_, S, T, K> {
         }
         for first in rows.clone().step_by(M) {
             let mut lines = [left.values.as_ptr(); M];
-            let mut sums = [[T::splat(simd, T::zero()); N]; M];
+            let mut sums = [[T::splat(simd, T::zeroed()); N]; M];
             for i in 0..M {
                 let row = (first + i).min(rows.end - 1);
                 lines[i] = lines[i].wrapping_add(left.offset::<S>(row));
@@ -291,7 +293,7 @@ impl<S: Simd, T: Real, K: Sink<T>> Product<'_, S, T, K> {
             }
             let mut next = self.next;
             for k in 0..depth {
-                let mut factors = [T::splat(simd, T::zero()); N];
+                let mut factors = [T::splat(simd, T::zeroed()); N];
                 for j in 0..N {
                     // SAFETY: `multiply_with` checked that the last vector of the last panel, at
                     // the last term, lies inside `right.values`; this offset is no larger.

@@ -5,10 +5,30 @@ use bytemuck::Pod;
 use num_traits::{Float, NumAssign};
 use pulp::Simd;
 
-/// `f32` or `f64`: the types that a model reads and writes.
-pub trait Real: Float + NumAssign + Sum + Pod + Debug + Send + Sync {
-    #[doc(hidden)]
+/// What [`multiply`](super::multiply()) can multiply and add up.
+pub trait Term: Pod + Debug + Send + Sync {
     type Vector<S: Simd>: Pod;
+    /// Whether a multiply-add needs no register beyond its operands.
+    const IS_FUSED: bool = true;
+
+    fn widen(self) -> f64;
+    fn splat<S: Simd>(simd: S, value: Self) -> Self::Vector<S>;
+    /// `a * b + c`, fused where the instruction set can.
+    fn vfma<S: Simd>(
+        simd: S,
+        a: Self::Vector<S>,
+        b: Self::Vector<S>,
+        c: Self::Vector<S>,
+    ) -> Self::Vector<S>;
+
+    #[inline(always)]
+    fn lanes<S: Simd>() -> usize {
+        size_of::<Self::Vector<S>>() / size_of::<Self>()
+    }
+}
+
+/// `f32` or `f64`: the types that a model reads and writes.
+pub trait Real: Term + Float + NumAssign + Sum {
     #[doc(hidden)]
     const IS_F32: bool = size_of::<Self>() == 4;
     /// Bits in the stored part of the significand.
@@ -17,21 +37,12 @@ pub trait Real: Float + NumAssign + Sum + Pod + Debug + Send + Sync {
 
     #[doc(hidden)]
     fn of(value: f64) -> Self;
-    #[doc(hidden)]
-    fn widen(self) -> f64;
-    /// Replaces the bit pattern. The arithmetic wraps at the type's own width.
+    /// Replaces the bit pattern, which is cut to the type's own width.
     #[doc(hidden)]
     fn map_bits(self, map: impl Fn(u64) -> u64) -> Self;
     #[doc(hidden)]
     fn bits(self) -> u64;
 
-    #[doc(hidden)]
-    #[inline(always)]
-    fn lanes<S: Simd>() -> usize {
-        size_of::<Self::Vector<S>>() / size_of::<Self>()
-    }
-    #[doc(hidden)]
-    fn splat<S: Simd>(simd: S, value: Self) -> Self::Vector<S>;
     #[doc(hidden)]
     fn vadd<S: Simd>(simd: S, a: Self::Vector<S>, b: Self::Vector<S>) -> Self::Vector<S>;
     #[doc(hidden)]
@@ -44,37 +55,16 @@ pub trait Real: Float + NumAssign + Sum + Pod + Debug + Send + Sync {
     fn vmax<S: Simd>(simd: S, a: Self::Vector<S>, b: Self::Vector<S>) -> Self::Vector<S>;
     #[doc(hidden)]
     fn vsum<S: Simd>(simd: S, a: Self::Vector<S>) -> Self;
-    /// `a * b + c`, fused where the instruction set can.
-    #[doc(hidden)]
-    fn vfma<S: Simd>(
-        simd: S,
-        a: Self::Vector<S>,
-        b: Self::Vector<S>,
-        c: Self::Vector<S>,
-    ) -> Self::Vector<S>;
 }
 
 macro_rules! real {
     ($float:ty, $vector:ident, $splat:ident, $fma:ident, $sum:ident, $($ours:ident = $pulps:ident),+) => {
-        impl Real for $float {
+        impl Term for $float {
             type Vector<S: Simd> = S::$vector;
-            const FRACTION_BITS: u32 = <$float>::MANTISSA_DIGITS - 1;
 
-            #[inline(always)]
-            fn of(value: f64) -> Self {
-                value as Self
-            }
             #[inline(always)]
             fn widen(self) -> f64 {
                 self as f64
-            }
-            #[inline(always)]
-            fn map_bits(self, map: impl Fn(u64) -> u64) -> Self {
-                Self::from_bits(map(self.bits()) as _)
-            }
-            #[inline(always)]
-            fn bits(self) -> u64 {
-                self.to_bits() as u64
             }
             #[inline(always)]
             fn splat<S: Simd>(simd: S, value: Self) -> S::$vector {
@@ -83,6 +73,23 @@ macro_rules! real {
             #[inline(always)]
             fn vfma<S: Simd>(simd: S, a: S::$vector, b: S::$vector, c: S::$vector) -> S::$vector {
                 simd.$fma(a, b, c)
+            }
+        }
+
+        impl Real for $float {
+            const FRACTION_BITS: u32 = <$float>::MANTISSA_DIGITS - 1;
+
+            #[inline(always)]
+            fn of(value: f64) -> Self {
+                value as Self
+            }
+            #[inline(always)]
+            fn map_bits(self, map: impl Fn(u64) -> u64) -> Self {
+                Self::from_bits(map(self.bits()) as _)
+            }
+            #[inline(always)]
+            fn bits(self) -> u64 {
+                self.to_bits() as u64
             }
             #[inline(always)]
             fn vsum<S: Simd>(simd: S, a: S::$vector) -> Self {
@@ -102,7 +109,8 @@ real!(
     f32,
     f32s,
     splat_f32s,
-    mul_add_e_f32s, reduce_sum_f32s,
+    mul_add_e_f32s,
+    reduce_sum_f32s,
     vadd = add_f32s,
     vsub = sub_f32s,
     vmul = mul_f32s,
@@ -113,7 +121,8 @@ real!(
     f64,
     f64s,
     splat_f64s,
-    mul_add_e_f64s, reduce_sum_f64s,
+    mul_add_e_f64s,
+    reduce_sum_f64s,
     vadd = add_f64s,
     vsub = sub_f64s,
     vmul = mul_f64s,
