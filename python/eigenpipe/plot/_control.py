@@ -1,0 +1,100 @@
+"""Control charts of T² and Q."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any, Literal
+
+import numpy as np
+from matplotlib import pyplot
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from .. import diagnostics
+from .._description import fit_of
+from .._errors import is_number
+from .._types import AnyArray, Array
+from ..stage import Stage
+
+#: A long series is cut into about this many runs: more than a plot has pixels across.
+RUNS = 2000
+_STATISTICS = {
+    "t2": ("T²", diagnostics.hotelling_t2, "C0"),
+    "q": ("Q", diagnostics.reconstruction_error, "C2"),
+}
+
+
+def _envelope(values: Array) -> AnyArray:
+    """The rows with the lowest and the highest value of each run, so that no spike is lost."""
+    length = math.ceil(len(values) / RUNS)
+    runs = np.pad(values, (0, -len(values) % length), mode="edge").reshape(-1, length)
+    starts = np.arange(0, len(values), length)
+    return np.union1d(starts + runs.argmin(axis=1), starts + runs.argmax(axis=1))
+
+
+def _draw(ax: Axes, name: str, values: Array, limit: float | None, color: str) -> None:
+    rows = _envelope(values)
+    marker = "." if len(rows) < 50 else ""
+    ax.plot(rows, values[rows], color=color, linewidth=0.7, marker=marker, label=name)
+    if limit is not None:
+        alarms = rows[values[rows] > limit]
+        ax.plot(alarms, values[alarms], "o", color="C3", markersize=2.5, markeredgewidth=0)
+        count = np.count_nonzero(values > limit)
+        label = f"limit {limit:.4g}: {count:,} of {len(values):,} over"
+        ax.axhline(limit, color=color, linestyle="--", linewidth=1.2, label=label, zorder=3)
+    # A large fault would flatten the normal rows and the limit against the floor.
+    usual = float(np.median(values)) if limit is None else limit
+    if usual > 0 and values.max() > 20 * usual:
+        ax.set_yscale("symlog", linthresh=10 ** math.floor(math.log10(usual)))
+
+
+def control_chart(
+    model: Stage,
+    X: Any,
+    limits: Sequence[float] | None = None,
+    *,
+    statistic: Literal["both", "t2", "q"] = "both",
+    ax: Axes | Sequence[Axes] | None = None,
+) -> Any:
+    """Hotelling's T² and the reconstruction error Q of each row of `X`, in order.
+
+    `limits` is the pair from `diagnostics.control_limits`, and rows over a limit are marked.
+    Both statistics are drawn on a pair of axes, which is returned, or together if `ax` is a
+    single one. A chart with a very large value is logarithmic in its upper part.
+    """
+    fit_of(model)
+    if statistic not in ("both", *_STATISTICS):
+        raise ValueError(f"statistic must be 'both', 't2' or 'q', not {statistic!r}.")
+    if limits is not None and not (np.shape(limits) == (2,) and all(map(is_number, limits))):
+        raise ValueError(
+            f"limits must be the pair (t2, q) that control_limits gives, not {limits!r:.80}."
+        )
+    series = [
+        (name, np.asarray(measure(model, X), float).reshape(-1), limit, color)
+        for (key, (name, measure, color)), limit in zip(
+            _STATISTICS.items(), (None, None) if limits is None else limits, strict=True
+        )
+        if statistic in ("both", key)
+    ]
+    if not len(series[0][1]):
+        raise ValueError("X has no rows to plot.")
+    if ax is None:
+        size = (8, 0.6 + 2.2 * len(series))
+        ax = pyplot.subplots(len(series), sharex=True, figsize=size, layout="constrained")[1]
+    panels = [ax] * len(series) if isinstance(ax, Axes) else list(ax)
+    if len(panels) != len(series):
+        raise ValueError(f"ax must be one axes or {len(series)}, not {len(panels)}.")
+
+    for panel, drawn in zip(panels, series, strict=True):
+        _draw(panel, *drawn)
+    for panel in dict.fromkeys(panels):
+        names = [drawn[0] for on, drawn in zip(panels, series, strict=True) if on is panel]
+        panel.set_ylabel(" and ".join(names))
+        panel.set_ylim(bottom=0)
+        panel.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
+        panel.xaxis.set_major_formatter("{x:,.0f}")
+        above = {"loc": "lower right", "bbox_to_anchor": (1, 1), "borderaxespad": 0}
+        panel.legend(ncols=2, fontsize="small", frameon=False, **above)
+    panels[-1].set_xlabel("row")
+    return ax

@@ -1,0 +1,145 @@
+"""Rows as points, coloured by group, in numbers that a picture can hold."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+from typing import Any
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.colors import to_rgba_array
+from matplotlib.lines import Line2D
+
+from .._description import short_labels
+from .._types import AnyArray, Array
+from ._canvas import GREY, legend
+
+_COLORS = colormaps["tab10"](np.arange(10))
+_MARKERS = "o^sX"
+#: Each group has a colour and a marker of its own.
+MAX_GROUPS = len(_COLORS) * len(_MARKERS)
+#: However small a group, this many of its rows are drawn.
+LEAST_PER_GROUP = 50
+#: Thinning leaves a point in each occupied cell of a grid this many cells across.
+GRID = 100
+
+
+def _is_missing(value: Any) -> bool:
+    # pandas' NA is neither equal nor unequal to itself.
+    return value is None or str(value != value) != "False"
+
+
+def _factorize(groups: AnyArray) -> tuple[list[Any], AnyArray]:
+    """The distinct values, sorted where they can be, and each row's position among them."""
+    if groups.dtype != object:
+        values, codes = np.unique(groups, return_inverse=True)
+        return [None if _is_missing(value) else value for value in values], codes
+    items = groups.tolist()
+    distinct = set(items)
+    present = [value for value in dict.fromkeys(items) if not _is_missing(value)]
+    with contextlib.suppress(TypeError):
+        present = sorted(present)
+    positions = {value: at for at, value in enumerate(present)}
+    codes = np.array([positions.get(item, len(present)) for item in items], int)
+    return present + [None] * (len(present) < len(distinct)), codes
+
+
+def _thinned(points: Array, codes: AnyArray, count: int) -> AnyArray:
+    """About `count` rows at random, with outliers and small groups added, in a random order."""
+    # The order is random so that no group lies on top of another.
+    order = np.random.default_rng(0).permutation(len(points))
+    drawn = np.arange(len(points)) < count
+    low, span = points.min(axis=0), np.ptp(points, axis=0)
+    cells = ((points - low) / np.where(span > 0, span, 1) * (GRID - 1)).astype(np.uint16)
+    drawn[np.unique((cells[:, 0] * GRID + cells[:, 1])[order], return_index=True)[1]] = True
+    shuffled = codes[order]
+    for code in range(codes.max() + 1):
+        drawn[np.flatnonzero(shuffled == code)[:LEAST_PER_GROUP]] = True
+    return order[drawn]
+
+
+class Points:
+    """Checks and sorts the groups first, so that a refusal leaves no figure behind."""
+
+    def __init__(self, points: Array, groups: Any) -> None:
+        self.points = points
+        self.codes: AnyArray = np.zeros(len(points), int)
+        self.names: list[str] = []
+        self.quantity: AnyArray | None = None
+        #: The code of the small groups that share one style.
+        self.rest: int | None = None
+        if not len(points):
+            raise ValueError("X has no rows to plot.")
+        if groups is None:
+            return
+        groups = np.asarray(groups)
+        if groups.shape not in ((len(points),), (len(points), 1)):
+            raise ValueError(
+                f"groups must have one value for each of the {len(points)} rows, "
+                f"but has shape {groups.shape}."
+            )
+        values, codes = _factorize(groups.ravel())
+        if len(values) > MAX_GROUPS and groups.dtype.kind in "fiu":
+            self.quantity = groups.ravel()
+            return
+        named = np.arange(len(values))
+        if len(values) > MAX_GROUPS:
+            named = np.sort(np.argsort(-np.bincount(codes), kind="stable")[: len(_COLORS) - 1])
+            self.rest = len(named)
+        lookup = np.full(len(values), len(named))
+        lookup[named] = np.arange(len(named))
+        self.codes = lookup[codes]
+        self.names = short_labels("missing" if values[at] is None else values[at] for at in named)
+        if self.rest is not None:
+            self.names.append(f"{len(values) - len(named):,} other groups")
+
+    def draw(self, ax: Axes, max_points: int) -> None:
+        total = len(self.points)
+        rows = np.arange(total)
+        if total > max_points:
+            rows = _thinned(self.points, self.codes, max_points)
+            ax.set_title(f"{len(rows):,} of {total:,} rows", loc="right", fontsize="x-small")
+        points, codes = self.points[rows], self.codes[rows]
+        style: dict[str, Any] = {
+            "s": float(np.clip(700 / math.sqrt(len(rows)), 4, 26)),
+            "alpha": 0.8 if len(rows) < 5000 else 0.5,
+            "linewidths": 0,
+            "rasterized": len(rows) > 5000,
+        }
+        if self.quantity is not None:
+            shades = colormaps["viridis"].with_extremes(bad=GREY)
+            dots = ax.scatter(
+                *points.T, c=self.quantity[rows], cmap=shades, plotnonfinite=True, **style
+            )
+            ax.figure.colorbar(dots, ax=ax)
+            return
+        count = max(1, len(self.names))
+        colors = _COLORS[np.arange(count) % len(_COLORS)]
+        markers = [_MARKERS[code // len(_COLORS)] for code in range(count)]
+        layers = codes // len(_COLORS)
+        if self.rest is not None:
+            # The palette's own grey makes way for the rest, which lie underneath.
+            colors = np.vstack([np.delete(_COLORS, 7, axis=0), to_rgba_array("0.8")])
+            layers = -(codes == self.rest).astype(int)
+        for layer in np.unique(layers):
+            chosen = layers == layer
+            marker = _MARKERS[max(0, layer)]
+            ax.scatter(*points[chosen].T, c=colors[codes[chosen]], marker=marker, **style)
+        if self.names:
+            handles = [
+                Line2D([], [], linestyle="", marker=marker, color=color, markersize=5)
+                for marker, color in zip(markers, colors, strict=True)
+            ]
+            beside = {"loc": "upper left", "bbox_to_anchor": (1.01, 1), "borderaxespad": 0}
+            place = {"loc": "best"} if count <= 5 else beside
+            spacing = {"handletextpad": 0.1, "columnspacing": 0.6, "labelspacing": 0.3}
+            legend(ax, handles, self.names, ncols=math.ceil(count / 20), **spacing, **place)
+
+    @property
+    def legend_inches(self) -> float:
+        """About how much width a legend beside the axes takes."""
+        if len(self.names) <= 5:
+            return 0
+        return math.ceil(len(self.names) / 20) * (0.4 + 0.065 * max(map(len, self.names)))

@@ -1,0 +1,107 @@
+"""The rows in the plane of two components."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib import rcParams
+from matplotlib.axes import Axes
+
+from .. import _applying, _core
+from .._description import Description, fit_of, short_labels
+from .._fitted import Fitted
+from .._types import Array
+from ..stage import Stage
+from ._arrows import draw_arrows
+from ._canvas import axes_or_new, check_limit, loadings_of, pair_of, plane, require_pca
+from ._points import Points
+
+
+def _two_outputs(model: Stage, X: Any, pair: list[int], steps: int | None = None) -> Array:
+    """Two of the outputs of the model's first `steps`. The others are never stored."""
+    fitted = model._fitted
+    whole = fitted.model
+    first = whole.steps[:steps]
+    width = _core.Model(whole.n_inputs, first, whole.needs_f64).n_outputs
+    columns = np.equal.outer(np.arange(width), pair).astype(float)
+    picking = _core.Step.affine(None, None, columns, None, None, True)
+    narrow = _core.Model(whole.n_inputs, [*first, picking], whole.needs_f64)
+    picked = Fitted(narrow, fitted.labels, {}, fitted.n_samples, prefix="score")
+    return np.asarray(_applying.apply(picked, type(model).__name__, X), float).reshape(-1, 2)
+
+
+def scores(
+    model: Stage,
+    X: Any,
+    groups: Any = None,
+    *,
+    components: Sequence[int] = (0, 1),
+    max_points: int = 20_000,
+    ax: Axes | None = None,
+) -> Axes:
+    """Two columns of `model.transform(X)` as points, coloured by `groups`: one value a row.
+
+    Up to 40 groups get a legend. Beyond that, numbers get a colour bar, and of other values the
+    nine commonest are told apart. Of more than `max_points` rows, a seeded sample of that size is
+    drawn, together with the outliers and some rows of every group.
+    """
+    description = Description(fit_of(model))
+    check_limit("max_points", max_points)
+    pair = pair_of(components, description.fitted.model.n_outputs)
+    if description.is_output and description.names:
+        titles = [description.title(at) for at in pair]
+    else:
+        titles = short_labels(model.get_feature_names_out()[pair])
+    points = Points(_two_outputs(model, X, pair), groups)
+
+    ax = axes_or_new(ax, (6.4 + points.legend_inches, 4.8))
+    points.draw(ax, max_points)
+    plane(ax, titles)
+    return ax
+
+
+def biplot(
+    model: Stage,
+    X: Any,
+    groups: Any = None,
+    *,
+    components: Sequence[int] = (0, 1),
+    labels: Iterable[object] | None = None,
+    max_labels: int = 15,
+    max_points: int = 20_000,
+    ax: Axes | None = None,
+) -> Axes:
+    """The rows' scores, scaled to unit variance, and the variables' loadings as arrows.
+
+    The arrows share one scale, chosen to fill the plot. The inner product of a point and an arrow
+    is proportional to the row's centred value of that variable, as far as these two components
+    tell it. The other parameters are those of `scores` and `correlation_circle`.
+    """
+    description = Description(fit_of(model), labels)
+    require_pca(description)
+    check_limit("max_points", max_points)
+    check_limit("max_labels", max_labels, 0)
+    pair, names = pair_of(components, len(description.names)), description.variables
+    assert description.fitted.pca is not None
+    if not description.rotated:
+        deviations = np.sqrt(model.explained_variance_[pair])
+        coordinates = _two_outputs(model, X, pair, description.fitted.pca + 1)
+        coordinates /= np.where(deviations > 0, deviations, 1)
+    elif description.is_output:
+        coordinates = _two_outputs(model, X, pair)
+    else:
+        raise ValueError("A biplot of rotated components needs them to be the model's outputs.")
+    points = Points(coordinates, groups)
+    tips = loadings_of(description)[:, pair]
+    tips *= 0.75 * (np.abs(coordinates).max() or 1) / (np.hypot(*tips.T).max() or 1)
+
+    ax = axes_or_new(ax, (6.4 + points.legend_inches, 6))
+    points.draw(ax, max_points)
+    plane(ax, [description.title(at) for at in pair])
+    draw_arrows(ax, tips, names, max_labels, rcParams["text.color"])
+    ax.update_datalim(1.25 * tips)
+    ax.autoscale_view()
+    ax.set_aspect("equal", adjustable="datalim")
+    return ax

@@ -1,0 +1,66 @@
+"""The scree plot."""
+
+from __future__ import annotations
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+from .._description import fit_of
+from ..stage import Stage
+from ._canvas import GREY, axes_or_new, check_limit
+
+
+def scree(
+    model: Stage, *, max_components: int | None = None, log: bool = False, ax: Axes | None = None
+) -> Axes:
+    """The eigenvalues by rank, with a dashed line where the kept ones end or begin.
+
+    It shows the first `max_components`: by default 30, or twice as far as the last kept one.
+    Only eigenvalues that the fit computed are drawn, so `PCA(10)` gives ten. `log` makes the
+    eigenvalue axis logarithmic.
+    """
+    attributes = fit_of(model).attributes
+    if "spectrum" not in attributes:
+        raise ValueError("This plot needs a model that holds a PCA.")
+    spectrum, total = attributes["spectrum"], float(attributes["total_variance"])
+    ranks = attributes["ranks"].astype(int)
+    if max_components is None:
+        max_components = max(30, 2 * (int(ranks[-1]) + 1))
+    check_limit("max_components", max_components)
+    share = spectrum[ranks].sum() / (total or 1)
+    length = min(model.n_samples_, len(attributes["column_variance"]))
+    is_kept = np.isin(np.arange(length), ranks)
+    values = spectrum[:max_components]
+    x, kept = np.arange(1, len(values) + 1), is_kept[: len(values)]
+
+    ax = axes_or_new(ax)
+    ax.plot(x, values, color=GREY, linewidth=1)
+    size = 5 if len(values) <= 60 else 2
+    label = f"{len(ranks):,} kept: {share:.1%} of the variance"
+    ax.plot(x[kept], values[kept], "o", color="C0", markersize=size, label=label)
+    if len(ranks) < length:
+        label = f"{length - len(ranks):,} dropped: {max(0, 1 - share) if total else 0:.1%}"
+        ax.plot(x[~kept], values[~kept], "o", color=GREY, markersize=size, label=label)
+    # A rule that keeps every other component would fill the plot with lines.
+    cuts = np.flatnonzero(np.diff(is_kept[: len(values) + 1])) + 1.5
+    for cut in sorted({*cuts[:1], *cuts[-1:]}):
+        ax.axvline(cut, color="C3", linestyle="--", linewidth=1)
+
+    if log and total:
+        ax.set_yscale("log", nonpositive="mask")
+    else:
+        ax.set_ylim(bottom=0)
+    if total:
+        shares = ax.secondary_yaxis(
+            "right", functions=(lambda y: np.divide(y, total), lambda y: np.multiply(y, total))
+        )
+        shares.set_ylabel("share of the variance")
+        shares.yaxis.set_major_formatter(
+            (lambda y, _: f"{100 * y:g}%") if log else PercentFormatter(1)
+        )
+    margin = 0.02 * len(values)
+    ax.set(xlabel="component", ylabel="eigenvalue", xlim=(0.5 - margin, len(values) + 0.9 + margin))
+    ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
+    ax.legend(loc="upper right", fontsize="small")
+    return ax

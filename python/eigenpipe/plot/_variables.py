@@ -1,0 +1,115 @@
+"""How the variables relate to the components."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.patches import Circle
+
+from .. import diagnostics
+from .._description import Description, fit_of
+from .._types import AnyArray, Array
+from ..stage import Stage
+from ._arrows import draw_arrows
+from ._canvas import (
+    GREY,
+    LITERAL,
+    axes_or_new,
+    check_limit,
+    loadings_of,
+    pair_of,
+    plane,
+    require_pca,
+    size_in_points,
+)
+
+
+def correlation_circle(
+    model: Stage,
+    components: Sequence[int] = (0, 1),
+    *,
+    labels: Iterable[object] | None = None,
+    max_labels: int = 15,
+    ax: Axes | None = None,
+) -> Axes:
+    """Each variable as an arrow to its correlations with two components, in the unit circle.
+
+    An arrow that reaches the circle is a variable that those two explain in full. Up to
+    `max_labels` long arrows are named. `labels` names the columns of a model fitted on an array.
+    """
+    description = Description(fit_of(model), labels)
+    require_pca(description)
+    check_limit("max_labels", max_labels, 0)
+    pair, names = pair_of(components, len(description.names)), description.variables
+    tips = np.asarray(diagnostics.correlations(model))[:, pair]
+
+    ax = axes_or_new(ax, (6, 6))
+    ax.add_patch(Circle((0, 0), 1, fill=False, color=GREY))
+    plane(ax, [description.title(at) for at in pair])
+    draw_arrows(ax, tips, names, max_labels, "C0")
+    ticks = [-1, -0.5, 0, 0.5, 1]
+    ax.set(xlim=(-1.25, 1.25), ylim=(-1.25, 1.25), xticks=ticks, yticks=ticks, aspect="equal")
+    return ax
+
+
+def _strongest_rows(values: Array, count: int) -> AnyArray:
+    """Each component's strongest variable, then each one's second, and so on; in their order."""
+    sizes = np.abs(values)
+    places = np.argsort(np.argsort(-sizes, axis=0, kind="stable"), axis=0)
+    # A null component has no strongest variable.
+    best = np.where(sizes > 0, places, len(values)).min(axis=1)
+    return np.sort(np.lexsort((-sizes.max(axis=1), best))[:count])
+
+
+def loadings(
+    model: Stage,
+    *,
+    labels: Iterable[object] | None = None,
+    max_variables: int = 40,
+    max_components: int = 12,
+    ax: Axes | None = None,
+) -> Axes:
+    """A heat map of `loadings_`, with variables down and the first `max_components` across.
+
+    Of more than `max_variables`, it shows those that are strongest in some component. Cells that
+    are large enough hold their value. `labels` names the columns of a model fitted on an array.
+    """
+    description = Description(fit_of(model), labels)
+    check_limit("max_variables", max_variables)
+    check_limit("max_components", max_components)
+    whole, names = loadings_of(description), description.variables
+    rows = _strongest_rows(whole[:, :max_components], max_variables)
+    values = whole[rows, :max_components]
+    height, width = values.shape
+
+    ax = axes_or_new(ax, (min(3.8 + 0.5 * width, 16), min(max(1.2 + 0.22 * height, 2.5), 40)))
+    limit = float(np.abs(values).max()) or 1.0
+    image = ax.imshow(
+        values, cmap="RdBu_r", vmin=-limit, vmax=limit, aspect="auto", interpolation="nearest"
+    )
+    ax.figure.colorbar(image, ax=ax, label="weight" if description.variance is None else "loading")
+    cell_width, cell_height = np.divide(size_in_points(ax), (width, height))
+    ax.set_yticks(
+        range(height), [names[at] for at in rows], fontsize=min(9, 0.85 * cell_height), **LITERAL
+    )
+    ax.set_xticks(
+        range(width),
+        description.names[:width],
+        fontsize=min(9, 0.6 * cell_width),
+        rotation=0 if cell_width > 30 else 90,
+        **LITERAL,
+    )
+    if height < len(whole):
+        ax.set_ylabel(f"the {height} strongest of {len(whole):,} variables")
+    if width < whole.shape[1]:
+        ax.set_xlabel(f"the first {width} of {whole.shape[1]:,} components")
+    if cell_width > 30 and cell_height > 10 and 0.1 <= limit < 1000:
+        digits = 2 if limit < 10 else 1 if limit < 100 else 0
+        for row, column in np.ndindex(height, width):
+            value = values[row, column]
+            color = "white" if abs(value) > 0.6 * limit else "black"
+            text = f"{value:z.{digits}f}"
+            ax.text(column, row, text, ha="center", va="center", fontsize=7, color=color)
+    return ax

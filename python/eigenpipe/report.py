@@ -1,0 +1,82 @@
+"""A table of a fitted model's components."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from ._description import Description, fit_of, largest, number
+from ._errors import is_count
+from .stage import Stage
+
+#: The one column of the table that holds a list, not a value.
+STRONGEST = "strongest columns"
+
+
+def describe(
+    model: Stage,
+    *,
+    labels: Iterable[object] | None = None,
+    max_components: int = 20,
+    strongest: int = 3,
+) -> str:
+    """The model, and a table of its kept components to print in a terminal.
+
+    Each line has an eigenvalue, its share of the total variance, the running sum of the shares,
+    and the `strongest` columns with their loadings. `labels` names the columns of a model that
+    was fitted on an array. Control characters in labels are spelled out.
+    """
+    description = Description(fit_of(model), labels)
+    for name, value, least in (("max_components", max_components, 1), ("strongest", strongest, 0)):
+        if not is_count(value, least):
+            raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+    lines = [repr(model)]
+    if description.names:
+        columns = []
+        for heading, cells in table(description, max_components).items():
+            width = max(map(len, [heading, *cells]))
+            pad = str.rjust if columns else str.ljust
+            columns.append([pad(cell, width) for cell in [heading, *cells]])
+        if lists := strongest_columns(description, max_components, strongest):
+            joined = [", ".join(f"{label} {value}" for label, value in row) for row in lists]
+            columns.append([STRONGEST, *joined])
+        rows = ["  ".join(row).rstrip() for row in zip(*columns, strict=True)]
+        lines += ["", *rows, "", footer(description, max_components)]
+    return "\n".join(lines)
+
+
+def table(description: Description, count: int) -> dict[str, list[str]]:
+    """The names and figures of the first `count` components, by heading."""
+    columns = {"component": description.names[:count]}
+    if description.variance is not None:
+        heading = "variance" if description.rotated else "eigenvalue"
+        columns[heading] = [f"{value:#.4g}".rstrip(".") for value in description.variance[:count]]
+    if description.shares is not None:
+        shares = description.shares[:count]
+        columns["share"] = [f"{share:.1%}" for share in shares]
+        columns["cumulative"] = [f"{share:.1%}" for share in shares.cumsum()]
+    return columns
+
+
+def strongest_columns(
+    description: Description, count: int, each: int
+) -> list[list[tuple[str, str]]]:
+    """For each of the first `count` components, labels and loadings. Empty if there are none."""
+    if description.loadings is None or not each:
+        return []
+    return [
+        [
+            (description.variables[at], number(loadings[at]))
+            for at in largest(loadings, each)
+            # What is left of a zero after rounding is not worth a mention.
+            if abs(loadings[at]) > 1e-8 * abs(loadings).max()
+        ]
+        for loadings in description.loadings.T[:count]
+    ]
+
+
+def footer(description: Description, shown: int) -> str:
+    count = len(description.names)
+    line = f"{count:,} component{'s' * (count != 1)} kept"
+    if description.shares is not None:
+        line += f", with {description.shares.sum():.1%} of the variance"
+    return f"{line}." if count <= shown else f"{line}; the first {shown} are shown."
