@@ -9,11 +9,13 @@ from typing import Any
 
 import numpy as np
 
+from ._errors import is_count
 from ._fitted import Fitted
 from ._types import AnyArray, Array
 from .stage import Stage
 
-LABEL_LENGTH = 28
+#: The most characters that a label takes up in a picture, and in a table.
+PLOT_LABEL_LENGTH, TABLE_LABEL_LENGTH = 28, 60
 
 
 def printable(value: object) -> str:
@@ -27,9 +29,9 @@ def shortened(text: str, length: int) -> str:
     return text if len(text) <= length else f"{text[: length - 3 - half]}...{text[-half:]}"
 
 
-def short_labels(labels: Iterable[object]) -> list[str]:
+def short_labels(labels: Iterable[object], length: int = PLOT_LABEL_LENGTH) -> list[str]:
     """Printable, short labels. Those that have come to look alike gain their position."""
-    texts = [shortened(printable(label), LABEL_LENGTH) for label in labels]
+    texts = [shortened(printable(label), length) for label in labels]
     counts = Counter(texts)
     return [text if counts[text] == 1 else f"{text} [{at}]" for at, text in enumerate(texts)]
 
@@ -42,6 +44,11 @@ def number(value: float) -> str:
 def largest(values: Array, count: int) -> AnyArray:
     """The positions of the `count` largest magnitudes, largest first."""
     return np.argsort(-np.abs(values), kind="stable")[:count]
+
+
+def check_limit(name: str, value: object, least: int = 1) -> None:
+    if not is_count(value, least):
+        raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}.")
 
 
 def fit_of(model: object) -> Fitted:
@@ -100,8 +107,7 @@ class Description:
             return None
         return components.T if self.variance is None else components.T * np.sqrt(self.variance)
 
-    @cached_property
-    def variables(self) -> list[str]:
+    def variables(self, length: int = PLOT_LABEL_LENGTH) -> list[str]:
         """A short label for each row of `loadings`."""
         width = 0 if self.loadings is None else len(self.loadings)
         own = self.fitted.labels if self.sees_inputs else None
@@ -112,7 +118,7 @@ class Description:
             raise ValueError(
                 f"There are {len(labels)} labels, but the components combine {width} columns."
             )
-        return short_labels(labels)
+        return short_labels(labels, length)
 
     def title(self, at: int) -> str:
         """A component's name, with its share of the variance."""

@@ -134,6 +134,10 @@ def _faint(markup: str) -> str:
     return f'<span style="opacity:.75">{markup}</span>'
 
 
+def _html_loading(label: str, value: str) -> str:
+    return f'<span style="white-space:nowrap"><bdi>{escape(label)}</bdi> {_faint(value)}</span>'
+
+
 def _html_table(description: Description) -> str:
     # A column is its alignment, its heading and the markup of its cells.
     columns = [
@@ -145,10 +149,7 @@ def _html_table(description: Description) -> str:
         bars = [f'<span style="{_BAR};width:{width:.0f}px"></span>' for width in widths]
         columns.insert(3, ("left", "", bars))
     if lists := report.strongest_columns(description, HTML_COMPONENTS, 3):
-        cells = [
-            ", ".join(f"<bdi>{escape(label)}</bdi>&nbsp;{_faint(value)}" for label, value in row)
-            for row in lists
-        ]
+        cells = [", ".join(_html_loading(*entry) for entry in row) for row in lists]
         columns.append(("left", report.STRONGEST, cells))
     tagged = [
         [

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from ._description import Description, fit_of, largest, number
-from ._errors import is_count
+from ._description import TABLE_LABEL_LENGTH, Description, check_limit, fit_of, largest, number
 from .stage import Stage
 
 #: The one column of the table that holds a list, not a value.
@@ -26,9 +25,8 @@ def describe(
     was fitted on an array. Control characters in labels are spelled out.
     """
     description = Description(fit_of(model), labels)
-    for name, value, least in (("max_components", max_components, 1), ("strongest", strongest, 0)):
-        if not is_count(value, least):
-            raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+    check_limit("max_components", max_components)
+    check_limit("strongest", strongest, 0)
     lines = [repr(model)]
     if description.names:
         columns = []
@@ -63,9 +61,10 @@ def strongest_columns(
     """For each of the first `count` components, labels and loadings. Empty if there are none."""
     if description.loadings is None or not each:
         return []
+    labels = description.variables(TABLE_LABEL_LENGTH)
     return [
         [
-            (description.variables[at], number(loadings[at]))
+            (labels[at], number(loadings[at]))
             for at in largest(loadings, each)
             # What is left of a zero after rounding is not worth a mention.
             if abs(loadings[at]) > 1e-8 * abs(loadings).max()

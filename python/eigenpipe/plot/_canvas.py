@@ -57,11 +57,6 @@ def plane(ax: Axes, titles: Sequence[str]) -> None:
         line(0, color=GREY, linewidth=0.6, zorder=0.5)
 
 
-def check_limit(name: str, value: object, least: int = 1) -> None:
-    if not is_count(value, least):
-        raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}.")
-
-
 def pair_of(components: Sequence[int], count: int) -> list[int]:
     if count < 2:
         raise ValueError(f"This plot needs 2 components, but the model has {count}.")

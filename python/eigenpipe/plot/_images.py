@@ -8,10 +8,10 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.axes import Axes
 
-from .._description import Description, fit_of
+from .._description import check_limit, Description, fit_of
 from .._errors import is_count
 from ..stage import Stage
-from ._canvas import LITERAL, axes_or_new, check_limit, loadings_of, size_in_points
+from ._canvas import LITERAL, axes_or_new, loadings_of, size_in_points
 
 
 def _image_shape(shape: Sequence[int] | None, pixels: int) -> tuple[int, ...]:

@@ -22,6 +22,8 @@ _MARKERS = "o^sX"
 MAX_GROUPS = len(_COLORS) * len(_MARKERS)
 #: However small a group, this many of its rows are drawn.
 LEAST_PER_GROUP = 50
+#: Above this many points, the rare ones are drawn larger and on top.
+CROWD = 5000
 #: Thinning leaves a point in each occupied cell of a grid this many cells across.
 GRID = 100
 
@@ -46,14 +48,34 @@ def _factorize(groups: AnyArray) -> tuple[list[Any], AnyArray]:
     return present + [None] * (len(present) < len(distinct)), codes
 
 
+def _is_quantity(numbers: list[Any]) -> bool:
+    """Whether these distinct numbers are measurements, and not the names of groups."""
+    if len(numbers) > MAX_GROUPS:
+        return True
+    whole = all(value is None or float(value).is_integer() for value in numbers)
+    return len(numbers) > len(_COLORS) and not whole
+
+
+def _cells(points: Array, across: int) -> AnyArray:
+    """Each point's cell in a square grid over them all."""
+    low, span = points.min(axis=0), np.ptp(points, axis=0)
+    x, y = ((points - low) / np.where(span > 0, span, 1) * (across - 1)).astype(np.uint16).T
+    return np.asarray(x * across + y)
+
+
+def _is_rare(points: Array, codes: AnyArray) -> AnyArray:
+    """Marks the points that lie alone or belong to a tiny group, which a crowd would hide."""
+    cells = _cells(points, 12)
+    alone = np.bincount(cells)[cells] <= 2
+    return np.asarray(alone | (np.bincount(codes)[codes] <= 2 * LEAST_PER_GROUP))
+
+
 def _thinned(points: Array, codes: AnyArray, count: int) -> AnyArray:
     """About `count` rows at random, with outliers and small groups added, in a random order."""
     # The order is random so that no group lies on top of another.
     order = np.random.default_rng(0).permutation(len(points))
     drawn = np.arange(len(points)) < count
-    low, span = points.min(axis=0), np.ptp(points, axis=0)
-    cells = ((points - low) / np.where(span > 0, span, 1) * (GRID - 1)).astype(np.uint16)
-    drawn[np.unique((cells[:, 0] * GRID + cells[:, 1])[order], return_index=True)[1]] = True
+    drawn[np.unique(_cells(points, GRID)[order], return_index=True)[1]] = True
     shuffled = codes[order]
     for code in range(codes.max() + 1):
         drawn[np.flatnonzero(shuffled == code)[:LEAST_PER_GROUP]] = True
@@ -81,7 +103,7 @@ class Points:
                 f"but has shape {groups.shape}."
             )
         values, codes = _factorize(groups.ravel())
-        if len(values) > MAX_GROUPS and groups.dtype.kind in "fiu":
+        if groups.dtype.kind in "fiu" and _is_quantity(values):
             self.quantity = groups.ravel()
             return
         named = np.arange(len(values))
@@ -101,17 +123,22 @@ class Points:
         if total > max_points:
             rows = _thinned(self.points, self.codes, max_points)
             ax.set_title(f"{len(rows):,} of {total:,} rows", loc="right", fontsize="x-small")
+        crowded = len(rows) > CROWD
+        rare = _is_rare(self.points[rows], self.codes[rows]) & crowded
+        rows, rare = np.concatenate([rows[~rare], rows[rare]]), np.sort(rare)
         points, codes = self.points[rows], self.codes[rows]
-        style: dict[str, Any] = {
-            "s": float(np.clip(700 / math.sqrt(len(rows)), 4, 26)),
-            "alpha": 0.8 if len(rows) < 5000 else 0.5,
-            "linewidths": 0,
-            "rasterized": len(rows) > 5000,
-        }
+        sizes = np.where(rare, 18, np.clip(700 / math.sqrt(len(rows)), 4, 26))
+        style: dict[str, Any] = {"alpha": 0.75, "linewidths": 0, "rasterized": crowded}
         if self.quantity is not None:
             shades = colormaps["viridis"].with_extremes(bad=GREY)
             dots = ax.scatter(
-                *points.T, c=self.quantity[rows], cmap=shades, plotnonfinite=True, **style
+                points[:, 0],
+                points[:, 1],
+                sizes,
+                c=self.quantity[rows],
+                cmap=shades,
+                plotnonfinite=True,
+                **style,
             )
             ax.figure.colorbar(dots, ax=ax)
             return
@@ -126,7 +153,8 @@ class Points:
         for layer in np.unique(layers):
             chosen = layers == layer
             marker = _MARKERS[max(0, layer)]
-            ax.scatter(*points[chosen].T, c=colors[codes[chosen]], marker=marker, **style)
+            x, y = points[chosen].T
+            ax.scatter(x, y, sizes[chosen], colors[codes[chosen]], marker=marker, **style)
         if self.names:
             handles = [
                 Line2D([], [], linestyle="", marker=marker, color=color, markersize=5)

@@ -10,12 +10,12 @@ from matplotlib import rcParams
 from matplotlib.axes import Axes
 
 from .. import _applying, _core
-from .._description import Description, fit_of, short_labels
+from .._description import check_limit, Description, fit_of, short_labels
 from .._fitted import Fitted
 from .._types import Array
 from ..stage import Stage
 from ._arrows import draw_arrows
-from ._canvas import axes_or_new, check_limit, loadings_of, pair_of, plane, require_pca
+from ._canvas import axes_or_new, loadings_of, pair_of, plane, require_pca
 from ._points import Points
 
 
@@ -83,7 +83,7 @@ def biplot(
     require_pca(description)
     check_limit("max_points", max_points)
     check_limit("max_labels", max_labels, 0)
-    pair, names = pair_of(components, len(description.names)), description.variables
+    pair, names = pair_of(components, len(description.names)), description.variables()
     assert description.fitted.pca is not None
     if not description.rotated:
         deviations = np.sqrt(model.explained_variance_[pair])

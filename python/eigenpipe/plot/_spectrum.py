@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from .._description import fit_of
+from .._description import check_limit, fit_of
 from ..stage import Stage
-from ._canvas import GREY, axes_or_new, check_limit
+from ._canvas import GREY, axes_or_new
 
 
 def scree(
@@ -17,8 +19,8 @@ def scree(
     """The eigenvalues by rank, with a dashed line where the kept ones end or begin.
 
     It shows the first `max_components`: by default 30, or twice as far as the last kept one.
-    Only eigenvalues that the fit computed are drawn, so `PCA(10)` gives ten. `log` makes the
-    eigenvalue axis logarithmic.
+    Only the eigenvalues that the fit computed are drawn, which may end at the cut. `log` makes
+    the eigenvalue axis logarithmic.
     """
     attributes = fit_of(model).attributes
     if "spectrum" not in attributes:
@@ -36,12 +38,12 @@ def scree(
 
     ax = axes_or_new(ax)
     ax.plot(x, values, color=GREY, linewidth=1)
-    size = 5 if len(values) <= 60 else 2
+    dots: dict[str, Any] = {"markersize": 5 if len(values) <= 60 else 2, "zorder": 3}
     label = f"{len(ranks):,} kept: {share:.1%} of the variance"
-    ax.plot(x[kept], values[kept], "o", color="C0", markersize=size, label=label)
+    ax.plot(x[kept], values[kept], "o", color="C0", label=label, **dots)
     if len(ranks) < length:
         label = f"{length - len(ranks):,} dropped: {max(0, 1 - share) if total else 0:.1%}"
-        ax.plot(x[~kept], values[~kept], "o", color=GREY, markersize=size, label=label)
+        ax.plot(x[~kept], values[~kept], "o", color=GREY, label=label, **dots)
     # A rule that keeps every other component would fill the plot with lines.
     cuts = np.flatnonzero(np.diff(is_kept[: len(values) + 1])) + 1.5
     for cut in sorted({*cuts[:1], *cuts[-1:]}):
@@ -50,7 +52,8 @@ def scree(
     if log and total:
         ax.set_yscale("log", nonpositive="mask")
     else:
-        ax.set_ylim(bottom=0)
+        ax.update_datalim([(1, 0)])
+        ax.autoscale_view()
     if total:
         shares = ax.secondary_yaxis(
             "right", functions=(lambda y: np.divide(y, total), lambda y: np.multiply(y, total))
@@ -61,6 +64,8 @@ def scree(
         )
     margin = 0.02 * len(values)
     ax.set(xlabel="component", ylabel="eigenvalue", xlim=(0.5 - margin, len(values) + 0.9 + margin))
-    ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
+    ax.xaxis.set_major_locator(
+        MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10], min_n_ticks=1)
+    )
     ax.legend(loc="upper right", fontsize="small")
     return ax

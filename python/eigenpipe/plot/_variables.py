@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Circle
 
 from .. import diagnostics
-from .._description import Description, fit_of
+from .._description import check_limit, Description, fit_of
 from .._types import AnyArray, Array
 from ..stage import Stage
 from ._arrows import draw_arrows
@@ -17,7 +17,6 @@ from ._canvas import (
     GREY,
     LITERAL,
     axes_or_new,
-    check_limit,
     loadings_of,
     pair_of,
     plane,
@@ -42,7 +41,7 @@ def correlation_circle(
     description = Description(fit_of(model), labels)
     require_pca(description)
     check_limit("max_labels", max_labels, 0)
-    pair, names = pair_of(components, len(description.names)), description.variables
+    pair, names = pair_of(components, len(description.names)), description.variables()
     tips = np.asarray(diagnostics.correlations(model))[:, pair]
 
     ax = axes_or_new(ax, (6, 6))
@@ -79,7 +78,7 @@ def loadings(
     description = Description(fit_of(model), labels)
     check_limit("max_variables", max_variables)
     check_limit("max_components", max_components)
-    whole, names = loadings_of(description), description.variables
+    whole, names = loadings_of(description), description.variables()
     rows = _strongest_rows(whole[:, :max_components], max_variables)
     values = whole[rows, :max_components]
     height, width = values.shape
