@@ -2,9 +2,8 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
 import eigenpipe as ep
+import numpy as np
 
 
 @dataclass

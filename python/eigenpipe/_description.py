@@ -86,7 +86,7 @@ class Description:
 
     @cached_property
     def names(self) -> list[str]:
-        """PC1, PC2, … by rank in the whole spectrum; RC1, … once rotated; else the outputs' names."""
+        """PC1, … by rank in the whole spectrum; RC1, … once rotated; else the outputs' names."""
         fitted = self.fitted
         if fitted.pca is None:
             described = self.variance if fitted.components is None else fitted.components

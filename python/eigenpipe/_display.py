@@ -49,7 +49,7 @@ def _call(stage: Any, outer: tuple[int, ...]) -> str:
             return f"{name}([{_joined(parts, len(members), MAX_STAGES)}])"
         if isinstance(stage, Foreign):
             return f"{name}({_value(stage.config['stage'], inside)})"
-        usual = defaults(type(stage))
+        usual = defaults(stage.__class__)
         changed = [
             f"{key}={_value(value, inside)}"
             for key, value in stage._own_params().items()
@@ -170,7 +170,7 @@ def html(stage: Any) -> str:
     """The stages, the widths and the leading components. It holds no script."""
     chips = " → ".join(f'<code style="{_CHIP}">{escape(part)}</code>' for part in _parts(stage))
     status = _faint(escape(_status(stage, "→") or "not fitted"))
-    body = f"<div><b>{escape(type(stage).__name__)}</b> &nbsp;{status}</div><div>{chips}</div>"
+    body = f"<div><b>{escape(type(stage).__name__)}</b> · {status}</div><div>{chips}</div>"
     # A plugin's attributes may bear the usual names with other shapes.
     with contextlib.suppress(LookupError, TypeError, ValueError):
         fitted = stage._state._fitted

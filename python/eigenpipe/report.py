@@ -7,7 +7,6 @@ from collections.abc import Iterable
 from ._description import TABLE_LABEL_LENGTH, Description, check_limit, fit_of, largest, number
 from .stage import Stage
 
-#: The one column of the table that holds a list, not a value.
 STRONGEST = "strongest columns"
 
 
@@ -29,7 +28,7 @@ def describe(
     check_limit("strongest", strongest, 0)
     lines = [repr(model)]
     if description.names:
-        columns = []
+        columns: list[list[str]] = []
         for heading, cells in table(description, max_components).items():
             width = max(map(len, [heading, *cells]))
             pad = str.rjust if columns else str.ljust

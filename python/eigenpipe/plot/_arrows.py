@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Sequence
 
 import numpy as np
@@ -43,18 +44,15 @@ class _LabelPlacer(Artist):
         taken += [other.get_window_extent(renderer) for other in others if other is not None]
         for label, tip in zip(self._labels, tips, strict=True):
             label.set_visible(True)
-            half = Text.get_window_extent(label, renderer).size / 2 + (point, point / 2)
+            half = (np.array(Text.get_window_extent(label, renderer).size) + 2 * point) / 2
             angles = np.arctan2(*(tip - origin)[::-1]) + _TURNS
             directions = np.column_stack([np.cos(angles), np.sin(angles)])
             # From the middle of a label's box to its edge or corner that faces the tip.
             reach = half * directions / np.abs(directions).max(axis=1, keepdims=True)
-            for distance, offset in (
-                (distance, offset)
-                for distance in _DISTANCES
-                for offset in reach + directions * distance * point
-            ):
+            for distance, turn in itertools.product(_DISTANCES, range(len(_TURNS))):
+                offset = reach[turn] + directions[turn] * distance * point
                 box = Bbox([tip + offset - half, tip + offset + half])
-                inside = (box.min >= frame.min).all() and (box.max <= frame.max).all()
+                inside = frame.contains(*box.min) and frame.contains(*box.max)
                 if inside and not box.count_overlaps(taken):
                     taken.append(box)
                     label.xyann = tuple(offset / point)
@@ -66,7 +64,7 @@ class _LabelPlacer(Artist):
 
 
 def _to_label(tips: Array, count: int) -> list[int]:
-    """Long arrows that point in different directions, since the very longest tend to be a bundle."""
+    """Long arrows that point different ways, since the very longest tend to be a bundle."""
     if len(tips) <= count:
         return list(largest(np.hypot(*tips.T), count))
     lengths = np.hypot(*tips.T)

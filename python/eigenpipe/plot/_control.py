@@ -11,17 +11,17 @@ from matplotlib import pyplot
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from .. import diagnostics
 from .._description import fit_of
 from .._errors import is_number
 from .._types import AnyArray, Array
+from ..diagnostics import hotelling_t2, reconstruction_error
 from ..stage import Stage
 
 #: A long series is cut into about this many runs: more than a plot has pixels across.
 RUNS = 2000
 _STATISTICS = {
-    "t2": ("T²", diagnostics.hotelling_t2, "C0"),
-    "q": ("Q", diagnostics.reconstruction_error, "C2"),
+    "t2": ("T²", hotelling_t2, "C0"),
+    "q": ("Q", reconstruction_error, "C2"),
 }
 
 
@@ -94,7 +94,7 @@ def control_chart(
         panel.set_ylim(bottom=0)
         panel.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
         panel.xaxis.set_major_formatter("{x:,.0f}")
-        above = {"loc": "lower right", "bbox_to_anchor": (1, 1), "borderaxespad": 0}
+        above: dict[str, Any] = {"loc": "lower right", "bbox_to_anchor": (1, 1), "borderaxespad": 0}
         panel.legend(ncols=2, fontsize="small", frameon=False, **above)
     panels[-1].set_xlabel("row")
     return ax

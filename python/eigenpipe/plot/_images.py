@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.axes import Axes
 
-from .._description import check_limit, Description, fit_of
+from .._description import Description, check_limit, fit_of
 from .._errors import is_count
 from ..stage import Stage
 from ._canvas import LITERAL, axes_or_new, loadings_of, size_in_points

@@ -10,7 +10,7 @@ from matplotlib import rcParams
 from matplotlib.axes import Axes
 
 from .. import _applying, _core
-from .._description import check_limit, Description, fit_of, short_labels
+from .._description import Description, check_limit, fit_of, short_labels
 from .._fitted import Fitted
 from .._types import Array
 from ..stage import Stage

@@ -8,9 +8,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import Circle
 
-from .. import diagnostics
-from .._description import check_limit, Description, fit_of
+from .._description import Description, check_limit, fit_of
 from .._types import AnyArray, Array
+from ..diagnostics import correlations
 from ..stage import Stage
 from ._arrows import draw_arrows
 from ._canvas import (
@@ -42,7 +42,7 @@ def correlation_circle(
     require_pca(description)
     check_limit("max_labels", max_labels, 0)
     pair, names = pair_of(components, len(description.names)), description.variables()
-    tips = np.asarray(diagnostics.correlations(model))[:, pair]
+    tips = np.asarray(correlations(model))[:, pair]
 
     ax = axes_or_new(ax, (6, 6))
     ax.add_patch(Circle((0, 0), 1, fill=False, color=GREY))
