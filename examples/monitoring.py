@@ -19,12 +19,13 @@ def simulate() -> tuple[np.ndarray, np.ndarray]:
     """1,000 rows of normal running, and 900 later ones with two faults."""
     rng = np.random.default_rng(0)
     response = rng.normal(size=(DRIVERS, SENSORS))
+    response /= np.linalg.norm(response, axis=0)
     units = 10 ** rng.uniform(-1, 2, SENSORS)
     readings = rng.normal(size=(1900, DRIVERS)) @ response
-    readings += rng.normal(scale=0.3, size=readings.shape)
+    readings += rng.normal(scale=0.2, size=readings.shape)
     history, live = readings[:1000], readings[1000:]
     live[SURGE] += 5 * response[0]
-    live[DRIFT, FAULTY_SENSOR] += np.linspace(1, 3, DRIFT.stop - DRIFT.start)
+    live[DRIFT, FAULTY_SENSOR] += np.linspace(1, 2, DRIFT.stop - DRIFT.start)
     return history * units, live * units
 
 

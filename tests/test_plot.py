@@ -46,7 +46,8 @@ def rendered_texts(ax):
 
 
 def points_of(ax):
-    return np.vstack([dots.get_offsets() for dots in ax.collections if type(dots) is not Quiver])
+    dots = [each.get_offsets() for each in ax.collections if type(each) is not Quiver]
+    return np.asarray(np.vstack(dots))
 
 
 def arrows_of(ax):

@@ -99,10 +99,13 @@ class Description:
 
     @cached_property
     def loadings(self) -> Array | None:
-        """p × k. A basis that has no eigenvalues gives its components as they are."""
-        components = self.fitted.components
+        """p × k. A basis that has no variances gives its components as they are."""
+        components, attributes = self.fitted.components, self.fitted.attributes
         if self.rotated:
-            return self.fitted.attributes["loadings"]
+            return attributes["loadings"]
+        if self.fitted.pca is None and "mixing" in attributes:
+            # ICA's components are filters. What a source adds to each column is its mixing.
+            return attributes["mixing"]
         if components is None:
             return None
         return components.T if self.variance is None else components.T * np.sqrt(self.variance)

@@ -45,7 +45,8 @@ def table(description: Description, count: int) -> dict[str, list[str]]:
     """The names and figures of the first `count` components, by heading."""
     columns = {"component": description.names[:count]}
     if description.variance is not None:
-        heading = "variance" if description.rotated else "eigenvalue"
+        is_spectrum = description.fitted.pca is not None and not description.rotated
+        heading = "eigenvalue" if is_spectrum else "variance"
         columns[heading] = [f"{value:#.4g}".rstrip(".") for value in description.variance[:count]]
     if description.shares is not None:
         shares = description.shares[:count]

@@ -23,7 +23,7 @@ def scree(
     the eigenvalue axis logarithmic.
     """
     attributes = fit_of(model).attributes
-    if "spectrum" not in attributes:
+    if not {"spectrum", "ranks"} <= attributes.keys():
         raise ValueError("This plot needs a model that holds a PCA.")
     spectrum, total = attributes["spectrum"], float(attributes["total_variance"])
     ranks = attributes["ranks"].astype(int)
