@@ -65,12 +65,13 @@ def denoising(clean: np.ndarray, curve_ax, images_ax) -> None:
     curve_ax.plot(counts, errors, label="PCA of the noisy images")
     curve_ax.axhline(rms(noisy - clean), color="grey", linestyle=":", label="no filter")
     curve_ax.plot(rule.n_components_, rms(denoised - clean), "o", label="GavishDonoho")
-    curve_ax.set(title="Denoising", xlabel="components kept", ylabel="RMS error")
-    curve_ax.legend(fontsize="small")
+    curve_ax.set(title="Denoising", xlabel="components kept", ylabel="RMS error", ylim=(0, None))
+    curve_ax.legend(fontsize="small", loc="lower right")
     strips = [np.hstack(rows[:6].reshape(-1, SIDE, SIDE)) for rows in (clean, noisy, denoised)]
-    images_ax.imshow(np.vstack(strips), cmap="gray_r", vmin=0, vmax=16)
+    spaced = [np.pad(strip, 1) for strip in strips]
+    images_ax.imshow(np.vstack(spaced), cmap="gray_r", vmin=0, vmax=16)
     images_ax.set_xticks([])
-    images_ax.set_yticks(SIDE * np.arange(3) + SIDE / 2, ["clean", "noisy", "denoised"])
+    images_ax.set_yticks((SIDE + 2) * (np.arange(3) + 0.45), ["clean", "noisy", "denoised"])
 
 
 def compression(X: np.ndarray, error_ax, distance_ax) -> None:

@@ -16,7 +16,7 @@ def main() -> None:
     options = parser.parse_args()
     wine = load_wine()
     X, columns, cultivars = wine.data, wine.feature_names, wine.target_names[wine.target]
-    weights = [IMPORTANCE.get(column, 1.0) for column in columns]
+    weights = {columns.index(name): weight for name, weight in IMPORTANCE.items()}
     scalings = {
         "raw": [],
         "standardized": [ep.Standardize()],

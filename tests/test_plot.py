@@ -262,3 +262,17 @@ def test_a_million_rows_are_thinned_but_keep_outliers_and_small_groups():
     for ax in plot.control_chart(model, rows, (60, 60)):
         assert len(ax.lines[0].get_xdata()) <= 4000
         assert list(ax.lines[1].get_xdata()) == [123_457]
+
+
+def test_a_basis_from_a_plugin_is_drawn_under_its_own_name():
+    basis = np.eye(4)[:2]
+
+    class Pick(ep.Stage):
+        def learn(self, summary):
+            return ep.Affine(matrix=basis.T, attributes={"components": basis})
+
+    model = Pick().fit(X)
+    assert plot.scores(model, X).get_xlabel() == "pick0"
+    np.testing.assert_array_equal(plot.loadings(model).images[0].get_array(), basis.T)
+    with pytest.raises(ValueError, match="holds a PCA"):
+        plot.biplot(model, X)

@@ -38,7 +38,7 @@ def short_labels(labels: Iterable[object], length: int = PLOT_LABEL_LENGTH) -> l
 
 def number(value: float) -> str:
     """A loading, to two decimals where that says enough."""
-    return f"{value:+.2f}" if 0.01 <= abs(value) < 100 else f"{value:+.2g}"
+    return f"{value:+.2f}" if 0.01 <= abs(value) < 1e5 else f"{value:+.2g}"
 
 
 def largest(values: Array, count: int) -> AnyArray:

@@ -127,6 +127,7 @@ _CHIP = (
     "background:rgba(128,128,128,.18);overflow-wrap:anywhere"
 )
 _CELL = f"padding:2px 14px 2px 0;border-bottom:{_RULE};vertical-align:top"
+_ENTRY = "display:inline-block;margin-right:8px"
 _BAR = "display:inline-block;height:9px;background:#3987d9"
 
 
@@ -135,7 +136,7 @@ def _faint(markup: str) -> str:
 
 
 def _html_loading(label: str, value: str) -> str:
-    return f'<span style="white-space:nowrap"><bdi>{escape(label)}</bdi> {_faint(value)}</span>'
+    return f'<span style="{_ENTRY}"><bdi>{escape(label)}</bdi> {_faint(value)}</span>'
 
 
 def _html_table(description: Description) -> str:
@@ -149,7 +150,7 @@ def _html_table(description: Description) -> str:
         bars = [f'<span style="{_BAR};width:{width:.0f}px"></span>' for width in widths]
         columns.insert(3, ("left", "", bars))
     if lists := report.strongest_columns(description, HTML_COMPONENTS, 3):
-        cells = [", ".join(_html_loading(*entry) for entry in row) for row in lists]
+        cells = [" ".join(_html_loading(*entry) for entry in row) for row in lists]
         columns.append(("left", report.STRONGEST, cells))
     tagged = [
         [

@@ -47,7 +47,10 @@ def table(description: Description, count: int) -> dict[str, list[str]]:
     if description.variance is not None:
         is_spectrum = description.fitted.pca is not None and not description.rotated
         heading = "eigenvalue" if is_spectrum else "variance"
-        columns[heading] = [f"{value:#.4g}".rstrip(".") for value in description.variance[:count]]
+        columns[heading] = [
+            f"{value:.0f}" if 999.95 <= value < 1e9 else f"{value:#.4g}"
+            for value in description.variance[:count]
+        ]
     if description.shares is not None:
         shares = description.shares[:count]
         columns["share"] = [f"{share:.1%}" for share in shares]

@@ -15,7 +15,7 @@ from matplotlib.transforms import Bbox
 
 from .._description import largest
 from .._types import Array
-from ._canvas import GREY, LITERAL, note
+from ._canvas import GREY, LITERAL, note, size_in_points
 
 #: Where a label may go: points away from its arrow's tip, and radians off the arrow's direction.
 _DISTANCES = (2, 8, 16, 26, 38, 52, 70, 90)
@@ -108,7 +108,7 @@ def draw_arrows(ax: Axes, tips: Array, labels: Sequence[str], max_labels: int, c
             textcoords="offset points",
             ha="center",
             va="center",
-            fontsize="small",
+            fontsize=np.clip(min(size_in_points(ax)) / 36, 6, 9),
             in_layout=False,
             arrowprops={
                 "arrowstyle": "-",
