@@ -134,12 +134,17 @@ impl Sparse {
             .zip(variance)
             .map(|(&mean, variance)| if mean * mean > 4.0 * variance { mean } else { 0.0 })
             .collect();
+        Ok((self.less(&shift)?, shift))
+    }
+
+    /// The matrix with `shift` taken off each row, which stores every column that it moves.
+    pub(crate) fn less(&self, shift: &[f64]) -> Result<Self> {
         let heavy: Vec<i32> =
             (0..self.width as i32).filter(|&column| shift[column as usize] != 0.0).collect();
         if heavy.is_empty() {
-            return Ok((self.clone(), shift));
+            return Ok(self.clone());
         }
-        let shifted = self.rebuilt(
+        self.rebuilt(
             self.stored() + heavy.len() * self.n_rows() / 4,
             |old_columns, old_values, columns, values| {
                 let (mut stored, mut heavy) =
@@ -159,8 +164,7 @@ impl Sparse {
                     );
                 }
             },
-        )?;
-        Ok((shifted, shift))
+        )
     }
 
     /// Applies the leading `steps` that leave zeros as they are. Returns the steps that remain.

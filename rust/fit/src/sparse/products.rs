@@ -120,7 +120,7 @@ fn project_row_with<'a, S: Simd>(
     }
 }
 
-/// Applies `map`, which has a matrix, with its centre folded into its offset.
+/// Applies `map`, which has a matrix, to rows from which its centre has been taken.
 pub fn project<T: Real>(sparse: &Sparse, map: &Fused, out: &mut [T]) -> Result<()> {
     let (matrix, outputs) =
         (map.matrix.as_ref().expect("the map mixes columns").values(), map.n_outputs());
