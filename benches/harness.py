@@ -9,8 +9,9 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-import eigenpipe as ep
 import numpy as np
+
+import eigenpipe as ep
 
 Job = Callable[[], object]
 OURS = "eigenpipe"

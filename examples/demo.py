@@ -3,9 +3,10 @@
 import tempfile
 from pathlib import Path
 
-import eigenpipe as ep
 import numpy as np
 from sklearn.datasets import load_breast_cancer
+
+import eigenpipe as ep
 
 
 def main() -> None:

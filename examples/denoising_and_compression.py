@@ -2,12 +2,13 @@
 
 import argparse
 
-import eigenpipe as ep
 import numpy as np
 from matplotlib import pyplot
 from scipy.fft import dctn, idctn
 from scipy.spatial.distance import pdist
 from sklearn.datasets import load_digits
+
+import eigenpipe as ep
 
 SIDE = 8
 NOISE = 4.0

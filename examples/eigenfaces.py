@@ -11,13 +11,14 @@ import sys
 from collections import Counter
 from pathlib import Path
 
-import eigenpipe as ep
 import numpy as np
-from eigenpipe import plot
 from matplotlib import pyplot
 from PIL import Image, UnidentifiedImageError
 from sklearn.datasets import load_digits
 from sklearn.metrics import pairwise_distances_argmin
+
+import eigenpipe as ep
+from eigenpipe import plot
 
 #: Differences of lighting tend to end up in this many leading components.
 LIGHTING = 3

@@ -6,10 +6,11 @@ together, which T² sees. A sensor that drifts breaks the pattern, which Q sees.
 
 import argparse
 
-import eigenpipe as ep
 import numpy as np
-from eigenpipe import diagnostics, plot
 from matplotlib import pyplot
+
+import eigenpipe as ep
+from eigenpipe import diagnostics, plot
 
 SENSORS, DRIVERS, FAULTY_SENSOR = 12, 3, 7
 SURGE, DRIFT = slice(300, 400), slice(600, 750)

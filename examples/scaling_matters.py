@@ -2,10 +2,11 @@
 
 import argparse
 
-import eigenpipe as ep
-from eigenpipe import plot
 from matplotlib import pyplot
 from sklearn.datasets import load_wine
+
+import eigenpipe as ep
+from eigenpipe import plot
 
 IMPORTANCE = {"color_intensity": 3.0, "hue": 3.0}
 

@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -23,7 +25,7 @@ def windows(make):
 )
 def test_each_axis_takes_the_old_sign(make):
     fits, flips = windows(make), 0
-    for old, new in zip(fits, fits[1:], strict=False):
+    for old, new in pairwise(fits):
         axes, scores = new.components_, new.transform(SERIES)
         restored = new.inverse_transform(scores)
         assert new.align_to(old) is new

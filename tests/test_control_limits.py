@@ -1,10 +1,11 @@
-import eigenpipe as ep
 import numpy as np
 import pandas as pd
 import pytest
-from eigenpipe import _core, diagnostics
 from scipy import sparse, stats
 from support import correlated, with_spectrum
+
+import eigenpipe as ep
+from eigenpipe import _core, diagnostics
 
 
 @pytest.mark.parametrize(

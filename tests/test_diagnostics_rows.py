@@ -1,15 +1,16 @@
 import tracemalloc
 
-import eigenpipe as ep
 import numpy as np
 import pandas as pd
 import pytest
-from eigenpipe import diagnostics
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from support import R_TABLES, correlated, r_table, with_spectrum
+
+import eigenpipe as ep
+from eigenpipe import diagnostics
 
 ROW_FUNCTIONS = [
     diagnostics.hotelling_t2,

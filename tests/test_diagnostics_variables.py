@@ -1,9 +1,10 @@
-import eigenpipe as ep
 import numpy as np
 import pytest
-from eigenpipe import diagnostics
 from numpy.testing import assert_allclose
 from support import R_TABLES, assert_equal_up_to_sign, correlated, r_table
+
+import eigenpipe as ep
+from eigenpipe import diagnostics
 
 
 @pytest.mark.parametrize("ddof", [0, 1])

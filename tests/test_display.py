@@ -3,12 +3,13 @@
 from dataclasses import dataclass
 from html.parser import HTMLParser
 
-import eigenpipe as ep
 import numpy as np
 import pandas as pd
 import pytest
-from eigenpipe.report import describe
 from support import correlated, exact_pca, with_spectrum
+
+import eigenpipe as ep
+from eigenpipe.report import describe
 
 AWKWARD = ["<script>alert(1)</script>", '"><img src=x>', "a\x1b[2Jb\nc\u202e", "$5 & $6"]
 

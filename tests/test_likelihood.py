@@ -1,4 +1,3 @@
-import eigenpipe as ep
 import numpy as np
 import pandas as pd
 import pytest
@@ -6,6 +5,8 @@ from numpy.testing import assert_allclose
 from scipy.stats import multivariate_normal
 from sklearn.decomposition import PCA as TheirPCA
 from support import correlated
+
+import eigenpipe as ep
 
 
 @pytest.mark.parametrize("whiten", [False, True])

@@ -1,9 +1,10 @@
-import eigenpipe as ep
 import numpy as np
 import pytest
-from eigenpipe import _core
 from numpy.testing import assert_allclose, assert_array_equal
 from support import with_spectrum
+
+import eigenpipe as ep
+from eigenpipe import _core
 
 RULES = [ep.ParallelAnalysis(), ep.GavishDonoho()]
 

@@ -4,16 +4,17 @@ import io
 import itertools
 from xml.etree import ElementTree
 
-import eigenpipe as ep
 import matplotlib
 import numpy as np
 import pandas as pd
 import pytest
-from eigenpipe import diagnostics, plot
 from matplotlib import pyplot
 from matplotlib.quiver import Quiver
 from matplotlib.text import Text
 from support import correlated, run_python, with_spectrum
+
+import eigenpipe as ep
+from eigenpipe import diagnostics, plot
 
 pytestmark = pytest.mark.filterwarnings("error")
 matplotlib.use("agg")

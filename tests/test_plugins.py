@@ -116,7 +116,8 @@ def test_an_installed_plugin_is_found_by_its_entry_point_and_its_model_loads_wit
         import sys, numpy as np, eigenpipe as ep
         sys.path.append({str(site)!r})
         pareto = ep.from_config({{"stage": "eigenpipe_pareto.Pareto", "params": {{"power": 0.5}}}})
-        ep.Pipeline([pareto, ep.PCA(2)]).fit(np.load({str(tmp_path / "X.npy")!r})).save({str(saved)!r})
+        X = np.load({str(tmp_path / "X.npy")!r})
+        ep.Pipeline([pareto, ep.PCA(2)]).fit(X).save({str(saved)!r})
     """)
 
     model = ep.load(saved)

@@ -1,8 +1,9 @@
-import eigenpipe as ep
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from support import R_TABLES, assert_equal_up_to_sign, correlated, r_table
+
+import eigenpipe as ep
 
 
 def rotated(X, k=None, standardize=True):

@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 
-import eigenpipe as ep
 import numpy as np
+
+import eigenpipe as ep
 
 
 @dataclass

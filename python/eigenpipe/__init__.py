@@ -9,6 +9,7 @@ from ._core import get_num_threads, set_num_threads
 from ._errors import NotFittedError
 from .loading import from_bytes, from_config, load
 from .pipeline import Pipeline
+from .report import describe
 from .stage import Selector, Stage
 from .stages.minka import MinkaMLE
 from .stages.nonlinear import Impute, Log1p, Normalize
@@ -57,6 +58,7 @@ __all__ = [
     "TopK",
     "UnitLength",
     "Whiten",
+    "describe",
     "from_bytes",
     "from_config",
     "get_num_threads",

@@ -90,7 +90,8 @@ def align(new: Fitted, old: Fitted, rotate: bool) -> Fitted:
     order, steps, attributes = _order(new, old), new.model.steps, dict(new.attributes)
     if rotate and new.model.n_outputs != old.model.n_outputs:
         raise ValueError(
-            f"rotate=True needs equal widths, but the fits have {new.model.n_outputs} and {old.model.n_outputs} outputs."
+            f"rotate=True needs equal widths, but the fits have {new.model.n_outputs} and "
+            f"{old.model.n_outputs} outputs."
         )
     if rotate:
         left, _, right = _core.svd(_score_covariance(new, old, order))

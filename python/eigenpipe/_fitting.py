@@ -60,7 +60,7 @@ def _learn_all(tasks: list[Task], first: Summary) -> tuple[Fitted, list[Summary]
     pca = prefix = None
     for index, task in enumerate(tasks):
         step = _learn(task, summary)
-        is_pca = task.stage._role == "pca"
+        is_pca = task.stage.role == "pca"
         ahead = tasks[index + 1].components if index + 1 < len(tasks) else None
         try:
             compiled = step._compile()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from .steps import Step
 from .summary import Summary
@@ -16,27 +16,25 @@ MAX_STAGES = 10_000
 
 
 class Task:
-    """A stage, and the selectors that were handed to it."""
+    """A stage that is ready to learn: one that selects holds its selectors."""
 
-    __slots__ = ("components", "name", "rules", "stage")
+    __slots__ = ("components", "name", "stage")
 
     def __init__(self, stage: Stage) -> None:
         self.stage = stage
         self.name = type(stage).__name__
-        self.rules: list[Stage] = []
         #: How many components the stages from here to the next nonlinear one expect to want.
         self.components: int | None = None
 
     def learn(self, summary: Summary) -> Step:
-        return (
-            self.stage._learn_with(summary, self.rules) if self.rules else self.stage.learn(summary)
-        )
+        return self.stage.learn(summary)
 
 
 def _flatten(stage: Stage, flat: list[Stage], depth: int) -> None:
     if depth > MAX_NESTING or len(flat) > MAX_STAGES:
         raise ValueError(
-            f"A pipeline may nest {MAX_NESTING} deep and hold {MAX_STAGES} stages, and may not hold itself."
+            f"A pipeline may nest {MAX_NESTING} deep and hold {MAX_STAGES} stages, "
+            "and may not hold itself."
         )
     stage.validate()
     for part in stage.expand():
@@ -51,17 +49,19 @@ def plan(stage: Stage) -> list[Task]:
     _flatten(stage, flat, 0)
     tasks: list[Task] = []
     selecting: Task | None = None
+    selectors: list[Any] = []
     for part in flat:
         if part.needs not in NEEDS:
             raise ValueError(
                 f"{type(part).__name__}.needs must be one of {NEEDS}, not {part.needs!r}."
             )
-        if part._role != "selector":
+        if part.role != "selector":
             tasks.append(Task(part))
-            if part._role != "whiten":
-                selecting = tasks[-1] if part._role == "pca" else None
+            if part.role != "whiten":
+                selecting, selectors = tasks[-1] if part.role == "pca" else None, []
         elif selecting is not None:
-            selecting.rules.append(part)
+            selectors.append(part)
+            selecting.stage = selecting.stage.with_selectors(selectors)
         else:
             raise ValueError(
                 f"{type(part).__name__} selects components, so it must follow a PCA, with only "
@@ -69,9 +69,6 @@ def plan(stage: Stage) -> list[Task]:
             )
     components = None
     for task in reversed(tasks):
-        if task.stage.needs == "covariance":
-            components = task.stage._components(task.rules)
-        elif not task.stage.affine:
-            components = None
+        components = task.stage.eigenpairs() or (components if task.stage.affine else None)
         task.components = components
     return tasks

@@ -14,6 +14,8 @@ LIKELY_COUNT = 48
 
 
 def likely_count(limit: int, rules: Sequence[Selector]) -> int:
+    if not rules:
+        return limit
     reaches = [rule.reach() for rule in rules]
     if "all" in reaches:
         return ALL
@@ -37,6 +39,8 @@ def _verdict(rule: Selector, values: Array, summary: Summary, length: int) -> ra
 
 def select(summary: Summary, limit: int, rules: Sequence[Selector]) -> tuple[list[int], Array]:
     """The components, among the first `limit`, that all `rules` accept, and the spectrum so far."""
+    if not rules:
+        return list(range(limit)), summary.eigenvalues(limit)
     length = min(summary.n_samples, summary.n_features)
     reaches = [rule.reach() for rule in rules]
     counts = [reach for reach in reaches if not isinstance(reach, str)]

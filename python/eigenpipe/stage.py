@@ -22,8 +22,9 @@ class Stage(Estimator):
     needs: ClassVar[str] = "moments"
     #: False if `learn` returns a step other than an `Affine`.
     affine: ClassVar[bool] = True
-    #: Tells planning which stages take part in selecting components.
-    _role: ClassVar[Literal["pca", "whiten", "selector", None]] = None
+    #: How it takes part in selecting components. A "pca" is handed the "selector" stages after it,
+    #: past any that "whiten", and its attributes describe the fit.
+    role: ClassVar[Literal["pca", "whiten", "selector"] | None] = None
 
     def learn(self, summary: Summary) -> Step:
         """Returns this stage's map for the data that `summary` describes, and changes nothing."""
@@ -33,23 +34,23 @@ class Stage(Estimator):
         """Raises `ValueError` for a bad parameter. It is called before any row is read."""
 
     def expand(self) -> Sequence[Stage]:
-        """The stages that this one stands for, in order. It may be among them, and by default is."""
+        """The stages that this one stands for, in order. By default that is itself."""
         return (self,)
 
-    def _learn_with(self, summary: Summary, rules: Sequence[Stage]) -> Step:
-        """`learn`, for a stage that was handed selectors."""
-        raise NotImplementedError
+    def eigenpairs(self) -> int | None:
+        """About how many eigenpairs `learn` asks for, if any, so that the first pass suits it."""
+        return ALL if self.needs == "covariance" else None
 
-    def _components(self, rules: Sequence[Stage]) -> int:
-        """How many eigenpairs `learn` is likely to want."""
-        return ALL
+    def with_selectors(self, selectors: Sequence[Selector]) -> Stage:
+        """A copy whose `learn` keeps only what `selectors` accept. For the role "pca"."""
+        raise NotImplementedError(f"{type(self).__name__} must define with_selectors.")
 
 
 class Selector(Stage):
     """A rule for which components of the `PCA` before it to keep. A subclass defines `keep`."""
 
     needs = "nothing"
-    _role = "selector"
+    role = "selector"
 
     def keep(self, eigenvalues: Array, summary: Summary) -> int | slice:
         """How many leading components to keep, or a slice of them.

@@ -129,7 +129,9 @@ def _refits(
     try:
         tasks = plan(model._state.config.restore())[: fitted.pca + 1]
     except ValueError as error:
-        raise ValueError(f"Cross-validation refits the model; 'held_out' does not. {error}") from None
+        raise ValueError(
+            f"Cross-validation refits the model; 'held_out' does not. {error}"
+        ) from None
     ranks = fitted.attributes["ranks"].astype(int)
     tasks[-1].stage = PCA(center=getattr(tasks[-1].stage, "center", True))
     tasks[-1].rules = [TopK(int(ranks[-1]) + 1)]

@@ -80,7 +80,9 @@ class GavishDonoho(Selector):
             median = np.median(np.sqrt(eigenvalues[:short])) ** 2
             noise_level = median / _marchenko_pastur_median(short / long)
         aspect = short / long
-        factor = 2 * (aspect + 1) + 8 * aspect / (aspect + 1 + math.sqrt(aspect * (aspect + 14) + 1))
+        factor = 2 * (aspect + 1) + 8 * aspect / (
+            aspect + 1 + math.sqrt(aspect * (aspect + 14) + 1)
+        )
         return int(np.count_nonzero(eigenvalues > factor * noise_level))
 
 

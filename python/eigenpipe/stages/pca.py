@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, Literal, cast
+from typing import Any, Literal
 
 import numpy as np
 
@@ -18,6 +18,9 @@ from .scaling import Standardize
 from .selectors import CumulativeVariance, Kaiser
 from .whiten import Whiten
 
+#: A spectrum of up to this length is cheap enough to find whole.
+SMALL_SPECTRUM = 1000
+
 
 class PCA(Stage):
     """Centres the data and rotates them onto their principal axes, exactly.
@@ -31,7 +34,8 @@ class PCA(Stage):
     """
 
     needs = "covariance"
-    _role = "pca"
+    role = "pca"
+    _selectors: Sequence[Selector] = ()
 
     def __init__(
         self,
@@ -60,9 +64,9 @@ class PCA(Stage):
         self.power_iteration_normalizer = power_iteration_normalizer
         self.random_state = random_state
 
-    def _limits(self, handed: Sequence[Stage]) -> tuple[int, list[Selector]]:
+    def _limits(self) -> tuple[int, list[Selector]]:
         """The count that was asked for, if any, and every rule that applies."""
-        wanted, rules = self.n_components, cast("list[Selector]", list(handed))
+        wanted, rules = self.n_components, list(self._selectors)
         if wanted is None or is_count(wanted, 1):
             return ALL if wanted is None else int(wanted), rules
         if isinstance(wanted, str) and wanted in ("kaiser", "mle"):
@@ -75,53 +79,57 @@ class PCA(Stage):
         raise bad_parameter(self, "n_components", expected)
 
     def validate(self) -> None:
-        self._limits(())
+        self._limits()
         check_flags(self, "whiten", "standardize", "center")
 
     def expand(self) -> Sequence[Stage]:
         before = [Standardize()] if self.standardize else []
         return [*before, self, Whiten()] if self.whiten else [*before, self]
 
-    def _components(self, rules: Sequence[Stage]) -> int:
-        return min(_selection.likely_count(*self._limits(rules)), ALL)
+    def eigenpairs(self) -> int:
+        return _selection.likely_count(*self._limits())
+
+    def with_selectors(self, selectors: Sequence[Selector]) -> PCA:
+        bound = object.__new__(type(self))
+        bound.__dict__.update(self.__dict__, _selectors=selectors)
+        return bound
 
     def learn(self, summary: Summary) -> Affine:
-        return self._learn_with(summary, ())
-
-    def _learn_with(self, summary: Summary, rules: Sequence[Stage]) -> Affine:
-        limit, selectors = self._limits(rules)
+        limit, rules = self._limits()
         length = min(summary.n_samples, summary.n_features)
         if length < limit != ALL:
             raise ValueError(
-                f"PCA: n_components={limit} must be between 1 and min(n_samples, n_features)={length}, "
-                f"as X has n_samples={summary.n_samples} and n_features={summary.n_features}."
+                f"PCA: n_components={limit} must be between 1 and min(n_samples, n_features)="
+                f"{length}, as X has n_samples={summary.n_samples} and "
+                f"n_features={summary.n_features}."
             )
         seen = summary if self.center else summary.about_zero()
-        kept: list[int] | slice
-        if selectors:
-            kept, spectrum = _selection.select(seen, limit, selectors)
-            count = kept[-1] + 1
-        else:
-            count = min(limit, length)
-            kept, spectrum = slice(None), seen.eigenvalues(count)
-        leading, vectors = seen.eigen(count)
-        spectrum[:count] = leading
-        if isinstance(kept, list) and len(kept) == count:
-            kept = slice(None)
-        values, variance = leading[kept], seen.variance
-        total = float(variance.sum())
+        ranks, spectrum = _selection.select(seen, min(limit, length), rules)
+        count = ranks[-1] + 1
+        values, vectors = seen.eigen(count)
+        variance = seen.variance
+        total = np.add.reduce(variance)
+        rest = total - np.add.reduce(spectrum)
+        if len(spectrum) < length <= SMALL_SPECTRUM and rest < 1e-4 * total:
+            # Too little is left for that subtraction to tell.
+            spectrum = seen.eigenvalues()
+        spectrum[:count] = values
+        dropped = np.add.reduce(spectrum[count:]) + max(0, rest) * (len(spectrum) < length)
+        if len(ranks) < count:
+            dropped += np.delete(values, ranks).sum()
+            values, vectors = values[ranks], vectors[:, ranks]
         return Affine(
             center=summary.mean if self.center else None,
-            matrix=vectors[:, kept],
+            matrix=vectors,
             orthonormal=True,
             variance=values if self.center else None,
             attributes={
                 "explained_variance": values,
                 "spectrum": spectrum,
-                "ranks": np.arange(count)[kept],
+                "ranks": ranks,
                 "column_variance": variance,
                 "total_variance": total,
-                "noise_variance": _mean_dropped(spectrum, kept, count, total, length),
+                "noise_variance": dropped / max(1, length - len(ranks)),
             },
         )
 
@@ -146,16 +154,3 @@ class PCA(Stage):
     def score(self, X: Any, y: object = None) -> float:
         """The mean of `score_samples`."""
         return float(np.mean(self.score_samples(X)))
-
-
-def _mean_dropped(
-    spectrum: Array, kept: list[int] | slice, count: int, total: float, length: int
-) -> float:
-    skipped = np.delete(spectrum[:count], kept) if isinstance(kept, list) else ()
-    # Subtracting from the total loses small eigenvalues, so it is done only if they are unknown.
-    after = (
-        spectrum[count:].sum()
-        if len(spectrum) == length
-        else max(0.0, total - spectrum[:count].sum())
-    )
-    return float(after + sum(skipped)) / max(1, length - count + len(skipped))

@@ -84,7 +84,8 @@ class Scale(Stage):
         labels = summary.labels or range(width)
         if unknown := sorted(by_label.keys() - labels, key=str):
             raise ValueError(
-                f"Scale has weights for {listed(unknown)}, but the columns are {listed(list(labels))}."
+                f"Scale has weights for {listed(unknown)}, "
+                f"but the columns are {listed(list(labels))}."
             )
         return Affine(scale=[by_label.get(label, 1.0) for label in labels])
 
@@ -102,7 +103,7 @@ class MinMaxScale(Stage):
 
 
 class RobustScale(Stage):
-    """Subtracts each column's median and divides by its interquartile range, or by 1 if that is 0."""
+    """Subtracts each column's median and divides by its interquartile range, if above 0."""
 
     needs = "rows"
 

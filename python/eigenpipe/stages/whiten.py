@@ -23,7 +23,7 @@ class Whiten(Stage):
     """
 
     needs = "covariance"
-    _role = "whiten"
+    role = "whiten"
 
     def __init__(self, epsilon: float = 0.0) -> None:
         self.epsilon = epsilon

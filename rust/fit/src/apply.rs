@@ -26,7 +26,12 @@ impl Applier {
             && out.len() == source.n_rows() * model.n_outputs();
         if let Some(stored) = source.sparse().filter(|_| fits) {
             let (stored, rest) = stored.through(model.steps())?;
-            let fold = || Model::new(model.n_inputs(), rest.to_vec(), false).ok()?.as_affine().and_then(fold_center);
+            let fold = || {
+                Model::new(model.n_inputs(), rest.to_vec(), false)
+                    .ok()?
+                    .as_affine()
+                    .and_then(fold_center)
+            };
             if let Some(map) = self.folded.get_or_init(fold) {
                 sparse::project(&stored.less(&map.center)?, map, out)?;
                 // Otherwise the dense path finds the entry that is to blame.
@@ -42,11 +47,22 @@ impl Applier {
 /// Moves a dense map's centre into its offset, except where that would cancel many digits.
 fn fold_center(mut map: Fused) -> Option<Fused> {
     let matrix = map.matrix.as_ref()?;
-    let largest = |row: &[f64]| row.iter().fold(0.0, |largest: f64, weight| largest.max(weight.abs()));
-    let sizes: Vec<f64> = map.center.iter().enumerate().map(|(column, center)| center.abs() * largest(matrix.row(column))).collect();
+    let largest =
+        |row: &[f64]| row.iter().fold(0.0, |largest: f64, weight| largest.max(weight.abs()));
+    let sizes: Vec<f64> = map
+        .center
+        .iter()
+        .enumerate()
+        .map(|(column, center)| center.abs() * largest(matrix.row(column)))
+        .collect();
     let median = *sizes.clone().select_nth_unstable_by(sizes.len() / 2, f64::total_cmp).1;
     let most = if median > 0.0 { (1e6 * median).min(1e3) } else { 1e3 };
-    let moved: Vec<f64> = map.center.iter().zip(&sizes).map(|(&center, &size)| if size > most { 0.0 } else { -center }).collect();
+    let moved: Vec<f64> = map
+        .center
+        .iter()
+        .zip(&sizes)
+        .map(|(&center, &size)| if size > most { 0.0 } else { -center })
+        .collect();
     map.offset = map.at_deviation(&moved);
     map.center.iter_mut().zip(moved).for_each(|(center, moved)| *center += moved);
     Some(map)
