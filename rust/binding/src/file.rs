@@ -37,6 +37,7 @@ pub fn from_labels(labels: Option<Vec<Label>>) -> Labels {
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(write_model, module)?)?;
     module.add_function(wrap_pyfunction!(read_model, module)?)?;
+    module.add_function(wrap_pyfunction!(crate::step::fused_steps, module)?)?;
     module.add_function(wrap_pyfunction!(write_file, module)?)
 }
 
@@ -81,7 +82,7 @@ fn write_file(py: Python, path: PathBuf, bytes: &[u8]) -> PyResult<()> {
     py.detach(|| replace_file(&path, bytes)).map_err(|error| match error.raw_os_error() {
         Some(code) => pyo3::exceptions::PyOSError::new_err((
             code,
-            error.kind().to_string(),
+            error.to_string().replace(&format!(" (os error {code})"), ""),
             path.into_os_string(),
         )),
         None => error.into(),

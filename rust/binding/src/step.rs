@@ -1,13 +1,14 @@
 use std::sync::Arc;
 
 use eigenpipe_fit::linalg::{pseudo_inverse, to_array};
-use eigenpipe_runtime::{self as runtime, Affine, Kernel, KernelMap, Linear};
+use eigenpipe_runtime::{self as runtime, Affine, Kernel, KernelMap, Linear, Sweep};
 use numpy::{PyArray1, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 use crate::arrays::{from_matrix, to_matrix, to_vector};
+use crate::model::Model;
 use crate::work::{detached, load_lapack};
 
 /// One stage's fitted map.
@@ -18,6 +19,7 @@ pub fn unwrap_all(steps: &[Bound<Step>]) -> Vec<Arc<runtime::Step>> {
     steps.iter().map(|step| step.get().0.clone()).collect()
 }
 
+type Described<'py> = (&'static str, Bound<'py, PyDict>);
 type Vector<'py> = Option<PyReadonlyArray1<'py, f64>>;
 type Matrix<'py> = Option<PyReadonlyArray2<'py, f64>>;
 
@@ -118,6 +120,43 @@ impl Step {
         }
         Ok(parts)
     }
+}
+
+/// What the runtime does to a row, as kinds with their parts, and whether `f32` can do it.
+#[pyfunction]
+pub fn fused_steps<'py>(py: Python<'py>, model: &Model) -> PyResult<(Vec<Described<'py>>, bool)> {
+    let model = model.model();
+    let sweeps = py.detach(|| runtime::fuse(model.steps(), model.n_inputs()));
+    let suits_f32 = !model.needs_f64() && runtime::suits_f32(&sweeps);
+    let describe = |sweep| {
+        let parts = PyDict::new(py);
+        let kind = match sweep {
+            Sweep::Affine(map) => {
+                let affine = Affine {
+                    center: Some(map.center),
+                    scale: map.matrix.is_none().then_some(map.scale),
+                    linear: map.matrix.map(|matrix| Linear { matrix, inverse: None }),
+                    offset: Some(map.offset),
+                };
+                add_affine(&parts, &affine)?;
+                "affine"
+            }
+            Sweep::Impute(fill) => {
+                parts.set_item("fill", PyArray1::from_slice(py, fill))?;
+                "impute"
+            }
+            Sweep::Log1p => "log1p",
+            Sweep::Expm1 => "expm1",
+            Sweep::Normalize => "normalize",
+            Sweep::Kernel(kernel, landmarks) => {
+                parts.set_item("landmarks", from_matrix(py, landmarks)?)?;
+                parts.set_item("kernel", from_kernel(kernel))?;
+                "kernel"
+            }
+        };
+        Ok((kind, parts))
+    };
+    Ok((sweeps.into_iter().map(describe).collect::<PyResult<_>>()?, suits_f32))
 }
 
 pub fn to_kernel((name, gamma, coef0, degree): (String, f64, f64, u32)) -> PyResult<Kernel> {

@@ -23,10 +23,12 @@ pub enum Error {
          (up to {supported}). Upgrade eigenpipe."
     )]
     Newer { found: u64, supported: u64 },
+    /// A file could not be opened, read or written.
     #[error(transparent)]
     Io(#[from] std::io::Error),
 }
 
+/// The result of anything in this crate that can fail.
 pub type Result<T> = std::result::Result<T, Error>;
 
 /// Returns [`Error::Invalid`] with the formatted message unless the condition holds.

@@ -1,4 +1,33 @@
 //! Loads and applies fitted eigenpipe models, with no LAPACK, no Python and no threads.
+//!
+//! Fit a pipeline in Python and call its `save`. [`Model::load`] reads the file, and
+//! [`Model::transform`] maps row-major `f32` or `f64` rows into a slice of yours, with the bits
+//! that Python gives on the same machine.
+//!
+//! ```
+//! use eigenpipe_runtime::Model;
+//!
+//! # let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/golden/affine.safetensors");
+//! let model = Model::load(path)?;
+//! let rows = vec![0.5_f32; 3 * model.n_inputs()];
+//! let mut scores = vec![0.0; 3 * model.n_outputs()];
+//! model.transform(&rows, &mut scores)?;
+//!
+//! // Where no allocation is allowed, make a projector beforehand, one for each thread.
+//! let mut projector = model.projector::<f32>();
+//! let mut first = vec![0.0; model.n_outputs()];
+//! projector.transform(&rows[..model.n_inputs()], &mut first)?;
+//! assert_eq!(first, scores[..model.n_outputs()]);
+//! # Ok::<(), eigenpipe_runtime::Error>(())
+//! ```
+//!
+//! - **Threads.** The crate starts none. A [`Model`] is `Send + Sync`: share it, and give each
+//!   thread its own rows. A row has the same bits alone as in any batch.
+//! - **Columns** go by position. [`file::ModelFile`] has their labels in the model's order, and
+//!   the fitted attributes.
+//! - **Bad input** is an [`Error`], not a panic: a damaged, foreign or newer file, slices of the
+//!   wrong length, NaN or infinity.
+//! - **The way back** is another model, [`Model::inverse`].
 
 mod error;
 pub mod file;
@@ -13,10 +42,12 @@ mod step;
 
 pub use error::{Error, Result};
 #[doc(hidden)]
-pub use fuse::Fused;
+pub use fuse::{Fused, Sweep, fuse};
 pub use kernel::Real;
 pub use matrix::Matrix;
 pub use model::{Model, Projector};
 #[doc(hidden)]
 pub use ops::map_stored;
+#[doc(hidden)]
+pub use program::suits_f32;
 pub use step::{Affine, Kernel, KernelMap, Linear, Step};

@@ -2,6 +2,7 @@
 
 #[doc(hidden)]
 pub mod container;
+mod limits;
 mod model_file;
 mod replace;
 mod steps;

@@ -1,12 +1,13 @@
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use super::container::{self, Borrowed, Tensor, damaged};
-use super::{replace_file, steps};
-use crate::{Model, Result};
+use super::{limits, replace_file, steps};
+use crate::error::ensure;
+use crate::{Error, Model, Result};
 
 const KIND: &str = "model";
 const ATTRIBUTE_PREFIX: &str = "attributes.";
@@ -15,13 +16,16 @@ const ATTRIBUTE_PREFIX: &str = "attributes.";
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(untagged)]
 pub enum Label {
+    /// An integer label, which need not be the column's position.
     Integer(i64),
+    /// A name.
     Text(String),
 }
 
 /// Everything in a model file.
 #[derive(Debug)]
 pub struct ModelFile {
+    /// The map from input rows to output rows.
     pub model: Arc<Model>,
     /// The input columns, in the order that the model reads them, if it was fitted on a table.
     pub labels: Option<Vec<Label>>,
@@ -41,18 +45,41 @@ struct Content {
     description: serde_json::Value,
 }
 
+impl Content {
+    /// What the writer and the reader both insist on. `largest` is the size of the largest tensor.
+    fn check(&self, largest: usize) -> Result<()> {
+        limits::check_size(self.n_inputs, self.steps.len(), largest)?;
+        self.steps.iter().try_for_each(|step| limits::check_nesting(step.nesting()))?;
+        if let Some(labels) = &self.labels {
+            let distinct = labels.iter().collect::<HashSet<_>>().len();
+            ensure!(
+                labels.len() == self.n_inputs && distinct == self.n_inputs,
+                "each of the {} input columns needs a label of its own",
+                self.n_inputs
+            );
+        }
+        Ok(())
+    }
+}
+
 impl ModelFile {
+    /// Reads the file at `path`.
+    ///
     /// # Errors
-    /// [`Error::Io`](crate::Error::Io), or those of [`ModelFile::from_bytes`].
+    /// [`Error::Io`], or those of [`ModelFile::from_bytes`].
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         Self::from_bytes(&std::fs::read(path)?)
     }
 
+    /// Reads the contents of a file, which need not be trusted.
+    ///
     /// # Errors
-    /// [`Error::Foreign`](crate::Error::Foreign), [`Error::Damaged`](crate::Error::Damaged) or
-    /// [`Error::Newer`](crate::Error::Newer).
+    /// [`Error::Foreign`], [`Error::Damaged`] or
+    /// [`Error::Newer`].
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
         let (content, mut tensors) = container::read::<Content>(KIND, bytes)?;
+        let largest = tensors.values().map(|tensor| tensor.values.len()).max().unwrap_or(0);
+        content.check(largest).map_err(damaged)?;
         let mut steps = Vec::new();
         for (index, record) in content.steps.into_iter().enumerate() {
             steps.push(Arc::new(steps::read(record, &format!("steps.{index}"), &mut tensors)?));
@@ -63,13 +90,6 @@ impl ModelFile {
                 .strip_prefix(ATTRIBUTE_PREFIX)
                 .ok_or_else(|| damaged(format!("no step uses tensor {name:?}")))?;
             attributes.insert(attribute.to_owned(), tensor);
-        }
-        // The mean also ties the width to bytes that are really in the file.
-        if attributes.get("mean").is_none_or(|mean| mean.shape != [content.n_inputs]) {
-            return Err(damaged("it lacks a mean for each input column"));
-        }
-        if content.labels.as_ref().is_some_and(|labels| labels.len() != content.n_inputs) {
-            return Err(damaged("it lacks a label for each input column"));
         }
         let model = Model::new(content.n_inputs, steps, content.needs_f64).map_err(damaged)?;
         Ok(Self {
@@ -83,7 +103,7 @@ impl ModelFile {
     /// The same contents always give the same bytes.
     ///
     /// # Errors
-    /// [`Error::Invalid`](crate::Error::Invalid) if the contents pass a limit of the format.
+    /// [`Error::Invalid`] if the contents pass a limit of the format.
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
         let mut tensors = Borrowed::new();
         for (name, tensor) in &self.attributes {
@@ -102,13 +122,17 @@ impl ModelFile {
             labels: self.labels.clone(),
             description: self.description.clone(),
         };
+        let largest = tensors.values().map(|(_, values)| values.len()).max().unwrap_or(0);
+        content
+            .check(largest)
+            .map_err(|error| Error::Invalid(format!("cannot write the model: {error}")))?;
         container::write(KIND, &content, &tensors)
     }
 
     /// Replaces the file at `path` in one step: a failure leaves the old one whole.
     ///
     /// # Errors
-    /// [`Error::Io`](crate::Error::Io), or those of [`ModelFile::to_bytes`].
+    /// [`Error::Io`], or those of [`ModelFile::to_bytes`].
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
         Ok(replace_file(path.as_ref(), &self.to_bytes()?)?)
     }

@@ -6,17 +6,22 @@ pub fn replace_file(path: &Path, bytes: &[u8]) -> io::Result<()> {
     // Follow a symbolic link, as an ordinary write would.
     let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
     let folder = path.parent().unwrap_or(&path);
+    let old = path.metadata().ok();
+    if old.as_ref().is_some_and(|old| !old.is_file() && !old.is_dir()) {
+        // Renaming would put a plain file in the place of the device or pipe.
+        return Err(io::Error::other(format!("{} is not a regular file", path.display())));
+    }
     // Opened as any new file is, so that the umask decides who may read it.
     let mut file = tempfile::Builder::new()
         .prefix(".eigenpipe-")
         .make_in(folder, |path| std::fs::File::create_new(path))?;
-    if let Ok(old) = path.metadata() {
+    if let Some(old) = old {
         file.as_file().set_permissions(old.permissions())?;
     }
-    file.write_all(bytes)?;
+    file.as_file_mut().write_all(bytes)?;
     file.as_file().sync_all()?;
     file.persist(&path)?;
-    #[cfg(unix)]
-    std::fs::File::open(folder)?.sync_all()?;
+    // The new file is in place, so a folder that cannot be opened or synced is no failure.
+    let _ = std::fs::File::open(folder).and_then(|folder| folder.sync_all());
     Ok(())
 }

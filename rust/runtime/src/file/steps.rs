@@ -2,60 +2,93 @@
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
+use serde::de::Error as _;
+use serde::{Deserialize, Deserializer, Serialize};
 
 use super::container::{Borrowed, Tensor, damaged};
 use crate::{Affine, Kernel, KernelMap, Linear, Matrix, Result, Step};
 
-#[derive(Serialize, Deserialize)]
-#[serde(tag = "kind", rename_all = "snake_case", deny_unknown_fields)]
-pub enum Record {
+#[derive(Clone, Copy, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Kind {
     Affine,
     Impute,
     Log1p,
     Expm1,
     Normalize,
-    Kernel { kernel: Kernel, inverse: Option<Box<Record>> },
+    Kernel,
+}
+
+// Not a tagged enum, in which serde lets unknown keys pass beside a variant without fields.
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Record {
+    kind: Kind,
+    #[serde(default, skip_serializing_if = "Option::is_none", deserialize_with = "strict_kernel")]
+    kernel: Option<Kernel>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    inverse: Option<Box<Record>>,
+}
+
+/// Refuses parameters for the cosine kernel, which has none.
+fn strict_kernel<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> std::result::Result<Option<Kernel>, D::Error> {
+    let fields = serde_json::Map::deserialize(deserializer)?;
+    match Kernel::deserialize(&fields).map_err(D::Error::custom)? {
+        Kernel::Cosine if fields.len() > 1 => Err(D::Error::custom("cosine takes no parameters")),
+        kernel => Ok(Some(kernel)),
+    }
+}
+
+impl Record {
+    /// The number of inverses inside one another.
+    pub fn nesting(&self) -> usize {
+        std::iter::successors(self.inverse.as_deref(), |record| record.inverse.as_deref()).count()
+    }
 }
 
 /// Adds a step's tensors under `prefix` and returns the rest of it.
 pub fn write<'a>(step: &'a Step, prefix: &str, tensors: &mut Borrowed<'a>) -> Record {
     let mut writer = Writer { prefix, tensors };
-    match step {
+    let (mut kernel, mut inverse) = (None, None);
+    let kind = match step {
         Step::Affine(affine) => {
             writer.affine(affine);
-            Record::Affine
+            Kind::Affine
         }
         Step::Impute(fill) => {
             writer.vector("fill", Some(fill));
-            Record::Impute
+            Kind::Impute
         }
-        Step::Log1p => Record::Log1p,
-        Step::Expm1 => Record::Expm1,
-        Step::Normalize => Record::Normalize,
+        Step::Log1p => Kind::Log1p,
+        Step::Expm1 => Kind::Expm1,
+        Step::Normalize => Kind::Normalize,
         Step::Kernel(map) => {
             writer.matrix("landmarks", Some(&map.landmarks));
             writer.affine(&map.map);
-            let inverse = map
-                .inverse
-                .as_ref()
-                .map(|inverse| Box::new(write(inverse, &format!("{prefix}.back"), tensors)));
-            Record::Kernel { kernel: map.kernel, inverse }
+            kernel = Some(map.kernel);
+            inverse = map.inverse.as_ref();
+            Kind::Kernel
         }
-    }
+    };
+    let inverse = inverse.map(|step| Box::new(write(step, &format!("{prefix}.back"), tensors)));
+    Record { kind, kernel, inverse }
 }
 
 /// Rebuilds a step, removing its tensors from `tensors`.
 pub fn read(record: Record, prefix: &str, tensors: &mut BTreeMap<String, Tensor>) -> Result<Step> {
     let mut reader = Reader { prefix, tensors };
     let missing = |part| damaged(format!("tensor {prefix}.{part} is missing"));
-    Ok(match record {
-        Record::Affine => Step::Affine(reader.affine()?),
-        Record::Impute => Step::Impute(reader.vector("fill")?.ok_or_else(|| missing("fill"))?),
-        Record::Log1p => Step::Log1p,
-        Record::Expm1 => Step::Expm1,
-        Record::Normalize => Step::Normalize,
-        Record::Kernel { kernel, inverse } => {
+    Ok(match (record.kind, record.kernel, record.inverse) {
+        (Kind::Affine, None, None) => Step::Affine(reader.affine()?),
+        (Kind::Impute, None, None) => {
+            Step::Impute(reader.vector("fill")?.ok_or_else(|| missing("fill"))?)
+        }
+        (Kind::Log1p, None, None) => Step::Log1p,
+        (Kind::Expm1, None, None) => Step::Expm1,
+        (Kind::Normalize, None, None) => Step::Normalize,
+        (Kind::Kernel, Some(kernel), inverse) => {
             let landmarks = reader.matrix("landmarks")?.ok_or_else(|| missing("landmarks"))?;
             let map = reader.affine()?;
             let inverse = inverse
@@ -63,6 +96,7 @@ pub fn read(record: Record, prefix: &str, tensors: &mut BTreeMap<String, Tensor>
                 .transpose()?;
             Step::Kernel(Box::new(KernelMap { kernel, landmarks, map, inverse }))
         }
+        _ => return Err(damaged(format!("the keys of {prefix} are not those of its kind"))),
     })
 }
 
