@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -11,9 +12,14 @@ import numpy as np
 from ._parameters import REGISTRY, Parameters, Snapshot
 
 ENTRY_POINT_GROUP = "eigenpipe.stages"
-#: Levels of lists, dictionaries and stages inside one another.
-MAX_DEPTH = 32
+#: Levels of JSON lists and objects inside one another. A pipeline takes three.
+MAX_DEPTH = 100
 MAX_VALUES = 10_000_000
+MAX_CONTAINERS = 500_000
+MAX_HEX_DIGITS = 256
+_DTYPES = frozenset(np.dtype(code).name for code in "?bBhHiIqQefd")
+
+Build = Callable[[str, dict[str, Any], dict[str, Any]], Any]
 
 
 class Foreign(Parameters):
@@ -22,8 +28,33 @@ class Foreign(Parameters):
     config: dict[str, Any]
 
 
-def encode(value: Any, where: str = "the stage", depth: int = 0) -> Any:
-    """A snapshot, or one of its parameters, as JSON values."""
+def _check_size(config: Any) -> None:
+    """Refuses a tree that is too deep or too large. A shared part counts each time it appears."""
+    pending = [(config, 1)] if isinstance(config, list | dict) else []
+    values = containers = 0
+    while pending:
+        container, depth = pending.pop()
+        if depth > MAX_DEPTH:
+            raise ValueError(f"The configuration is nested over {MAX_DEPTH} deep, or holds itself.")
+        items = container.values() if isinstance(container, dict) else container
+        inner = [(item, depth + 1) for item in items if isinstance(item, (list, dict))]
+        values, containers = values + len(items), containers + len(inner)
+        if values > MAX_VALUES or containers > MAX_CONTAINERS:
+            raise ValueError(
+                f"The configuration is too large: the limit is {MAX_VALUES} values, of which "
+                f"{MAX_CONTAINERS} may be lists and dicts."
+            )
+        pending += inner
+
+
+def encode(stage: Snapshot | None) -> Any:
+    """A snapshot as JSON values, which `decode` is sure to accept."""
+    config = _encode(stage, "the stage", 0)
+    _check_size(config)
+    return config
+
+
+def _encode(value: Any, where: str, depth: int) -> Any:
     if depth > MAX_DEPTH:
         raise ValueError(f"Cannot save {where}: it is nested over {MAX_DEPTH} deep.")
     if isinstance(value, Snapshot):
@@ -31,90 +62,82 @@ def encode(value: Any, where: str = "the stage", depth: int = 0) -> Any:
             return value.params["config"]
         name = value.cls.__name__
         params = {
-            key: encode(item, f"parameter {key!r} of {name}", depth + 1)
+            key: _encode(item, f"parameter {key!r} of {name}", depth + 1)
             for key, item in value.params.items()
         }
         return {"stage": value.cls._qualified_name, "params": params}
-    if isinstance(value, np.bool_ | np.integer | np.floating):
+    if isinstance(value, np.bool_ | np.integer | np.floating | np.str_):
         value = value.item()
     if isinstance(value, float) and not math.isfinite(value):
         return {"float": str(value)}
     if value is None or isinstance(value, bool | float | str):
         return value
-    if isinstance(value, int):
+    if isinstance(value, int) and len(hex(value)) <= MAX_HEX_DIGITS:
         return value if abs(value) < 2**63 else {"int": hex(value)}
     if isinstance(value, list | tuple):
-        items = [encode(item, where, depth + 1) for item in value]
+        items = [_encode(item, where, depth + 1) for item in value]
         return items if isinstance(value, list) else {"tuple": items}
     if isinstance(value, dict):
+        return {"dict": [_encode(list(pair), where, depth) for pair in value.items()]}
+    if isinstance(value, np.ndarray) and value.dtype.name in _DTYPES:
         return {
-            "dict": [[encode(part, where, depth + 1) for part in item] for item in value.items()]
-        }
-    if isinstance(value, np.ndarray) and value.dtype.kind in "fiub" and value.itemsize <= 8:
-        return {
-            "array": encode(value.ravel().tolist(), where, depth),
+            "array": _encode(value.ravel().tolist(), where, depth),
             "dtype": value.dtype.name,
             "shape": list(value.shape),
         }
     raise ValueError(
-        f"Cannot save {where}: a {type(value).__name__} is not a JSON value, an array of numbers "
-        "or a stage."
+        f"Cannot save {where}: this {type(value).__name__} is not a JSON value, an array of "
+        "numbers or a stage."
     )
 
 
-class Decoder:
-    """Rebuilds what `encode` gave, calling `build(name, params, config)` for each stage."""
-
-    def __init__(self, build: Callable[[str, dict[str, Any], dict[str, Any]], Any]) -> None:
-        self.build = build
-        self.values = 0
-
-    def stage(self, config: Any) -> Any:
-        if not (isinstance(config, dict) and "stage" in config):
-            raise ValueError(f"A configuration is a dict with the key 'stage', not {config!r:.80}.")
-        try:
-            return self._decode(config, 0)
-        except (TypeError, OverflowError) as error:
-            raise ValueError(f"The configuration is not valid: {error}") from error
-
-    def _decode(self, value: Any, depth: int) -> Any:
-        self.values += 1
-        if depth > MAX_DEPTH or self.values > MAX_VALUES:
-            raise ValueError(
-                f"The configuration is nested over {MAX_DEPTH} deep or has over {MAX_VALUES} values."
-            )
-        match value:
-            case None | bool() | int() | float() | str():
-                return value
-            case list():
-                return [self._decode(item, depth + 1) for item in value]
-            case {"stage": str(name), **rest} if rest.keys() <= {"params"} and isinstance(
-                params := rest.get("params", {}), dict
-            ):
-                return self.build(
-                    name,
-                    {key: self._decode(item, depth + 1) for key, item in params.items()},
-                    dict(value),
-                )
-            case {"float": "nan" | "inf" | "-inf" as text} if len(value) == 1:
-                return float(text)
-            case {"int": str(digits)} if len(value) == 1:
-                return int(digits, 16)
-            case {"tuple": list(items)} if len(value) == 1:
-                return tuple(self._decode(items, depth))
-            case {"dict": list(pairs)} if len(value) == 1:
-                return dict(self._decode(pair, depth) for pair in pairs)
-            case {"array": list(items), "dtype": str(dtype), "shape": list(shape)} if (
-                len(value) == 3 and dtype in _DTYPES
-            ):
-                return np.array(self._decode(items, depth), dtype).reshape(shape)
-        keys = f" with keys {list(value)[:4]!r:.80}" if isinstance(value, dict) else ""
+def decode(config: Any, build: Build) -> Any:
+    """The stage that `encode` described, calling `build(name, params, config)` for each one."""
+    if not (isinstance(config, dict) and "stage" in config):
         raise ValueError(
-            f"The configuration holds a {type(value).__name__}{keys} that means nothing."
+            f"A configuration is a dict with the key 'stage', as to_config gives, not {_kind(config)}."
         )
+    _check_size(config)
+    try:
+        return _decode(config, build)
+    except (TypeError, ArithmeticError) as error:
+        raise ValueError(f"The configuration is not valid: {error}") from error
 
 
-_DTYPES = frozenset(np.dtype(code).name for code in "?bBhHiIqQefd")
+def _decode(value: Any, build: Build) -> Any:
+    match value:
+        case None | int() | float() | str():
+            return value
+        case list():
+            return [_decode(item, build) for item in value]
+        case {"stage": str(name), **rest} if rest.keys() <= {"params"} and isinstance(
+            params := rest.get("params", {}), dict
+        ):
+            return build(name, {key: _decode(item, build) for key, item in params.items()}, value)
+        case {"float": "nan" | "inf" | "-inf" as text} if len(value) == 1:
+            return float(text)
+        case {"int": str(digits)} if len(value) == 1 and len(digits) <= MAX_HEX_DIGITS:
+            return int(digits, 16)
+        case {"tuple": list(items)} if len(value) == 1:
+            return tuple(_decode(items, build))
+        case {"dict": list(pairs)} if len(value) == 1 and all(type(pair) is list for pair in pairs):
+            return dict(_decode(pairs, build))
+        case {"array": list(items), "dtype": str(dtype), "shape": list(shape)} if (
+            len(value) == 3 and dtype in _DTYPES
+        ):
+            numbers = _decode(items, build)
+            if all(isinstance(number, (int, float)) for number in numbers):
+                with np.errstate(over="raise"):
+                    return np.array(numbers, dtype).reshape(shape)
+    raise ValueError(f"The configuration holds {_kind(value)}, which it cannot use.")
+
+
+def _kind(value: Any) -> str:
+    """Describes a value without `repr`, which may be endless."""
+    if not isinstance(value, dict):
+        return f"a value of type {type(value).__name__}"
+    keys = [key[:40] if isinstance(key, str) else ... for key in islice(value, 4)]
+    return f"a dict with the keys {keys}"
 
 
 def find_class(name: str) -> type[Parameters]:
@@ -130,7 +153,7 @@ def find_class(name: str) -> type[Parameters]:
                     return REGISTRY[listed._qualified_name]
     if name not in REGISTRY:
         raise ValueError(
-            f"The stage {name!r} is unknown. Import the module that defines it, or install a "
+            f"The stage {name[:200]!r} is unknown. Import the module that defines it, or install a "
             f"package that lists it in the entry-point group {ENTRY_POINT_GROUP!r}."
         )
     return REGISTRY[name]

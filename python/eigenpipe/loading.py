@@ -1,5 +1,6 @@
 """Stages from files, bytes and configurations."""
 
+import os
 from collections.abc import Sequence
 from typing import Any
 
@@ -31,15 +32,20 @@ def _build(name: str, params: dict[str, Any], config: dict[str, Any]) -> Any:
 
 def _build_if_known(name: str, params: dict[str, Any], config: dict[str, Any]) -> Any:
     try:
-        return REGISTRY[name](**params)
-    except (KeyError, TypeError, ValueError):
+        stage = REGISTRY[name](**params)
+        stage._own_params()
+    except Exception:
         # A plugin that is absent, or whose constructor has changed, must not lock its model away.
         return UnknownStage(config)
+    return stage
 
 
 def from_config(config: dict[str, Any]) -> Stage:
-    """The unfitted stage that `to_config` described. Installed plugins are imported as needed."""
-    stage: Stage = _config.Decoder(_build).stage(config)
+    """The unfitted stage that `to_config` described. Installed plugins are imported as needed.
+
+    Anything else is a `ValueError`, as is one nested over 100 deep or with over 10 million values.
+    """
+    stage: Stage = _config.decode(config, _build)
     return stage
 
 
@@ -49,11 +55,14 @@ def from_bytes(data: bytes | bytearray | memoryview) -> Stage:
     A damaged, foreign or newer file is a `ValueError` that says which.
     """
     fitted, config = Fitted.read(data if isinstance(data, bytes) else bytes(memoryview(data)))
-    stage: Stage = _config.Decoder(_build_if_known).stage(config)
+    try:
+        stage: Stage = _config.decode(config, _build_if_known)
+    except ValueError as error:
+        raise ValueError(f"the file is damaged: its stages cannot be read. {error}") from None
     return stage._swap(State(stage._snapshot(), fitted, direct=stage._container() == "default"))
 
 
 def load(path: Path) -> Stage:
     """The fitted stage that `save` wrote. See `from_bytes`."""
-    with open(path, "rb") as file:
+    with open(os.fspath(path), "rb") as file:
         return from_bytes(file.read())

@@ -1,0 +1,113 @@
+"""docs/format.md, implemented with NumPy and the standard library alone."""
+
+import json
+import zlib
+
+import numpy as np
+
+MARK = rb"{\"checksum\":\""
+
+
+def sealed(data):
+    """The file with its checksum made right."""
+    start = data.index(MARK) + len(MARK)
+    before, after = data[:start], data[start + 8 :]
+    return before + b"%08x" % zlib.crc32(before + b"00000000" + after) + after
+
+
+def read(data):
+    """The JSON entry and the tensors."""
+    assert sealed(data) == data
+    start = 8 + int.from_bytes(data[:8], "little")
+    header = json.loads(data[8:start])
+    entry = json.loads(header.pop("__metadata__")["eigenpipe"])
+    tensors = {
+        name: np.frombuffer(data[start:][slice(*info["data_offsets"])], "<f8").reshape(
+            info["shape"]
+        )
+        for name, info in header.items()
+    }
+    return entry, tensors
+
+
+def write(entry, tensors, **other_metadata):
+    """A file with a right checksum, whatever it holds. A tensor may be given as an empty shape."""
+    compact = {"separators": (",", ":")}
+    header = {"__metadata__": {"eigenpipe": json.dumps(entry, **compact), **other_metadata}}
+    body = b""
+    for name, tensor in tensors.items():
+        shape, values = (tensor, b"") if type(tensor) is tuple else (tensor.shape, tensor.tobytes())
+        offsets = [len(body), len(body) + len(values)]
+        dtype = "F64" if type(tensor) is tuple else f"F{8 * tensor.itemsize}"
+        header[name] = {"dtype": dtype, "shape": shape, "data_offsets": offsets}
+        body += values
+    text = json.dumps(header, **compact).encode()
+    return sealed(len(text).to_bytes(8, "little") + text + body)
+
+
+def _unit(x):
+    length = np.linalg.norm(x, axis=1, keepdims=True)
+    return x / np.where(length == 0, 1, length)
+
+
+def _likeness(kernel, x, landmarks):
+    match kernel["name"]:
+        case "rbf":
+            return np.exp(-kernel["gamma"] * ((x[:, None] - landmarks) ** 2).sum(axis=2))
+        case "polynomial":
+            return (kernel["gamma"] * x @ landmarks.T + kernel["coef0"]) ** kernel["degree"]
+        case "cosine":
+            return _unit(x) @ _unit(landmarks).T
+
+
+def _parts(tensors, prefix):
+    return {name.removeprefix(prefix): tensors[name] for name in tensors if name.startswith(prefix)}
+
+
+def _forward(step, parts, x):
+    match step["kind"]:
+        case "impute":
+            return np.where(np.isnan(x), parts["fill"], x)
+        case "log1p":
+            return np.sign(x) * np.log1p(abs(x))
+        case "expm1":
+            return np.sign(x) * np.expm1(abs(x))
+        case "normalize":
+            return _unit(x)
+        case "kernel":
+            x = _likeness(step["kernel"], x, parts["landmarks"])
+    x = (x - parts.get("center", 0)) * parts.get("scale", 1)
+    return (x @ parts["matrix"] if "matrix" in parts else x) + parts.get("offset", 0)
+
+
+def _backward(step, parts, y):
+    match step["kind"]:
+        case "impute" | "normalize":
+            return y
+        case "log1p" | "expm1":
+            return _forward({"kind": "expm1" if step["kind"] == "log1p" else "log1p"}, {}, y)
+        case "kernel":
+            return _forward(step["inverse"], _parts(parts, "back."), y)
+    y = y - parts.get("offset", 0)
+    if "matrix" in parts:
+        y = y @ parts.get("inverse", parts["matrix"].T)
+    scale = parts.get("scale", 1)
+    return y / np.where(scale == 0, np.inf, scale) + parts.get("center", 0)
+
+
+def _steps(data):
+    entry, tensors = read(data)
+    steps = enumerate(entry["content"]["steps"])
+    return [(step, _parts(tensors, f"steps.{index}.")) for index, step in steps]
+
+
+def transform(data, x):
+    for step, parts in _steps(data):
+        x = _forward(step, parts, np.asarray(x, np.float64))
+    return x
+
+
+def inverse_transform(data, y):
+    for step, parts in reversed(_steps(data)):
+        y = _backward(step, parts, np.asarray(y, np.float64))
+    return y

@@ -1,0 +1,84 @@
+"""Adds the golden files that are missing: `PYTHONPATH=tests python tests/golden/make.py`.
+
+A file that exists is never written again, since every later release must read it as it is. The
+expected numbers come from the specification and from NumPy, not from eigenpipe.
+"""
+
+import json
+from pathlib import Path
+
+import eigenpipe as ep
+import format_reference
+import numpy as np
+import pandas as pd
+
+FOLDER = Path(__file__).parent
+RNG = np.random.default_rng(1)
+TRAINING = (RNG.normal(size=(12, 3)) @ RNG.normal(size=(3, 3)) + [1, -2, 0.5]).round(2)
+ROWS = np.array([[0.5, -1.25, 2.0], [0.0, 0.0, 0.0], [-3.0, 1e-3, 0.25]])
+
+
+class Landmarks(ep.Stage):
+    """A kernel step with arbitrary weights. Only "rbf" has a way back, through another kernel."""
+
+    needs = "nothing"
+    affine = False
+
+    def __init__(self, kernel):
+        self.kernel = kernel
+
+    def learn(self, summary):
+        rng = np.random.default_rng(2)
+        then = ep.Affine(*rng.normal(size=(2, 4)), rng.normal(size=(4, 2)), rng.normal(size=2))
+        back = ep.Affine(matrix=rng.normal(size=(5, 3)))
+        inverse = ep.KernelMap("rbf", rng.normal(size=(5, 2)), back, gamma=0.5)
+        return ep.KernelMap(
+            self.kernel,
+            TRAINING[:4],
+            then,
+            gamma=0.25,
+            coef0=-0.5,
+            inverse=inverse if self.kernel == "rbf" else None,
+        )
+
+
+def fitted(*stages, X=TRAINING):
+    return ep.Pipeline(stages).fit(X).to_bytes()
+
+
+def models():
+    labelled = pd.DataFrame(TRAINING, columns=["height", 7, 'µ "x"'])
+    yield "affine", fitted(ep.PCA(2, standardize=True, whiten=True), X=labelled)
+    yield "affine_with_inverse", fitted(ep.Whiten(0.1))
+    yield "impute", fitted(ep.Impute())
+    yield "log1p", fitted(ep.Log1p())
+    # No stage learns this step: it is what the inverse of a model holds.
+    entry, tensors = format_reference.read(fitted(ep.Log1p()))
+    entry["content"]["steps"] = [{"kind": "expm1"}]
+    yield "expm1", format_reference.write(entry, tensors)
+    yield "normalize", fitted(ep.Normalize())
+    for kernel in ("rbf", "polynomial", "cosine"):
+        yield f"kernel_{kernel}", fitted(Landmarks(kernel))
+
+
+def add(name, data, **expected):
+    path = FOLDER / f"{name}.safetensors"
+    if not path.exists():
+        path.write_bytes(data)
+        lines = (
+            f'"{key}": {json.dumps(np.where(np.isnan(values), None, values).tolist())}'
+            for key, values in expected.items()
+        )
+        path.with_suffix(".json").write_text("{\n  " + ",\n  ".join(lines) + "\n}\n")
+
+
+if __name__ == "__main__":
+    for name, data in models():
+        rows = np.where(np.eye(3), np.nan, ROWS) if name == "impute" else ROWS
+        expected = {"input": rows, "output": format_reference.transform(data, rows)}
+        if name not in ("kernel_polynomial", "kernel_cosine"):
+            expected["restored"] = format_reference.inverse_transform(data, expected["output"])
+        add(name, data, **expected)
+    for name, rows in [("summary", TRAINING), ("summary_of_rows", TRAINING[:2, [0, 1, 2] * 3])]:
+        summary = ep.Summary.of(rows).to_bytes()
+        add(name, summary, count=len(rows), mean=rows.mean(axis=0), covariance=np.cov(rows.T))
