@@ -1,1 +1,1 @@
-
+from .conversion import from_sklearn as from_sklearn

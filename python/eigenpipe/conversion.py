@@ -1,0 +1,207 @@
+"""Fitted scikit-learn estimators as fitted stages."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from . import _core
+from ._errors import bad_parameter, is_number, not_fitted
+from ._fitted import Fitted
+from ._state import State
+from ._types import Array
+from .pipeline import Pipeline
+from .stage import Stage
+from .stages.pca import PCA
+from .stages.scaling import Center, MinMaxScale, Scale, Standardize
+from .steps import Affine
+from .summary import Summary
+
+#: A score this many times smaller than the terms that it sums is computed in float64.
+MAX_CANCELLATION = 1e3
+
+
+class UnitVariance(Standardize):
+    """`Standardize` without the centring: what `StandardScaler(with_mean=False)` becomes."""
+
+    def learn(self, summary: Summary) -> Affine:
+        return Affine(scale=super().learn(summary).scale)
+
+
+class RangeScale(MinMaxScale):
+    """`MinMaxScale` onto [`low`, `high`]: what a `MinMaxScaler` with another range becomes."""
+
+    def __init__(self, low: float, high: float) -> None:
+        self.low = low
+        self.high = high
+
+    def validate(self) -> None:
+        if not (is_number(self.low) and is_number(self.high) and self.low < self.high):
+            raise bad_parameter(self, "high", f"a finite number above low={self.low!r}")
+
+    def learn(self, summary: Summary) -> Affine:
+        unit = super().learn(summary)
+        scale = np.multiply(np.asarray(unit.scale), self.high - self.low)
+        return Affine(unit.center, scale, offset=np.full(summary.n_features, float(self.low)))
+
+
+def _floats(values: Any) -> Array:
+    return np.array(values, np.float64)
+
+
+def _count(estimator: Any) -> int:
+    """Scalers count each column by itself when there are gaps, and sum the weights if given any."""
+    seen = getattr(estimator, "n_samples_", None) or estimator.n_samples_seen_
+    return max(1, round(float(np.max(seen))))
+
+
+class _Conversion:
+    """The stages and steps so far, and what the estimators tell of the training data."""
+
+    def __init__(self, width: int) -> None:
+        self.width = width
+        self.stages: list[Stage] = []
+        self.steps: list[_core.Step] = []
+        self.attributes: dict[str, Any] = {}
+        self.pca: int | None = None
+        self.prefix: str | None = None
+        self.needs_f64 = False
+        #: That of each column that the next estimator sees, if it is known.
+        self.variance: Array | None = None
+
+    def model(self) -> _core.Model:
+        return _core.Model(self.width, self.steps, self.needs_f64)
+
+    def _append(self, step: Affine) -> None:
+        self.steps.append(step._compile())
+        if self.variance is not None and step.scale is not None:
+            self.variance = self.variance * np.square(step.scale)
+
+    def _learn_mean(self, mean: Any) -> None:
+        """Takes the input's mean from the first estimator that knows the mean of its own input."""
+        if "mean" not in self.attributes and mean is not None:
+            back = self.model().inverse()
+            self.attributes["mean"] = back.apply(_core.Source(_floats(mean)), None).ravel()
+
+    def _learn_variance(self, estimator: Any) -> None:
+        if getattr(estimator, "var_", None) is not None:
+            count = _count(estimator)
+            self.variance = _floats(estimator.var_) * count / max(1, count - 1)
+
+    def add_standard_scaler(self, scaler: Any) -> None:
+        self._learn_mean(scaler.mean_)
+        self._learn_variance(scaler)
+        if scaler.with_std:
+            self.stages.append(Standardize(ddof=0) if scaler.with_mean else UnitVariance(ddof=0))
+        else:
+            self.stages.append(Center() if scaler.with_mean else Scale({}))
+        center = scaler.mean_ if scaler.with_mean else None
+        scale = 1 / _floats(scaler.scale_) if scaler.with_std else np.ones(scaler.n_features_in_)
+        self._append(Affine(center, scale))
+
+    def add_min_max_scaler(self, scaler: Any) -> None:
+        if scaler.clip:
+            raise ValueError("clip=True is not an affine map")
+        low, high = map(float, scaler.feature_range)
+        self.stages.append(MinMaxScale() if (low, high) == (0, 1) else RangeScale(low, high))
+        center, scale = _floats(scaler.data_min_), _floats(scaler.scale_)
+        self._append(Affine(center, scale, offset=scaler.min_ + center * scale))
+
+    def add_pca(self, pca: Any) -> None:
+        self._learn_mean(pca.mean_)
+        self._learn_variance(pca)
+        axes, values = _floats(pca.components_), _floats(pca.explained_variance_)
+        if len(values) == 0:
+            raise ValueError("it keeps no component")
+        total = values.sum() / _floats(pca.explained_variance_ratio_).sum() if values.any() else 0.0
+        explained = values @ axes**2
+        if len(values) >= min(_count(pca) - 1, axes.shape[1]):
+            self.variance = explained
+        self.attributes.pop("column_variance", None)
+        if self.variance is not None:
+            self.attributes["column_variance"] = self.variance
+        self.attributes |= {
+            "explained_variance": values,
+            "spectrum": values,
+            "ranks": np.arange(len(values)),
+            "total_variance": total,
+            "noise_variance": max(0.0, float(pca.noise_variance_)),
+        }
+        # The dropped components add at most the last kept eigenvalue to a column's variance.
+        terms = axes**2 @ (explained + values[-1])
+        self.needs_f64 |= bool((terms > MAX_CANCELLATION**2 * values).any())
+
+        self.pca, self.prefix, self.variance = len(self.steps), type(pca).__name__.lower(), values
+        self.stages.append(PCA(pca.n_components, whiten=bool(pca.whiten)))
+        self._append(Affine(pca.mean_, matrix=axes.T, orthonormal=True))
+        if pca.whiten:
+            # scikit-learn divides a null component by epsilon, and the outputs must be its own.
+            least = np.finfo(pca.explained_variance_.dtype).eps
+            self._append(Affine(scale=1 / np.maximum(np.sqrt(values), least)))
+
+
+def _leaves(estimator: Any, path: Sequence[str]) -> Iterator[tuple[str, Any]]:
+    """Each estimator that does something, in order, with its name for a message."""
+    from sklearn import pipeline
+
+    if type(estimator) is pipeline.Pipeline:
+        for name, step in estimator.steps:
+            if step is not None and not (isinstance(step, str) and step == "passthrough"):
+                yield from _leaves(step, [*path, name])
+    else:
+        kind = type(estimator).__name__
+        yield f"step {'__'.join(path)!r} ({kind})" if path else kind, estimator
+
+
+def from_sklearn(fitted: Any) -> Stage:
+    """A fitted stage with the outputs of a fitted scikit-learn estimator, without a refit.
+
+    It takes `StandardScaler`, `MinMaxScaler`, `PCA`, `IncrementalPCA` and pipelines of them, nested
+    or with "passthrough" steps. Anything else, subclasses included, is a `ValueError` that names
+    the step. The axes keep scikit-learn's signs, and columns are matched by their fitted labels.
+    """
+    from sklearn import decomposition, preprocessing
+
+    converters = {
+        preprocessing.StandardScaler: _Conversion.add_standard_scaler,
+        preprocessing.MinMaxScaler: _Conversion.add_min_max_scaler,
+        decomposition.PCA: _Conversion.add_pca,
+        decomposition.IncrementalPCA: _Conversion.add_pca,
+    }
+    leaves = list(_leaves(fitted, ()))
+    if not leaves:
+        raise ValueError("Cannot convert a pipeline whose steps are all 'passthrough'.")
+    for name, estimator in leaves:
+        if type(estimator) not in converters:
+            raise ValueError(
+                f"Cannot convert {name}: from_sklearn takes scikit-learn's StandardScaler, "
+                "MinMaxScaler, PCA, IncrementalPCA and pipelines of them."
+            )
+    for name, estimator in leaves:
+        if not hasattr(estimator, "n_features_in_"):
+            raise type(not_fitted(estimator))(f"Cannot convert {name}: it is not fitted yet.")
+
+    first = leaves[0][1]
+    conversion = _Conversion(first.n_features_in_)
+    for name, estimator in leaves:
+        try:
+            converters[type(estimator)](conversion, estimator)
+            model = conversion.model()
+        except ValueError as error:
+            raise ValueError(f"Cannot convert {name}: {error}.") from None
+
+    names = getattr(first, "feature_names_in_", None)
+    # The last PCA's count of rows is the one that its singular values go by.
+    counted = [estimator for _, estimator in leaves if hasattr(estimator, "components_")] or [first]
+    result = Fitted(
+        model,
+        None if names is None else tuple(map(str, names)),
+        conversion.attributes,
+        _count(counted[-1]),
+        conversion.pca,
+        conversion.prefix,
+    )
+    stage = conversion.stages[0] if fitted is first else Pipeline(conversion.stages)
+    return stage._swap(State(stage._snapshot(), result))
