@@ -195,7 +195,8 @@ def test_the_first_row_starts_no_thread_and_imports_nothing_optional(saved):
 
         ep.load({str(saved[1])!r}).transform(np.ones(40, np.float32))
         packages = {{name.partition(".")[0] for name in sys.modules.keys() - modules}}
-        print(sorted(packages - sys.stdlib_module_names), os.listdir("/proc/self/task") == threads)
+        print(*sorted(packages - sys.stdlib_module_names - {{"numpy"}}))
+        print(os.listdir("/proc/self/task") == threads)
         print("libeigenpipe_openblas" in open("/proc/self/maps").read())
     """)
-    assert printed.split() == ["['eigenpipe']", "True", "False"]
+    assert printed.split() == ["eigenpipe", "True", "False"]

@@ -95,7 +95,7 @@ def decode(config: Any, build: Build) -> Any:
     """The stage that `encode` described, calling `build(name, params, config)` for each one."""
     if not (isinstance(config, dict) and "stage" in config):
         raise ValueError(
-            f"A configuration is a dict with the key 'stage', as to_config gives, not {_kind(config)}."
+            f"A configuration is a dict with the key 'stage', not {_kind(config)}."
         )
     _check_size(config)
     try:
