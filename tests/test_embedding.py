@@ -9,10 +9,11 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import eigenpipe as ep
 import numpy as np
 import pytest
 from support import correlated, run_python
+
+import eigenpipe as ep
 
 ROOT = Path(__file__).parent.parent
 CAPI = ROOT / "rust" / "capi"

@@ -4,7 +4,6 @@ import json
 import pickle
 from pathlib import Path
 
-import eigenpipe as ep
 import format_reference
 import numpy as np
 import pytest
@@ -13,6 +12,8 @@ import safetensors.numpy
 from hypothesis import given
 from hypothesis import strategies as st
 from support import correlated
+
+import eigenpipe as ep
 
 GOLDEN = Path(__file__).parent / "golden"
 MODELS = sorted(path.stem for path in GOLDEN.glob("*.json") if not path.stem.startswith("summary"))

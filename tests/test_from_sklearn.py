@@ -1,6 +1,5 @@
 import pickle
 
-import eigenpipe as ep
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,6 +9,8 @@ from sklearn.linear_model import Ridge
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import MinMaxScaler, RobustScaler, StandardScaler
 from support import assert_equal_up_to_sign, correlated, with_spectrum
+
+import eigenpipe as ep
 
 X, NEW = correlated(), correlated(20, seed=1)
 ESTIMATORS = [
@@ -92,6 +93,17 @@ def test_columns_are_matched_by_label():
     ours = ep.from_sklearn(theirs)
     assert list(ours.feature_names_in_) == list("abcdef")
     assert_close(ours.transform(frame[list("fedcba")]), theirs.transform(frame))
+
+
+def test_data_frames_still_come_out():
+    theirs = make_pipeline(StandardScaler(), PCA(2)).set_output(transform="pandas").fit(X)
+    pd.testing.assert_frame_equal(ep.from_sklearn(theirs).transform(X), theirs.transform(X))
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_a_scaler_that_never_saw_a_column_is_refused():
+    with pytest.raises(ValueError, match="StandardScaler: its mean_ holds NaN"):
+        ep.from_sklearn(StandardScaler().fit(X * [np.nan, 1, 1, 1, 1, 1]))
 
 
 def test_later_changes_to_the_estimator_do_not_reach_the_stage():

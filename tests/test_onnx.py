@@ -1,12 +1,13 @@
 import json
 from pathlib import Path
 
-import eigenpipe as ep
 import numpy as np
 import onnx
 import onnxruntime
 import pytest
 from support import correlated
+
+import eigenpipe as ep
 
 GOLDEN = Path(__file__).parent / "golden"
 MODELS = sorted(path.stem for path in GOLDEN.glob("*.json") if not path.stem.startswith("summary"))

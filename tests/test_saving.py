@@ -11,15 +11,16 @@ import sys
 from dataclasses import dataclass
 from typing import Any
 
-import eigenpipe as ep
 import format_reference
 import numpy as np
 import pandas as pd
 import pytest
-from eigenpipe._parameters import REGISTRY, defaults
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import correlated, run_python
+
+import eigenpipe as ep
+from eigenpipe._parameters import REGISTRY, defaults
 
 X = correlated()
 BUILT_IN = sorted(
@@ -113,6 +114,20 @@ def test_parameters_come_back_as_they_were(value):
 def test_arrays_come_back_with_their_shape_and_dtype(array):
     loaded = ep.from_bytes(Holder(array).fit(X).to_bytes())
     np.testing.assert_array_equal(loaded.value, array, strict=True)
+
+
+@pytest.mark.parametrize(
+    "stage",
+    [
+        ep.Scale(pd.Series({4: 2.0, 1: 3.0})),
+        ep.Scale(range(1, 7)),
+        ep.PCA(2, random_state=np.random.RandomState(0)),
+    ],
+    ids=["series", "range", "random_state"],
+)
+def test_what_a_built_in_stage_accepts_can_be_saved(stage):
+    refitted = ep.from_bytes(stage.fit(X).to_bytes()).fit(X)
+    np.testing.assert_array_equal(refitted.transform(X), stage.transform(X))
 
 
 def test_a_parameter_that_is_not_data_is_named(tmp_path):

@@ -10,10 +10,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import eigenpipe as ep
 import faiss
 import numpy as np
 import onnxruntime
+
+import eigenpipe as ep
 
 from ..harness import OURS, ROUNDS, SAMPLE_SECONDS, Row, against_fastest, duration, power_law
 

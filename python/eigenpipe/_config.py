@@ -54,6 +54,18 @@ def encode(stage: Snapshot | None) -> Any:
     return config
 
 
+def _as_data(cls: type[Parameters], key: str, value: Any) -> Any:
+    """An object that a built-in stage accepts, as the plain data that mean the same to it."""
+    match cls._qualified_name, key:
+        case "eigenpipe.Scale", "weights" if hasattr(value, "items"):
+            return dict(value.items())
+        case "eigenpipe.Scale", "weights" if isinstance(value, range) or hasattr(value, "to_numpy"):
+            return np.asarray(value)
+        case "eigenpipe.PCA", "random_state" if type(value).__module__.startswith("numpy.random"):
+            return None
+    return value
+
+
 def _encode(value: Any, where: str, depth: int) -> Any:
     if depth > MAX_DEPTH:
         raise ValueError(f"Cannot save {where}: it is nested over {MAX_DEPTH} deep.")
@@ -62,7 +74,7 @@ def _encode(value: Any, where: str, depth: int) -> Any:
             return value.params["config"]
         name = value.cls.__name__
         params = {
-            key: _encode(item, f"parameter {key!r} of {name}", depth + 1)
+            key: _encode(_as_data(value.cls, key, item), f"parameter {key!r} of {name}", depth + 1)
             for key, item in value.params.items()
         }
         return {"stage": value.cls._qualified_name, "params": params}
@@ -94,9 +106,7 @@ def _encode(value: Any, where: str, depth: int) -> Any:
 def decode(config: Any, build: Build) -> Any:
     """The stage that `encode` described, calling `build(name, params, config)` for each one."""
     if not (isinstance(config, dict) and "stage" in config):
-        raise ValueError(
-            f"A configuration is a dict with the key 'stage', not {_kind(config)}."
-        )
+        raise ValueError(f"A configuration is a dict with the key 'stage', not {_kind(config)}.")
     _check_size(config)
     try:
         return _decode(config, build)

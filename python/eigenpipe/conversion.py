@@ -51,6 +51,13 @@ def _floats(values: Any) -> Array:
     return np.array(values, np.float64)
 
 
+def _check_finite(estimator: Any) -> None:
+    for name in ("mean_", "scale_", "explained_variance_"):
+        values = getattr(estimator, name, None)
+        if values is not None and not np.isfinite(values).all():
+            raise ValueError(f"its {name} holds NaN or infinity")
+
+
 def _count(estimator: Any) -> int:
     """Scalers count each column by itself when there are gaps, and sum the weights if given any."""
     seen = getattr(estimator, "n_samples_", None) or estimator.n_samples_seen_
@@ -187,6 +194,7 @@ def from_sklearn(fitted: Any) -> Stage:
     conversion = _Conversion(first.n_features_in_)
     for name, estimator in leaves:
         try:
+            _check_finite(estimator)
             converters[type(estimator)](conversion, estimator)
             model = conversion.model()
         except ValueError as error:
@@ -204,4 +212,6 @@ def from_sklearn(fitted: Any) -> Stage:
         conversion.prefix,
     )
     stage = conversion.stages[0] if fitted is first else Pipeline(conversion.stages)
-    return stage._swap(State(stage._snapshot(), result))
+    stage._swap(State(stage._snapshot(), result))
+    container = getattr(leaves[-1][1], "_sklearn_output_config", {}).get("transform")
+    return stage.set_output(transform=container)

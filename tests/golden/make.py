@@ -7,10 +7,11 @@ expected numbers come from the specification and from NumPy, not from eigenpipe.
 import json
 from pathlib import Path
 
-import eigenpipe as ep
 import format_reference
 import numpy as np
 import pandas as pd
+
+import eigenpipe as ep
 
 FOLDER = Path(__file__).parent
 RNG = np.random.default_rng(1)
