@@ -15,7 +15,7 @@ LIKELY_COUNT = 48
 
 def likely_count(limit: int, rules: Sequence[Selector]) -> int:
     if not rules:
-        return limit
+        return min(limit, ALL)
     reaches = [rule.reach() for rule in rules]
     if "all" in reaches:
         return ALL
