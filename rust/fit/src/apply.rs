@@ -4,7 +4,7 @@ use eigenpipe_runtime::kernel::Buffer;
 use eigenpipe_runtime::kernel::elementwise::all_finite;
 use eigenpipe_runtime::{Fused, Model, Real};
 
-use crate::source::Source;
+use crate::source::{Source, map_rows};
 use crate::{Error, Result, sparse, threads};
 
 /// A model, with what applying it to sparse rows needs worked out once.
@@ -87,18 +87,6 @@ pub fn apply<T: Real>(model: &Model, source: &dyn Source, out: &mut [T]) -> Resu
         longest.min(rows.div_ceil(8 * threads::count())).max(1).next_multiple_of(block_rows);
     let tasks = out.chunks_mut(task_rows * outputs).enumerate();
     threads::for_each(tasks, rows as f64 * row_cycles, |buffer: &mut Buffer, (task, out)| {
-        let first = task * task_rows;
-        if let Some(values) = source.packed_as::<T>() {
-            let values = &values[first * inputs..][..out.len() / outputs * inputs];
-            return model.transform(values, out).map_err(|error| Error::at_block(error, first));
-        }
-        let copy_rows = source.copy_height().next_multiple_of(block_rows);
-        for (first, out) in (first..).step_by(copy_rows).zip(out.chunks_mut(copy_rows * outputs)) {
-            let count = out.len() / outputs;
-            let values = buffer.take(count * inputs);
-            source.copy_rows(first..first + count, values)?;
-            model.transform(values, out).map_err(|error| Error::at_block(error, first))?;
-        }
-        Ok(())
+        map_rows(model, source, task * task_rows, true, buffer, out)
     })
 }

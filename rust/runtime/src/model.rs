@@ -111,13 +111,28 @@ impl Model {
     /// [`Error::NonFinite`] for NaN or infinity in `rows`, and [`Error::Overflow`] for a result
     /// that `T` cannot hold. After an error, the contents of `out` are unspecified.
     pub fn transform<T: Real>(&self, rows: &[T], out: &mut [T]) -> Result<()> {
-        WORKSPACE.with_borrow_mut(|workspace| self.transform_in(rows, out, true, workspace))
+        self.transform_part(rows, out, true, None)
     }
 
     /// As [`Model::transform`], but NaN and infinity flow through to the output.
     #[doc(hidden)]
     pub fn transform_unchecked<T: Real>(&self, rows: &[T], out: &mut [T]) -> Result<()> {
-        WORKSPACE.with_borrow_mut(|workspace| self.transform_in(rows, out, false, workspace))
+        self.transform_part(rows, out, false, None)
+    }
+
+    /// As [`Model::transform`], for rows that are a part of a longer job. Unless `checked`, NaN and
+    /// infinity flow through to the output. With `then`, the rows are in cache, and that is not.
+    #[doc(hidden)]
+    #[inline]
+    pub fn transform_part<T: Real>(
+        &self,
+        rows: &[T],
+        out: &mut [T],
+        checked: bool,
+        then: Option<Ahead>,
+    ) -> Result<()> {
+        WORKSPACE
+            .with_borrow_mut(|workspace| self.transform_in(rows, out, checked, then, workspace))
     }
 
     /// Packs the weights for `T` and sets aside all the memory that transforming needs.
@@ -184,10 +199,11 @@ impl Model {
         rows: &[T],
         out: &mut [T],
         checked: bool,
+        then: Option<Ahead>,
         workspace: &mut Workspace,
     ) -> Result<()> {
         let (inputs, outputs) = (self.n_inputs, self.n_outputs);
-        let count = rows.len() / inputs;
+        let count = if rows.len() == inputs { 1 } else { rows.len() / inputs };
         ensure!(
             count * inputs == rows.len(),
             "{} values are not whole rows of {inputs} columns",
@@ -204,7 +220,10 @@ impl Model {
             let end = count.min(first + block_rows);
             let (block, out) =
                 (&rows[first * inputs..end * inputs], &mut out[first * outputs..end * outputs]);
-            let ahead = Ahead::of(&rows[end * inputs..count.min(end + block_rows) * inputs]);
+            let ahead = match then {
+                Some(then) => then.share(first / block_rows, count.div_ceil(block_rows)),
+                None => Ahead::of(&rows[end * inputs..count.min(end + block_rows) * inputs]),
+            };
             self.run(end - first, block, out, ahead, workspace);
             // Every op passes NaN and infinity on, so checking the few outputs checks the inputs.
             if checked && !all_finite(out) {
@@ -311,6 +330,6 @@ impl<T: Real> Projector<'_, T> {
     /// # Errors
     /// Those of [`Model::transform`].
     pub fn transform(&mut self, rows: &[T], out: &mut [T]) -> Result<()> {
-        self.model.transform_in(rows, out, true, &mut self.workspace)
+        self.model.transform_in(rows, out, true, None, &mut self.workspace)
     }
 }

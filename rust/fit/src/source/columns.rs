@@ -4,9 +4,11 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use eigenpipe_runtime::Real;
+use eigenpipe_runtime::kernel::Ahead;
 use ndarray::ArrayView2;
 
-use super::{Floats, Precision, Shared, Source, Strided, either_float};
+use super::convert::{TILE, tiles, turn};
+use super::{Element, Floats, Precision, Shared, Source, Strided, either_float};
 use crate::{Error, Result};
 
 /// Packed bits, lowest first, starting at bit `offset`.
@@ -40,6 +42,8 @@ pub struct Columns {
     columns: Vec<Column>,
     rows: usize,
     precision: Precision,
+    /// For prefetching: where the columns of the widest type are at the start of each chunk.
+    starts: Vec<(usize, Vec<usize>)>,
 }
 
 impl Bits {
@@ -52,6 +56,16 @@ impl Bits {
 }
 
 impl Column {
+    /// Where `rows` are, if they are adjacent numbers. With `gaps`, some of them may be missing.
+    fn address(&self, rows: Range<usize>, gaps: bool) -> Option<(*const u8, Element)> {
+        let index = self.ends.partition_point(|&end| end <= rows.start);
+        let (chunk, end) = (self.chunks.get(index)?, self.ends[index]);
+        let Values::Numbers(numbers) = &chunk.values else { return None };
+        let is_whole =
+            rows.end <= end && numbers.n_rows() == chunk.length && (gaps || chunk.valid.is_none());
+        numbers.column_from(rows.start + chunk.length - end).filter(|_| is_whole)
+    }
+
     fn copy<T: Real>(&self, rows: Range<usize>, out: &mut [T]) -> Result<()> {
         let (mut row, mut index) =
             (rows.start, self.ends.partition_point(|&end| end <= rows.start));
@@ -111,7 +125,12 @@ impl Columns {
             {
                 // SAFETY: the layout covers the columns' entries and no others, and they keep them alive.
                 Some(layout) => Arc::new(unsafe { Strided::new(layout, Box::new(columns)) }),
-                None => Arc::new(Self { columns, rows, precision }),
+                None => Arc::new(Self {
+                    starts: chunk_starts(&columns, precision),
+                    columns,
+                    rows,
+                    precision,
+                }),
             },
         )
     }
@@ -122,29 +141,65 @@ impl Columns {
         columns: Range<usize>,
         out: &mut [T],
     ) -> Result<()> {
-        // A few columns at a time are gathered in L1, and turned from there.
-        const BAND: usize = 8;
         const HEIGHT: usize = 256;
-        let mut band = [T::zero(); BAND * HEIGHT];
-        let width = columns.len();
+        let (columns, width) = (&self.columns[columns.clone()], columns.len());
+        // Columns that cannot be turned where they are pass through here.
+        let mut staged = Vec::new();
         for (top, out) in rows.clone().step_by(HEIGHT).zip(out.chunks_mut(HEIGHT * width)) {
-            let height = out.len() / width;
-            for (index, group) in self.columns[columns.clone()].chunks(BAND).enumerate() {
-                for (column, out) in group.iter().zip(band.chunks_exact_mut(height)) {
-                    column.copy(top..top + height, out)?;
+            let rows = top..top + out.len() / width;
+            for first in tiles(width.max(TILE)) {
+                let (tile, out) = (&columns[first..width.min(first + TILE)], &mut out[first..]);
+                let places: [_; TILE] =
+                    std::array::from_fn(|index| tile.get(index)?.address(rows.clone(), false));
+                if let [Some((_, element)), ..] = places
+                    && places.iter().all(|place| place.is_some_and(|(_, other)| other == element))
+                {
+                    // SAFETY: `address` found that many adjacent entries at each address.
+                    unsafe {
+                        turn(
+                            places.map(|place| place.expect("checked").0),
+                            element,
+                            rows.len(),
+                            out,
+                            width,
+                        )
+                    };
+                    continue;
                 }
-                let view = ArrayView2::from_shape((group.len(), height), &band)
-                    .expect("the band is large enough");
+                staged.resize(tile.len() * rows.len(), T::zero());
+                for (column, staged) in tile.iter().zip(staged.chunks_exact_mut(rows.len())) {
+                    column.copy(rows.clone(), staged)?;
+                }
+                let view = ArrayView2::from_shape((tile.len(), rows.len()), &staged)
+                    .expect("resized to fit");
                 Strided::from_view(view.reversed_axes()).copy_into(
-                    0..height,
-                    0..group.len(),
-                    &mut out[index * BAND..],
+                    0..rows.len(),
+                    0..tile.len(),
+                    out,
                     width,
                 );
             }
         }
         Ok(())
     }
+}
+
+fn chunk_starts(columns: &[Column], precision: Precision) -> Vec<(usize, Vec<usize>)> {
+    let at = |row: usize| {
+        let places = columns.iter().filter_map(|column| column.address(row..row, true));
+        (
+            row,
+            places
+                .filter(|(_, element)| element.size() == precision.size())
+                .map(|(start, _)| start.addr())
+                .collect(),
+        )
+    };
+    std::iter::once(&0)
+        .chain(columns.iter().take(1).flat_map(|column| &column.ends))
+        .copied()
+        .map(at)
+        .collect()
 }
 
 impl Source for Columns {
@@ -168,7 +223,17 @@ impl Source for Columns {
         either_float!(out, out => self.copy_as(rows, columns, out))
     }
 
+    fn ahead(&self, rows: Range<usize>) -> Ahead<'_> {
+        let (first, starts) =
+            &self.starts[self.starts.partition_point(|(first, _)| *first <= rows.start) - 1];
+        Ahead::scattered(
+            starts,
+            (rows.start - first) * self.precision.size(),
+            rows.len() * self.precision.size(),
+        )
+    }
+
     fn copy_height(&self) -> usize {
-        192
+        96
     }
 }

@@ -1,11 +1,11 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use eigenpipe_runtime::kernel::Ahead;
+use eigenpipe_runtime::kernel::{Ahead, Buffer};
 use eigenpipe_runtime::{Model, Real};
 
 use super::{Floats, Precision, Source, either_float};
-use crate::Result;
+use crate::{Error, Result};
 
 /// A source as a model maps it, computed block by block. NaN and infinity flow through.
 pub struct Mapped {
@@ -21,26 +21,47 @@ impl Mapped {
         columns: Range<usize>,
         out: &mut [T],
     ) -> Result<()> {
-        let (inputs, outputs) = (self.model.n_inputs(), self.model.n_outputs());
+        let outputs = self.model.n_outputs();
         if columns.len() < outputs {
             let mut whole = vec![T::zero(); rows.len() * outputs];
             self.copy_as(rows, 0..outputs, &mut whole)?;
             for (out, row) in out.chunks_exact_mut(columns.len()).zip(whole.chunks_exact(outputs)) {
                 out.copy_from_slice(&row[columns.clone()]);
             }
-        } else if let Some(values) = self.source.packed_as::<T>() {
-            self.model.transform_unchecked(&values[rows.start * inputs..rows.end * inputs], out)?;
-        } else {
-            let step = self.model.block_rows::<T>().max(16).min(rows.len().max(1));
-            let mut block = vec![T::zero(); step * inputs];
-            for (first, out) in rows.step_by(step).zip(out.chunks_mut(step * outputs)) {
-                let count = out.len() / outputs;
-                self.source.copy_rows(first..first + count, &mut block[..count * inputs])?;
-                self.model.transform_unchecked(&block[..count * inputs], out)?;
-            }
+            return Ok(());
         }
-        Ok(())
+        map_rows(&self.model, &*self.source, rows.start, false, &mut Buffer::default(), out)
     }
+}
+
+/// Fills `out` with the images of the rows from `first` on. Unless `checked`, NaN and infinity
+/// flow through.
+pub fn map_rows<T: Real>(
+    model: &Model,
+    source: &dyn Source,
+    first: usize,
+    checked: bool,
+    buffer: &mut Buffer,
+    out: &mut [T],
+) -> Result<()> {
+    let (inputs, outputs) = (model.n_inputs(), model.n_outputs());
+    if let Some(values) = source.packed_as::<T>() {
+        let values = &values[first * inputs..][..out.len() / outputs * inputs];
+        return model
+            .transform_part(values, out, checked, None)
+            .map_err(|error| Error::at_block(error, first));
+    }
+    let height = source.copy_height().next_multiple_of(model.block_rows::<T>());
+    for (first, out) in (first..).step_by(height).zip(out.chunks_mut(height * outputs)) {
+        let end = first + out.len() / outputs;
+        let values = buffer.take((end - first) * inputs);
+        source.copy_rows(first..end, values)?;
+        let then = source.ahead(end..source.n_rows().min(end + height));
+        model
+            .transform_part(values, out, checked, Some(then))
+            .map_err(|error| Error::at_block(error, first))?;
+    }
+    Ok(())
 }
 
 impl Source for Mapped {
@@ -68,7 +89,7 @@ impl Source for Mapped {
         either_float!(out, out => self.copy_as(rows, columns, out))
     }
 
-    fn ahead(&self, rows: Range<usize>) -> Ahead {
+    fn ahead(&self, rows: Range<usize>) -> Ahead<'_> {
         self.source.ahead(rows)
     }
 

@@ -1,6 +1,7 @@
 //! Where rows come from. A source converts blocks as they are read and is never copied whole.
 
 mod columns;
+mod convert;
 mod element;
 mod mapped;
 mod masked;
@@ -12,7 +13,7 @@ pub use columns::{Bits, Chunk, Columns, Values};
 use eigenpipe_runtime::Real;
 use eigenpipe_runtime::kernel::Ahead;
 pub use element::Element;
-pub use mapped::Mapped;
+pub use mapped::{Mapped, map_rows};
 pub use masked::Masked;
 pub use strided::{Layout, Strided};
 
@@ -34,6 +35,13 @@ impl Precision {
         match self {
             Self::Single => f32::EPSILON.into(),
             Self::Double => f64::EPSILON,
+        }
+    }
+
+    pub(crate) fn size(self) -> usize {
+        match self {
+            Self::Single => 4,
+            Self::Double => 8,
         }
     }
 
@@ -102,8 +110,8 @@ pub trait Source: Send + Sync {
         None
     }
 
-    /// The memory that holds `rows`, if it is in one piece.
-    fn ahead(&self, _rows: Range<usize>) -> Ahead {
+    /// The memory that holds `rows`, as far as that is worth prefetching.
+    fn ahead(&self, _rows: Range<usize>) -> Ahead<'_> {
         Ahead::default()
     }
 

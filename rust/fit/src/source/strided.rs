@@ -3,11 +3,9 @@
 use std::ops::Range;
 
 use eigenpipe_runtime::Real;
-use eigenpipe_runtime::kernel::{Ahead, arch};
-use pulp::Simd;
+use eigenpipe_runtime::kernel::Ahead;
 
-use super::element::{Flag, Half, Stored, Swapped};
-use super::{Element, Floats, Precision, Source, either_float};
+use super::{Element, Floats, Precision, Source, convert, either_float};
 use crate::Result;
 
 /// Where an array's entries are.
@@ -97,7 +95,7 @@ impl<'a> Strided<'a> {
         out: &mut [T],
         pitch: usize,
     ) {
-        let Layout { start, shape, strides, element, swapped } = self.layout;
+        let Layout { start, shape, strides, .. } = self.layout;
         assert!(rows.end <= shape[0] && columns.end <= shape[1]);
         if rows.is_empty() || columns.is_empty() {
             return;
@@ -107,16 +105,15 @@ impl<'a> Strided<'a> {
             rows.start as isize * strides[0] + columns.start as isize * strides[1],
         );
         let block = Layout { start, shape: [rows.len(), columns.len()], ..self.layout };
-        macro_rules! by_element {
-            ($($variant:ident => $type:ty),+) => {
-                match element {$(
-                    Element::$variant if swapped && size_of::<$type>() > 1 => Block::<Swapped<$type>>::new(block, pitch).copy_any(out),
-                    Element::$variant => copy_block(Block::<$type>::new(block, pitch), out),
-                )+}
-            };
-        }
-        by_element!(Bool => Flag, I8 => i8, U8 => u8, I16 => i16, U16 => u16, I32 => i32, U32 => u32,
-            I64 => i64, U64 => u64, F16 => Half, F32 => f32, F64 => f64);
+        // SAFETY: the block is a part of this array, as was just checked.
+        unsafe { convert::copy(block, out, pitch) }
+    }
+
+    /// The address of `row`, if this is one column of adjacent entries in the native byte order.
+    pub(super) fn column_from(&self, row: usize) -> Option<(*const u8, Element)> {
+        let Layout { start, shape, strides, element, swapped } = self.layout;
+        (shape[1] == 1 && strides[0] == element.size() as isize && !swapped)
+            .then(|| (start.wrapping_add(row * element.size()), element))
     }
 }
 
@@ -153,119 +150,25 @@ impl Source for Strided<'_> {
     fn copy_height(&self) -> usize {
         // A column is a stream of its own, which needs some length to get up to speed.
         let [down, across] = self.layout.strides.map(isize::unsigned_abs);
-        if down < across { (1 << 16) / self.n_columns().max(256) + 1 } else { 1 }
+        if down < across { ((1 << 16) / self.n_columns()).clamp(16, 96) } else { 1 }
     }
 
-    fn ahead(&self, rows: Range<usize>) -> Ahead {
-        self.bytes(rows).map(Ahead::of).unwrap_or_default()
-    }
-}
-
-/// A part of a live [`Strided`] whose entries are `E`. Only `copy_into` makes one.
-struct Block<E> {
-    layout: Layout,
-    /// The distance between rows of the output.
-    pitch: usize,
-    entries: std::marker::PhantomData<E>,
-}
-
-/// The side of the squares in which column-major blocks are turned.
-const TILE: usize = 4;
-
-impl<E: Stored> Block<E> {
-    fn new(layout: Layout, pitch: usize) -> Self {
-        Self { layout, pitch, entries: std::marker::PhantomData }
-    }
-
-    /// The `V` that starts `offset` bytes into the block.
-    ///
-    /// # Safety
-    /// It must cover entries of the block only.
-    #[inline(always)]
-    unsafe fn at<V>(&self, offset: isize) -> V {
-        // SAFETY: `Strided::new` promises that the entries are readable.
-        unsafe { self.layout.start.offset(offset).cast::<V>().read_unaligned() }
-    }
-
-    /// Copies the entries at `rows` × `columns`, one at a time.
-    #[inline(always)]
-    fn copy_part<T: Real>(&self, rows: Range<usize>, columns: Range<usize>, out: &mut [T]) {
-        let strides = self.layout.strides;
-        for row in rows {
-            for (column, out) in columns.clone().zip(&mut out[row * self.pitch..][columns.clone()])
-            {
-                // SAFETY: callers pass rows and columns of the block.
-                *out = unsafe {
-                    self.at::<E>(row as isize * strides[0] + column as isize * strides[1])
-                }
-                .to();
+    fn ahead(&self, rows: Range<usize>) -> Ahead<'_> {
+        let Layout { start, shape, strides: [down, across], element, .. } = self.layout;
+        let first = start.addr().wrapping_add_signed(rows.start as isize * down);
+        let is_close = |stride: isize| (1..=4 * element.size() as isize).contains(&stride);
+        match self.bytes(rows.clone()) {
+            Some(bytes) => Ahead::of(bytes),
+            None if is_close(across) && across * shape[1] as isize == down => {
+                Ahead::spaced(first, 1, rows.len() * down as usize, 0)
             }
-        }
-    }
-
-    #[inline(never)]
-    fn copy_any<T: Real>(&self, out: &mut [T]) {
-        let Layout { shape: [rows, columns], strides, .. } = self.layout;
-        // Where rows are closer together than columns, finish with each cache line while it is here.
-        let band = if strides[0].abs() < strides[1].abs() { 8 } else { columns.max(1) };
-        for first in (0..columns).step_by(band) {
-            self.copy_part(0..rows, first..columns.min(first + band), out);
-        }
-    }
-
-    #[inline(always)]
-    fn copy_row_major<T: Real>(&self, out: &mut [T]) {
-        let Layout { shape, strides, .. } = self.layout;
-        let gapless = strides[0] == (shape[1] * size_of::<E>()) as isize && self.pitch == shape[1];
-        let (run, pitch) = if gapless { (out.len(), out.len()) } else { (shape[1], self.pitch) };
-        for (row, out) in out.chunks_mut(pitch).enumerate() {
-            for (column, out) in out[..run].iter_mut().enumerate() {
-                // SAFETY: a run is one row, or rows that follow one another with no gaps.
-                *out = unsafe {
-                    self.at::<E>(row as isize * strides[0] + (column * size_of::<E>()) as isize)
-                }
-                .to();
+            None if is_close(across) && shape[1] > 1 => {
+                Ahead::spaced(first, rows.len(), shape[1] * across as usize, down)
             }
-        }
-    }
-
-    #[inline(always)]
-    fn copy_column_major<T: Real>(&self, out: &mut [T]) {
-        let Layout { shape: [rows, columns], strides, .. } = self.layout;
-        let whole_rows = rows / TILE * TILE;
-        for first in (0..columns).step_by(TILE) {
-            // The last band overlaps the one before it.
-            let first = first.min(columns - TILE);
-            for (top, out) in (0..whole_rows).step_by(TILE).zip(out.chunks_mut(TILE * self.pitch)) {
-                let mut square = [[T::zero(); TILE]; TILE];
-                for column in 0..TILE {
-                    let offset =
-                        (top * size_of::<E>()) as isize + (first + column) as isize * strides[1];
-                    // SAFETY: these are the column's entries in rows `top..top + TILE`, which exist.
-                    let entries = unsafe { self.at::<[E; TILE]>(offset) };
-                    for (row, entry) in square.iter_mut().zip(entries) {
-                        row[column] = entry.to();
-                    }
-                }
-                for (row, values) in square.iter().enumerate() {
-                    out[row * self.pitch + first..][..TILE].copy_from_slice(values);
-                }
+            None if is_close(down) => {
+                Ahead::spaced(first, shape[1], rows.len() * down as usize, across)
             }
+            None => Ahead::default(),
         }
-        self.copy_part(whole_rows..rows, 0..columns, out);
-    }
-}
-
-#[pulp::with_simd(copy_block = arch())]
-#[inline(always)]
-fn copy_block_with<'a, S: Simd, E: Stored, T: Real>(_simd: S, block: Block<E>, out: &'a mut [T]) {
-    let Layout { shape, strides, .. } = block.layout;
-    let size = size_of::<E>() as isize;
-    if strides[1] == size || (shape[1] == 1 && strides[0] == size) {
-        block.copy_row_major(out);
-    } else if strides[0] == size && shape[1] >= TILE {
-        block.copy_column_major(out);
-    } else {
-        block.copy_any(out);
     }
 }

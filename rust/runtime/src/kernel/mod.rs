@@ -2,20 +2,26 @@
 //!
 //! Shared with `eigenpipe-fit`; not a stable interface.
 
+mod ahead;
 mod buffer;
 pub mod elementwise;
 mod multiply;
+mod operand;
 mod pair;
 mod real;
+mod sink;
 pub mod transcendental;
 
 use std::sync::LazyLock;
 
+pub use ahead::{Ahead, prefetch};
 pub use buffer::Buffer;
-pub use multiply::{Accumulate, Ahead, DEPTH, Operand, Part, Sink, Store, multiply, pack_panels};
+pub use multiply::{DEPTH, Part, multiply};
+pub use operand::{Operand, pack_panels};
 pub use pair::Pair;
 use pulp::{Arch, Simd};
 pub use real::{Real, Term};
+pub use sink::{Accumulate, Sink, Store};
 
 /// The widest instruction set of this machine, or the narrower one that `EIGENPIPE_SIMD` names.
 #[inline]

@@ -1,5 +1,5 @@
 use super::*;
-use crate::kernel::Pair;
+use crate::kernel::{Accumulate, Pair, Store};
 
 /// Small integers, so that every order of summation is exact.
 fn entry(k: usize, line: usize) -> i16 {
