@@ -10,6 +10,7 @@ import numpy as np
 from . import _core, _inputs
 from ._errors import name_column
 from ._fitted import Fitted
+from ._inputs.labelled import plain_record
 from ._inputs.table import check_width
 from ._types import AnyArray, Labels
 
@@ -19,9 +20,11 @@ CONTAINERS = ("default", "pandas", "polars")
 def read_for(model: _core.Model, labels: Labels | None, X: Any, stage: str) -> _inputs.Table:
     """Reads `X` as the input of a model whose columns have these `labels`."""
     table = _inputs.read(X, labels)
-    if labels is None and table.labels is not None and table.is_row and table.index is None:
+    is_keyed = table.is_record or (isinstance(X, list | tuple) and table.labels is not None)
+    if labels is None and is_keyed:
         raise ValueError(
-            f"This {stage} was fitted without column labels, so it cannot match a record's keys. Pass a list or an array."
+            f"This {stage} was fitted without column labels, so it cannot match a record's keys. "
+            "Pass a list or an array."
         )
     check_width(table.source.shape[1], model.n_inputs, stage)
     return table
@@ -32,7 +35,8 @@ def _check_out(out: Any, X: Any, shape: tuple[int, ...], dtype: type) -> None:
         raise ValueError(f"out must be a NumPy array, not a {type(out).__name__}.")
     if out.shape != shape or out.dtype != dtype:
         raise ValueError(
-            f"out has shape {out.shape} and dtype {out.dtype}, but the result has shape {shape} and dtype {np.dtype(dtype)}."
+            f"out has shape {out.shape} and dtype {out.dtype}, "
+            f"but the result has shape {shape} and dtype {np.dtype(dtype)}."
         )
     if not out.flags.writeable:
         raise ValueError("out is read-only.")
@@ -85,6 +89,11 @@ def apply(
     container: str = "default",
 ) -> Any:
     """`transform` or `inverse_transform`, for any input and any container of the result."""
+    if type(X) is dict and fitted.labels and container == "default" and not inverse:
+        # A service's one record. Whatever is declined here gets its error below.
+        row = plain_record(list(map(X.get, fitted.labels)))
+        if (result := fitted.model.transform(row, out)) is not None:
+            return result
     if _inputs.is_dask(X):
         if out is not None:
             raise ValueError("out cannot be used with Dask, whose results are lazy.")

@@ -10,6 +10,10 @@ from .._types import AnyArray
 from .table import Table
 
 
+class NotNumericError(ValueError, TypeError):
+    """An entry is no number. scikit-learn's checks expect a `TypeError` for some such entries."""
+
+
 def _to_float(value: Any) -> float:
     if isinstance(value, str | bytes):
         raise ValueError(f"it holds the text {value!r:.40}")
@@ -36,8 +40,8 @@ def numeric(values: Any, name: str) -> AnyArray:
         raise ValueError(f"{name} is not numeric: it holds {what} of dtype {array.dtype}.")
     try:
         return np.fromiter(map(_to_float, array.flat), np.float64, array.size).reshape(array.shape)
-    except ValueError as error:
-        raise ValueError(f"{name} is not numeric: {error}.") from None
+    except (ValueError, TypeError, OverflowError) as error:
+        raise NotNumericError(f"{name} is not numeric: {error}.") from None
 
 
 def mask_of(values: object) -> AnyArray | None:
@@ -74,6 +78,11 @@ def as_column(values: Any, name: str) -> AnyArray:
     if (mask := mask_of(values)) is not None:
         array = np.where(mask, np.nan, array)
     return array[:, np.newaxis]
+
+
+def for_each_row(sample_weight: Any, length: int) -> Any:
+    """The weights, where one number stands for `length` equal ones."""
+    return np.broadcast_to(sample_weight, length) if np.isscalar(sample_weight) else sample_weight
 
 
 def read_weights(sample_weight: Any) -> _core.Source:
