@@ -2,7 +2,6 @@
 
 import pickle
 
-import eigenpipe as ep
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,6 +9,8 @@ from scipy import sparse
 from sklearn.base import clone
 from sklearn.utils.estimator_checks import parametrize_with_checks
 from support import run_python
+
+import eigenpipe as ep
 
 STAGES = [
     ep.ICA(3),
@@ -65,7 +66,9 @@ def test_survives_a_file_and_a_pickle(stage, tmp_path):
     for twin in (ep.load(tmp_path / "model.safetensors"), pickle.loads(pickle.dumps(stage))):
         np.testing.assert_array_equal(twin.transform(X), scores)
         np.testing.assert_array_equal(twin.transform(X[7]), scores[7])
-        np.testing.assert_array_equal(twin.inverse_transform(scores), stage.inverse_transform(scores))
+        np.testing.assert_array_equal(
+            twin.inverse_transform(scores), stage.inverse_transform(scores)
+        )
         np.testing.assert_equal(dict(twin.attributes_), dict(stage.attributes_))
 
 
@@ -82,7 +85,9 @@ def test_frames_and_sparse_matrices_give_the_answer_of_arrays(stage):
     expected = stage.fit_transform(X)
     np.testing.assert_allclose(stage.fit_transform(sparse.csr_array(X)), expected, atol=1e-5)
     frame = pd.DataFrame(X, columns=list("abcde"))
-    np.testing.assert_allclose(stage.fit(frame).transform(frame[list("edcba")]), expected, atol=1e-5)
+    np.testing.assert_allclose(
+        stage.fit(frame).transform(frame[list("edcba")]), expected, atol=1e-5
+    )
     assert stage.get_feature_names_out()[0] == f"{type(stage).__name__.lower()}0"
 
 

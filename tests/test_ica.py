@@ -1,10 +1,11 @@
 """Independent component analysis."""
 
-import eigenpipe as ep
 import numpy as np
 import pytest
 from sklearn.datasets import load_digits
 from sklearn.decomposition import FastICA
+
+import eigenpipe as ep
 
 pytestmark = pytest.mark.filterwarnings("error::eigenpipe.ConvergenceWarning")
 

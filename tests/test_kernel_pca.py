@@ -1,12 +1,13 @@
 """Kernel principal components."""
 
-import eigenpipe as ep
 import numpy as np
 import pytest
 from sklearn import decomposition
 from sklearn.datasets import load_digits, make_circles
 from sklearn.metrics.pairwise import rbf_kernel
 from support import assert_equal_up_to_sign, correlated, run_python
+
+import eigenpipe as ep
 
 KERNELS = [
     {"kernel": "rbf"},
@@ -99,7 +100,9 @@ def test_nystrom_approaches_the_exact_answer(options):
     exact = ep.KernelPCA(3, **options).fit(X)
     nystrom = ep.KernelPCA(3, landmarks=250, **options).fit(X)
     assert_equal_up_to_sign(nystrom.transform(X), exact.transform(X), 1e-4)
-    np.testing.assert_allclose(nystrom.explained_variance_ratio_, exact.explained_variance_ratio_, 1e-4)
+    np.testing.assert_allclose(
+        nystrom.explained_variance_ratio_, exact.explained_variance_ratio_, 1e-4
+    )
     every_row = ep.KernelPCA(3, landmarks=5000, **options).fit(X)
     np.testing.assert_array_equal(every_row.transform(X), exact.transform(X))
 

@@ -1,11 +1,12 @@
 """Sparse principal components."""
 
-import eigenpipe as ep
 import numpy as np
 import pytest
 from sklearn import decomposition
 from sklearn.datasets import load_breast_cancer, load_wine
 from support import assert_equal_up_to_sign, correlated, exact_pca
+
+import eigenpipe as ep
 
 pytestmark = pytest.mark.filterwarnings("error::eigenpipe.ConvergenceWarning")
 

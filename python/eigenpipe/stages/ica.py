@@ -5,7 +5,7 @@ from typing import Any
 from .. import _core
 from ..stage import Stage
 from ..steps import Affine
-from ..summary import Summary
+from ..summary import ALL, Summary
 from . import iterative
 
 
@@ -42,6 +42,9 @@ class ICA(Stage):
         iterative.check_optional_count(self, "n_components")
         iterative.limits(self)
         iterative.check_seed(self)
+
+    def eigenpairs(self) -> int:
+        return min(int(self.n_components or ALL), ALL)
 
     def learn(self, summary: Summary) -> Affine:
         rows, mean = summary.rows, summary.mean

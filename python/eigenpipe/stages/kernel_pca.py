@@ -56,7 +56,7 @@ class KernelPCA(Stage):
         degree: int = 3,
         coef0: float = 1.0,
         landmarks: int | None = None,
-        alpha: float = 0.01,
+        alpha: float = 1.0,
         fit_inverse_transform: bool = True,
         random_state: Any = 0,
     ) -> None:

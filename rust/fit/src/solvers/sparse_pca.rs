@@ -57,8 +57,9 @@ pub fn sparse_pca(
     let deviations = aview1(&start.values[..rank]).mapv(|value| (value / problem.unit).sqrt());
     let mut loadings = &start.vectors.slice(s![..rank, ..]) * &deviations.insert_axis(Axis(1));
     quartimax(&mut loadings)?;
-    let variances = &covariance.diag() / problem.unit;
-    let thresholds = unit_rows(&loadings).pow2().dot(&variances).sqrt() * alpha;
+    // A geometric mean, so that a trace of one very wide column does not lift the threshold.
+    let logs = covariance.diag().mapv(|own| (own / problem.unit).max(f64::MIN_POSITIVE).ln());
+    let thresholds = unit_rows(&loadings).pow2().dot(&logs).exp().sqrt() * alpha;
 
     let shrink = |loadings| shrunk(loadings, &thresholds);
     let (support, selecting) = problem.iterate(shrink(loadings), limits, shrink)?;
@@ -116,7 +117,8 @@ impl Problem<'_> {
         let scores = multiply(images.view(), vectors.t())?;
         // Decomposing the correlations keeps a weak component from drowning in a strong one.
         let deviations = scores.diag().mapv(|variance| variance.max(f64::MIN_POSITIVE).sqrt());
-        let reduced = Symmetric::new(scores / &deviations / deviations.view().insert_axis(Axis(1)))?;
+        let reduced =
+            Symmetric::new(scores / &deviations / deviations.view().insert_axis(Axis(1)))?;
         let axes = reduced.vectors(deviations.len())?;
         let roots = aview1(&reduced.values)
             .mapv(|value| if value > DEPENDENT { value.sqrt() } else { 0.0 })

@@ -4,8 +4,8 @@ use eigenpipe_runtime::Kernel;
 use ndarray::{Array1, Array2, Axis};
 use ndarray_linalg::{CholeskyInto, Diag, SolveTriangular, UPLO};
 
-use super::{Expansion, kernel_matrix};
 use super::sample::Sample;
+use super::{Expansion, kernel_matrix};
 use crate::linalg::multiply;
 use crate::source::Strided;
 use crate::{Result, Rows, apply, memory};

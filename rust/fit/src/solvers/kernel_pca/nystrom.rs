@@ -4,7 +4,9 @@ use eigenpipe_runtime::Kernel;
 use ndarray::{Array1, Array2, Axis, aview1, s};
 
 use super::sample::Sample;
-use super::{Expansion, KernelComponents, drop_noise, kernel_matrix, likeness, overflow, own_likeness};
+use super::{
+    Expansion, KernelComponents, drop_noise, kernel_matrix, likeness, overflow, own_likeness,
+};
 use crate::gather::summarize;
 use crate::linalg::{Symmetric, multiply};
 use crate::solve::{Square, fix_sign};
