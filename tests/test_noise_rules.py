@@ -90,7 +90,7 @@ def test_gavish_donoho_keeps_the_rank_of_data_without_noise():
 
 def test_noisy_faces(reference_data):
     faces = np.load(reference_data / "orl_faces.npz")["images"].reshape(400, -1)
-    noisy = ep.Summary.of(faces + np.random.default_rng(0).normal(scale=NOISE, size=faces.shape))
+    noisy = ep.Summary.of(faces + np.random.default_rng(0).normal(scale=25, size=faces.shape))
     assert count(ep.Kaiser(), noisy) == 399
     assert count(ep.GavishDonoho(), noisy) == 51
 

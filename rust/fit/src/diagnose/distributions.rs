@@ -45,11 +45,15 @@ pub fn chi_squared_quantile(level: f64, degrees: f64) -> Result<f64> {
 /// The quantile of F with these degrees of freedom.
 ///
 /// # Errors
-/// Unless `level` is in (0, 1) and both degrees are above 0, with those of the numerator finite.
+/// Unless `level` is in (0, 1) and both degrees are above 0.
 pub fn f_quantile(level: f64, numerator: f64, denominator: f64) -> Result<f64> {
     check(level, &[numerator, denominator])?;
     if denominator > MANY_DEGREES {
         return Ok(chi_squared_quantile(level, numerator)? / numerator);
+    }
+    if numerator > denominator {
+        // This way round, the beta function's argument does not round to 1.
+        return Ok(f_quantile(1.0 - level, denominator, numerator)?.recip());
     }
     let distribution = FisherSnedecor::new(numerator, denominator)
         .map_err(|error| Error::Invalid(error.to_string()))?;

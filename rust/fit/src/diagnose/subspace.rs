@@ -1,14 +1,17 @@
 //! How far rows lie within a PCA's subspace (Hotelling's T²) and from it (Q).
 
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use eigenpipe_runtime::kernel::Buffer;
 use eigenpipe_runtime::kernel::elementwise::{all_finite, subtract};
 use eigenpipe_runtime::{Affine, Linear, Matrix, Model, Real, Step};
 
+use super::Distances;
 use super::squares::{F32_RANGE, by_residuals, by_subtraction, weighted_squares};
+use super::stored::{FromZero, measure_stored};
 use crate::source::{Precision, Source};
+use crate::sparse::Sparse;
 use crate::{Error, Result, threads};
 
 /// Rows are read in chunks of about this size, which stay in cache for a second look.
@@ -27,12 +30,7 @@ pub struct Subspace {
     /// Whether the axes span every direction, so that no residual is left.
     is_complete: bool,
     suits_f32: bool,
-}
-
-/// Where T² and Q go, one for each row. An empty slice is not wanted.
-pub struct Distances<'a> {
-    pub t2: &'a mut [f64],
-    pub q: &'a mut [f64],
+    from_zero: OnceLock<Option<FromZero>>,
 }
 
 #[derive(Default)]
@@ -82,6 +80,7 @@ impl Subspace {
             weights,
             is_complete,
             suits_f32,
+            from_zero: OnceLock::new(),
         })
     }
 
@@ -97,6 +96,7 @@ impl Subspace {
     pub fn distances(&self, source: &dyn Source, rows: Range<usize>, out: Distances) -> Result<()> {
         self.check(source, &rows)?;
         assert!([out.t2.len(), out.q.len()].iter().all(|length| [0, rows.len()].contains(length)));
+        let stored = source.sparse().map(|sparse| self.stored(sparse)).transpose()?.flatten();
         let is_narrow = self.suits_f32 && source.precision() == Precision::Single;
         let (height, row_cycles) =
             if is_narrow { self.pace::<f32>(source) } else { self.pace::<f64>(source) };
@@ -104,11 +104,23 @@ impl Subspace {
         let cycles = rows.len() as f64 * row_cycles;
         threads::for_each(out.split(rows, task_rows), cycles, |scratch, (rows, out)| {
             out.split(rows, height).try_for_each(|(rows, mut out)| {
-                if is_narrow {
-                    self.measure_narrow(source, rows, &mut out, scratch)
-                } else {
-                    self.measure_wide(source, rows, &mut out, scratch)
+                match &stored {
+                    Some((sparse, zero)) => {
+                        measure_stored(
+                            zero,
+                            self.axes(),
+                            &self.weights,
+                            sparse,
+                            rows.clone(),
+                            &mut out,
+                        );
+                    }
+                    None if is_narrow => {
+                        self.measure::<f32>(source, rows.clone(), &mut out, scratch)?
+                    }
+                    None => return self.measure_wide(source, rows, &mut out, scratch),
                 }
+                self.mend(source, rows, &mut out, scratch)
             })
         })
     }
@@ -153,6 +165,23 @@ impl Subspace {
             return Ok(());
         }
         Err(Error::Invalid("the rows do not fit the model".into()))
+    }
+
+    fn axes(&self) -> &Matrix {
+        match self.scores.steps().last().map(|step| &**step) {
+            Some(Step::Affine(Affine { linear: Some(linear), .. })) => &linear.matrix,
+            _ => unreachable!("the scores end with the rotation"),
+        }
+    }
+
+    /// `sparse` after the steps that keep zeros, if those that remain only shift and scale.
+    fn stored(&self, sparse: &Sparse) -> Result<Option<(Sparse, &FromZero)>> {
+        let (sparse, rest) = sparse.through(self.deviations.steps())?;
+        let from_zero = || {
+            let map = Model::new(sparse.n_columns(), rest.to_vec(), false).ok()?.as_affine()?;
+            map.matrix.is_none().then(|| FromZero::new(map, self.axes()))
+        };
+        Ok(self.from_zero.get_or_init(from_zero).as_ref().map(|zero| (sparse, zero)))
     }
 
     /// The rows of a chunk, and roughly the cycles that a row takes.
@@ -213,22 +242,34 @@ impl Subspace {
         refuse_overflow(out.q, 1, rows.start)
     }
 
-    /// Measures in `f32`, and again in `f64` whatever that could not.
-    fn measure_narrow(
+    /// Measures again, densely and in `f64`, whatever a quicker way left without a finite value.
+    fn mend(
         &self,
         source: &dyn Source,
         rows: Range<usize>,
         out: &mut Distances,
         scratch: &mut Scratch,
     ) -> Result<()> {
-        self.measure::<f32>(source, rows.clone(), out, scratch)?;
         if all_finite(out.t2) && all_finite(out.q) {
             return Ok(());
         }
-        let (mut t2, mut q) = (out.t2.to_vec(), out.q.to_vec());
-        self.measure_wide(source, rows, &mut Distances { t2: &mut t2, q: &mut q }, scratch)?;
-        let pairs = out.t2.iter_mut().chain(out.q.iter_mut()).zip(t2.into_iter().chain(q));
-        pairs.filter(|(narrow, _)| !narrow.is_finite()).for_each(|(narrow, wide)| *narrow = wide);
+        let is_open =
+            |values: &[f64], at: usize| values.get(at).is_some_and(|value| !value.is_finite());
+        let mut open = (0..rows.len()).filter(|&at| is_open(out.t2, at) || is_open(out.q, at));
+        let first = open.next().expect("some value is not finite");
+        let span = first..open.next_back().unwrap_or(first) + 1;
+        let [t2, q] =
+            [&mut *out.t2, &mut *out.q].map(|all| all.get_mut(span.clone()).unwrap_or_default());
+        let (mut wide_t2, mut wide_q) = (t2.to_vec(), q.to_vec());
+        let rows = rows.start + span.start..rows.start + span.end;
+        self.measure_wide(
+            source,
+            rows,
+            &mut Distances { t2: &mut wide_t2, q: &mut wide_q },
+            scratch,
+        )?;
+        let pairs = t2.iter_mut().chain(q).zip(wide_t2.into_iter().chain(wide_q));
+        pairs.filter(|(quick, _)| !quick.is_finite()).for_each(|(quick, wide)| *quick = wide);
         Ok(())
     }
 
@@ -261,21 +302,6 @@ impl Subspace {
             }
         }
         Ok(())
-    }
-}
-
-impl<'a> Distances<'a> {
-    /// Pieces of `height` rows, each with its part of `rows`.
-    fn split(
-        self,
-        rows: Range<usize>,
-        height: usize,
-    ) -> impl ExactSizeIterator<Item = (Range<usize>, Distances<'a>)> + Send {
-        let (mut t2, mut q) = (self.t2.chunks_mut(height), self.q.chunks_mut(height));
-        rows.clone().step_by(height).map(move |first| {
-            let piece = Self { t2: t2.next().unwrap_or_default(), q: q.next().unwrap_or_default() };
-            (first..rows.end.min(first + height), piece)
-        })
     }
 }
 

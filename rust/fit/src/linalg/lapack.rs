@@ -31,10 +31,18 @@ fn status(routine: &str, info: i32) -> Result<()> {
 
 /// All eigenvalues, ascending.
 pub fn tridiagonal_values(matrix: &Tridiagonal) -> Result<Vec<f64>> {
-    let (mut values, mut off_diagonal, mut info) = (matrix.diagonal.clone(), matrix.off_diagonal.clone(), 0);
+    let (mut values, mut off_diagonal, mut info) =
+        (matrix.diagonal.clone(), matrix.off_diagonal.clone(), 0);
     assert_eq!(values.len(), off_diagonal.len());
     // SAFETY: both vectors hold n.
-    unsafe { lapack_sys::dsterf_(&index(values.len())?, values.as_mut_ptr(), off_diagonal.as_mut_ptr(), &mut info) };
+    unsafe {
+        lapack_sys::dsterf_(
+            &index(values.len())?,
+            values.as_mut_ptr(),
+            off_diagonal.as_mut_ptr(),
+            &mut info,
+        )
+    };
     status("dsterf", info).map(|()| values)
 }
 
@@ -43,11 +51,25 @@ pub fn tridiagonal_vectors(matrix: &Tridiagonal) -> Result<Vec<f64>> {
     let (mut diagonal, mut off_diagonal) = (matrix.diagonal.clone(), matrix.off_diagonal.clone());
     let size = diagonal.len();
     assert_eq!(size, off_diagonal.len());
-    let (mut vectors, mut work, mut integers) = (vec![0.0; size * size], vec![0.0; 1 + 4 * size + size * size], vec![0; 3 + 5 * size]);
-    let (n, lwork, liwork, mut info) = (index(size)?, index(work.len())?, index(integers.len())?, 0);
+    let (mut vectors, mut work, mut integers) =
+        (vec![0.0; size * size], vec![0.0; 1 + 4 * size + size * size], vec![0; 3 + 5 * size]);
+    let (n, lwork, liwork, mut info) =
+        (index(size)?, index(work.len())?, index(integers.len())?, 0);
     // SAFETY: the vectors are n × n, and the workspaces are the documented 1 + 4n + n² and 3 + 5n.
     unsafe {
-        lapack_sys::dstedc_(&letter(b'I'), &n, diagonal.as_mut_ptr(), off_diagonal.as_mut_ptr(), vectors.as_mut_ptr(), &n, work.as_mut_ptr(), &lwork, integers.as_mut_ptr(), &liwork, &mut info);
+        lapack_sys::dstedc_(
+            &letter(b'I'),
+            &n,
+            diagonal.as_mut_ptr(),
+            off_diagonal.as_mut_ptr(),
+            vectors.as_mut_ptr(),
+            &n,
+            work.as_mut_ptr(),
+            &lwork,
+            integers.as_mut_ptr(),
+            &liwork,
+            &mut info,
+        );
     }
     status("dstedc", info).map(|()| vectors)
 }

@@ -47,10 +47,14 @@ impl Reduction {
         let width = size.next_multiple_of(band);
         let count = (size * size_of::<T>() / 3072 * 2).clamp(1, 8);
         let mut shares: Vec<Share> = (0..count).map(|_| Share::default()).collect();
-        threads::for_each(shares.iter_mut().enumerate(), (size * size) as f64, |(): &mut (), (index, share)| {
-            share.fill::<T>(&matrix, scale, (index * band..size).step_by(count * band), band);
-            Ok(())
-        })?;
+        threads::for_each(
+            shares.iter_mut().enumerate(),
+            (size * size) as f64,
+            |(): &mut (), (index, share)| {
+                share.fill::<T>(&matrix, scale, (index * band..size).step_by(count * band), band);
+                Ok(())
+            },
+        )?;
 
         let [mut diagonal, mut off_diagonal, mut factors] = [(); 3].map(|()| vec![0.0; size]);
         let mut buffers: [Buffer; 3] = Default::default();
@@ -58,7 +62,8 @@ impl Reduction {
         for (step, mut kept) in matrix.rows_mut().into_iter().enumerate() {
             let share = &shares[step / band % count];
             let (top, start) = share.bands[step / band / count];
-            let row = &share.entries.view::<T>()[start + (step - top) * (width - top)..][step - top..width - top];
+            let row = &share.entries.view::<T>()[start + (step - top) * (width - top)..]
+                [step - top..width - top];
             let kept = &mut kept.as_slice_mut().expect("row-major")[step..];
             let factor = start_step(row, &v[step..], &w[step..], &mut reflector[step..], kept);
             (diagonal[step], off_diagonal[step], factors[step]) = factor;
@@ -77,16 +82,32 @@ impl Reduction {
                     Ok(())
                 })?;
             }
-            finish_step(&shares, &reflector[step + 1..], T::of(factors[step]), &mut w[step + 1..], step + 1);
+            finish_step(
+                &shares,
+                &reflector[step + 1..],
+                T::of(factors[step]),
+                &mut w[step + 1..],
+                step + 1,
+            );
             std::mem::swap(&mut v, &mut reflector);
             reflector[step] = T::zero();
         }
-        Ok(Self { tridiagonal: Tridiagonal { diagonal, off_diagonal }, reflectors: matrix, factors })
+        Ok(Self {
+            tridiagonal: Tridiagonal { diagonal, off_diagonal },
+            reflectors: matrix,
+            factors,
+        })
     }
 }
 
 impl Share {
-    fn fill<T: Real>(&mut self, upper: &Array2<f64>, scale: f64, tops: impl Iterator<Item = usize>, band: usize) {
+    fn fill<T: Real>(
+        &mut self,
+        upper: &Array2<f64>,
+        scale: f64,
+        tops: impl Iterator<Item = usize>,
+        band: usize,
+    ) {
         let size = upper.nrows();
         let (width, upper) = (size.next_multiple_of(band), upper.as_slice().expect("row-major"));
         let mut length = 0;
@@ -97,10 +118,17 @@ impl Share {
         self.product.take::<T>(width);
         let entries = self.entries.take::<T>(length);
         for &(top, start) in &self.bands {
-            for (row, out) in (top..size.min(top + band)).zip(entries[start..].chunks_mut(width - top)) {
+            for (row, out) in
+                (top..size.min(top + band)).zip(entries[start..].chunks_mut(width - top))
+            {
                 let (left, right) = out.split_at_mut(row - top);
-                left.iter_mut().zip(top..).for_each(|(out, column)| *out = T::of(upper[column * size + row] * scale));
-                right.iter_mut().zip(&upper[row * size + row..(row + 1) * size]).for_each(|(out, entry)| *out = T::of(entry * scale));
+                left.iter_mut()
+                    .zip(top..)
+                    .for_each(|(out, column)| *out = T::of(upper[column * size + row] * scale));
+                right
+                    .iter_mut()
+                    .zip(&upper[row * size + row..(row + 1) * size])
+                    .for_each(|(out, entry)| *out = T::of(entry * scale));
             }
         }
     }
@@ -112,13 +140,23 @@ impl Share {
 /// in `f64` from the rounded reflector, so `Q` is orthogonal to `f64` precision in either type.
 #[pulp::with_simd(start_step = arch())]
 #[inline(always)]
-fn start_step_with<'a, S: Simd, T: Real>(simd: S, row: &'a [T], v: &'a [T], w: &'a [T], reflector: &'a mut [T], kept: &'a mut [f64]) -> (f64, f64, f64) {
+fn start_step_with<'a, S: Simd, T: Real>(
+    simd: S,
+    row: &'a [T],
+    v: &'a [T],
+    w: &'a [T],
+    reflector: &'a mut [T],
+    kept: &'a mut [f64],
+) -> (f64, f64, f64) {
     for (((out, &entry), &v_j), &w_j) in reflector.iter_mut().zip(row).zip(v).zip(w) {
         *out = entry - v[0] * w_j - w[0] * v_j;
     }
     let diagonal = std::mem::replace(&mut reflector[0], T::zero()).widen();
     convert(reflector, kept);
-    let (head, tail) = (kept.get(1).copied().unwrap_or(0.0), sum_of_squares(simd, kept.get(2..).unwrap_or_default()));
+    let (head, tail) = (
+        kept.get(1).copied().unwrap_or(0.0),
+        sum_of_squares(simd, kept.get(2..).unwrap_or_default()),
+    );
     // The matrix's largest entry is about 1, so a tail this small is far below its rounding.
     if tail < T::epsilon().widen().powi(4) {
         reflector.fill(T::zero());
@@ -138,7 +176,14 @@ fn start_step_with<'a, S: Simd, T: Real>(simd: S, row: &'a [T], v: &'a [T], w: &
 /// Turns the shares' products, from row `first` on, into the `w` of the next update.
 #[pulp::with_simd(finish_step = arch())]
 #[inline(always)]
-fn finish_step_with<'a, S: Simd, T: Real>(simd: S, shares: &'a [Share], reflector: &'a [T], factor: T, w: &'a mut [T], first: usize) {
+fn finish_step_with<'a, S: Simd, T: Real>(
+    simd: S,
+    shares: &'a [Share],
+    reflector: &'a [T],
+    factor: T,
+    w: &'a mut [T],
+    first: usize,
+) {
     w.fill(T::zero());
     for share in shares {
         for (w, &part) in w.iter_mut().zip(&share.product.view::<T>()[first..]) {
@@ -163,20 +208,39 @@ fn sweep_with<'a, S: Simd, T: Real>(simd: S, share: &'a mut Share, vectors: &'a 
     let entries = share.entries.take::<T>(length);
     for &(top, start) in share.bands.iter().filter(|(top, _)| top + band > first) {
         let count = (width - top) / lanes;
-        let [v_all, w_all, reflector_all] = [v, w, reflector].map(|values| &bytemuck::cast_slice::<T, T::Vector<S>>(&values[top..])[..count]);
+        let [v_all, w_all, reflector_all] = [v, w, reflector]
+            .map(|values| &bytemuck::cast_slice::<T, T::Vector<S>>(&values[top..])[..count]);
         for row in (top.max(first & !1)..top + band).step_by(2) {
-            let pair = bytemuck::cast_slice_mut::<T, T::Vector<S>>(&mut entries[start + (row - top) * (width - top)..][..2 * (width - top)]);
+            let pair = bytemuck::cast_slice_mut::<T, T::Vector<S>>(
+                &mut entries[start + (row - top) * (width - top)..][..2 * (width - top)],
+            );
             let (upper, lower) = pair.split_at_mut(count);
-            let (lower, columns) = (&mut lower[..count], &mut bytemuck::cast_slice_mut::<T, T::Vector<S>>(&mut product[top..])[..count]);
+            let (lower, columns) = (
+                &mut lower[..count],
+                &mut bytemuck::cast_slice_mut::<T, T::Vector<S>>(&mut product[top..])[..count],
+            );
             let minus_v = [T::splat(simd, -v[row]), T::splat(simd, -v[row + 1])];
             let minus_w = [T::splat(simd, -w[row]), T::splat(simd, -w[row + 1])];
             let own = [T::splat(simd, reflector[row]), T::splat(simd, reflector[row + 1])];
             let mut sums = [T::splat(simd, T::zero()); 2];
             macro_rules! update {
                 ($j:expr) => {{
-                    upper[$j] = T::vfma(simd, minus_v[0], w_all[$j], T::vfma(simd, minus_w[0], v_all[$j], upper[$j]));
-                    lower[$j] = T::vfma(simd, minus_v[1], w_all[$j], T::vfma(simd, minus_w[1], v_all[$j], lower[$j]));
-                    sums = [T::vfma(simd, upper[$j], reflector_all[$j], sums[0]), T::vfma(simd, lower[$j], reflector_all[$j], sums[1])];
+                    upper[$j] = T::vfma(
+                        simd,
+                        minus_v[0],
+                        w_all[$j],
+                        T::vfma(simd, minus_w[0], v_all[$j], upper[$j]),
+                    );
+                    lower[$j] = T::vfma(
+                        simd,
+                        minus_v[1],
+                        w_all[$j],
+                        T::vfma(simd, minus_w[1], v_all[$j], lower[$j]),
+                    );
+                    sums = [
+                        T::vfma(simd, upper[$j], reflector_all[$j], sums[0]),
+                        T::vfma(simd, lower[$j], reflector_all[$j], sums[1]),
+                    ];
                 }};
             }
             // The square on the diagonal is stored whole; the rest stands for its mirror image too.
@@ -185,7 +249,8 @@ fn sweep_with<'a, S: Simd, T: Real>(simd: S, share: &'a mut Share, vectors: &'a 
             }
             for j in band / lanes..count {
                 update!(j);
-                columns[j] = T::vfma(simd, upper[j], own[0], T::vfma(simd, lower[j], own[1], columns[j]));
+                columns[j] =
+                    T::vfma(simd, upper[j], own[0], T::vfma(simd, lower[j], own[1], columns[j]));
             }
             product[row] += T::vsum(simd, sums[0]);
             product[row + 1] += T::vsum(simd, sums[1]);

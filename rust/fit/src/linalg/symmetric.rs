@@ -28,7 +28,10 @@ pub struct Symmetric {
 enum Form {
     Solved(Array2<f64>),
     /// The matrix over `unit`, a power of two.
-    Reduced { reduction: Reduction, unit: f64 },
+    Reduced {
+        reduction: Reduction,
+        unit: f64,
+    },
 }
 
 impl Symmetric {
@@ -46,18 +49,35 @@ impl Symmetric {
         let size = matrix.nrows();
         lapack::check_size(size, size)?;
         if size <= 1 {
-            return Ok(Self { values: matrix.into_iter().collect(), form: Form::Solved(Array2::eye(size)) });
+            return Ok(Self {
+                values: matrix.into_iter().collect(),
+                form: Form::Solved(Array2::eye(size)),
+            });
         }
         if size <= SMALL {
             // Read as column-major, that triangle is the lower one.
-            let matrix = Array2::from_shape_vec((size, size).f(), matrix.into_raw_vec_and_offset().0).expect("square");
+            let matrix =
+                Array2::from_shape_vec((size, size).f(), matrix.into_raw_vec_and_offset().0)
+                    .expect("square");
             let (values, vectors) = matrix.eigh_into(UPLO::Lower)?;
-            let vectors = Array2::from_shape_fn((size, size), |(rank, entry)| vectors[(entry, size - 1 - rank)]);
-            return Ok(Self { values: values.iter().rev().copied().collect(), form: Form::Solved(vectors) });
+            let vectors = Array2::from_shape_fn((size, size), |(rank, entry)| {
+                vectors[(entry, size - 1 - rank)]
+            });
+            return Ok(Self {
+                values: values.iter().rev().copied().collect(),
+                form: Form::Solved(vectors),
+            });
         }
-        let unit = matrix.diag().fold(f64::MIN_POSITIVE, |largest, value| largest.max(value.abs())).log2().floor().exp2();
+        let unit = matrix
+            .diag()
+            .fold(f64::MIN_POSITIVE, |largest, value| largest.max(value.abs()))
+            .log2()
+            .floor()
+            .exp2();
         let reduction = match precision {
-            Precision::Single if size >= SINGLE_FROM => Reduction::new::<f32>(matrix, unit.recip())?,
+            Precision::Single if size >= SINGLE_FROM => {
+                Reduction::new::<f32>(matrix, unit.recip())?
+            }
             _ => Reduction::new::<f64>(matrix, unit.recip())?,
         };
         Ok(Self { values: Vec::new(), form: Form::Reduced { reduction, unit } })
@@ -80,7 +100,8 @@ impl Symmetric {
         match &self.form {
             Form::Solved(vectors) => Ok(vectors.slice(s![..count, ..]).to_owned()),
             Form::Reduced { reduction, unit } => {
-                let values: Vec<f64> = self.values[..count].iter().map(|value| value / unit).collect();
+                let values: Vec<f64> =
+                    self.values[..count].iter().map(|value| value / unit).collect();
                 let mut vectors = reduction.tridiagonal.vectors(&values)?;
                 reflect(reduction, &mut vectors)?;
                 Ok(vectors)
@@ -91,9 +112,16 @@ impl Symmetric {
 
 #[pulp::with_simd(reflect_one_by_one = arch())]
 #[inline(always)]
-fn reflect_one_by_one_with<'a, S: Simd>(simd: S, reduction: &'a Reduction, mut vectors: ArrayViewMut2<'a, f64>) {
+fn reflect_one_by_one_with<'a, S: Simd>(
+    simd: S,
+    reduction: &'a Reduction,
+    mut vectors: ArrayViewMut2<'a, f64>,
+) {
     let size = vectors.ncols();
-    let (reflectors, vectors) = (reduction.reflectors.as_slice().expect("row-major"), vectors.as_slice_mut().expect("row-major"));
+    let (reflectors, vectors) = (
+        reduction.reflectors.as_slice().expect("row-major"),
+        vectors.as_slice_mut().expect("row-major"),
+    );
     for (index, &factor) in reduction.factors.iter().enumerate().rev() {
         let reflector = &reflectors[index * size + index + 1..(index + 1) * size];
         for vector in vectors.chunks_exact_mut(size) {
@@ -111,16 +139,24 @@ fn reflect_one_by_one_with<'a, S: Simd>(simd: S, reduction: &'a Reduction, mut v
 fn reflect(reduction: &Reduction, vectors: &mut Array2<f64>) -> Result<()> {
     let (count, size) = vectors.dim();
     if count <= 24 {
-        let groups = vectors.axis_chunks_iter_mut(Axis(0), if size < 128 { count.max(1) } else { count.div_ceil(2).clamp(1, 6) });
-        return threads::for_each(groups, (size * size * count) as f64 / 2.0, |(): &mut (), group| {
-            reflect_one_by_one(reduction, group);
-            Ok(())
-        });
+        let groups = vectors.axis_chunks_iter_mut(
+            Axis(0),
+            if size < 128 { count.max(1) } else { count.div_ceil(2).clamp(1, 6) },
+        );
+        return threads::for_each(
+            groups,
+            (size * size * count) as f64 / 2.0,
+            |(): &mut (), group| {
+                reflect_one_by_one(reduction, group);
+                Ok(())
+            },
+        );
     }
     // A block of reflectors is I − Vᵀ U⁻¹ V, where U is V Vᵀ's upper triangle with 1/factor on its diagonal.
     let prepare =
         |(): &mut (), range: std::ops::Range<usize>| {
-            let mut directions = reduction.reflectors.slice(s![range.clone(), range.start + 1..]).to_owned();
+            let mut directions =
+                reduction.reflectors.slice(s![range.clone(), range.start + 1..]).to_owned();
             let factors = &reduction.factors[range.clone()];
             for (row, mut direction) in directions.rows_mut().into_iter().enumerate() {
                 direction.slice_mut(s![..row]).fill(0.0);

@@ -33,7 +33,12 @@ impl Tridiagonal {
         } else {
             let groups = threads::pieces(count - known, GROUP).map(|ranks| known + ranks.start);
             let find = |(): &mut (), first| Ok(bisect(self, first).to_vec());
-            let found = threads::reduce(groups, 100.0 * (size * (count - known)) as f64, find, |all, more| all.extend(more))?;
+            let found = threads::reduce(
+                groups,
+                100.0 * (size * (count - known)) as f64,
+                find,
+                |all, more| all.extend(more),
+            )?;
             values.extend(found.into_iter().flatten());
         }
         // Two methods can order equal values differently in the last bits.
@@ -49,20 +54,35 @@ impl Tridiagonal {
         if apart && (3 * count <= size || size <= 128) {
             let mut vectors = Array2::zeros((count, size));
             let each = vectors.as_slice_mut().expect("row-major").chunks_mut(size).zip(values);
-            threads::for_each(each, 50.0 * (size * count) as f64, |pivots: &mut Vec<[f64; 2]>, (vector, &value)| {
-                self.twisted_vector(value, pivots, vector);
-                Ok(())
-            })?;
+            threads::for_each(
+                each,
+                50.0 * (size * count) as f64,
+                |pivots: &mut Vec<[f64; 2]>, (vector, &value)| {
+                    self.twisted_vector(value, pivots, vector);
+                    Ok(())
+                },
+            )?;
             let products = multiply(vectors.view(), vectors.t())?;
-            let lean = products.indexed_iter().map(|((i, j), product)| (product - f64::from(i == j)).abs()).sum::<f64>() / count as f64;
+            let lean = products
+                .indexed_iter()
+                .map(|((i, j), product)| (product - f64::from(i == j)).abs())
+                .sum::<f64>()
+                / count as f64;
             if lean < 1e-13 {
                 return Ok(vectors);
             }
-            if let Some((vectors, _)) = if lean < 1e-3 { orthonormalize(vectors.view(), &products)? } else { None } {
+            if let Some((vectors, _)) =
+                if lean < 1e-3 { orthonormalize(vectors.view(), &products)? } else { None }
+            {
                 return Ok(vectors);
             }
         }
-        let descending = lapack::tridiagonal_vectors(self)?.rchunks_exact(size).take(count).flatten().copied().collect();
+        let descending = lapack::tridiagonal_vectors(self)?
+            .rchunks_exact(size)
+            .take(count)
+            .flatten()
+            .copied()
+            .collect();
         Ok(Array2::from_shape_vec((count, size), descending).expect("whole vectors"))
     }
 
@@ -79,20 +99,35 @@ impl Tridiagonal {
             (pivots[i][0], pivots[last - i][1]) = (down, up);
         }
         let residual = |i: usize| (pivots[i][0] + pivots[i][1] - (diagonal[i] - value)).abs();
-        let twist = (0..=last).map(|i| (residual(i), i)).fold((f64::INFINITY, 0), |best, next| if next.0 < best.0 { next } else { best }).1;
+        let twist = (0..=last)
+            .map(|i| (residual(i), i))
+            .fold((f64::INFINITY, 0), |best, next| if next.0 < best.0 { next } else { best })
+            .1;
         vector[twist] = 1.0;
         let mut solve = |rows: &mut dyn Iterator<Item = usize>, side: usize| {
             let mut entry = 1.0f64;
             for i in rows {
                 // Entries fade fast away from the twist, and subnormal ones are slow.
-                entry = if entry.abs() < 1e-290 { 0.0 } else { entry * (-beside[i - side] / pivots[i][side]) };
+                entry = if entry.abs() < 1e-290 {
+                    0.0
+                } else {
+                    entry * (-beside[i - side] / pivots[i][side])
+                };
                 vector[i] = entry;
             }
         };
         solve(&mut (0..twist).rev(), 0);
         solve(&mut Range { start: twist + 1, end: last + 1 }, 1);
-        let shrink = vector.iter().filter(|entry| entry.abs() > 1e-100).map(|entry| entry * entry).sum::<f64>().sqrt().recip();
-        vector.iter_mut().for_each(|entry| *entry = if entry.abs() > 1e-100 { *entry * shrink } else { 0.0 });
+        let shrink = vector
+            .iter()
+            .filter(|entry| entry.abs() > 1e-100)
+            .map(|entry| entry * entry)
+            .sum::<f64>()
+            .sqrt()
+            .recip();
+        vector
+            .iter_mut()
+            .for_each(|entry| *entry = if entry.abs() > 1e-100 { *entry * shrink } else { 0.0 });
     }
 }
 
@@ -100,7 +135,8 @@ impl Tridiagonal {
 #[pulp::with_simd(bisect = arch())]
 #[inline(always)]
 fn bisect_with<'a, S: Simd>(_simd: S, matrix: &'a Tridiagonal, first: usize) -> [f64; GROUP] {
-    let largest = |values: &[f64]| values.iter().fold(0.0, |largest: f64, value| largest.max(value.abs()));
+    let largest =
+        |values: &[f64]| values.iter().fold(0.0, |largest: f64, value| largest.max(value.abs()));
     let bound = largest(&matrix.diagonal) + 2.0 * largest(&matrix.off_diagonal);
     let (mut middle, mut step) = ([0.0; GROUP], bound);
     for _ in 0..58 {

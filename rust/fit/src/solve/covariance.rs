@@ -19,7 +19,11 @@ impl FromCovariance {
             add_outer(&mut upper, lift);
         }
         // The mean's own products would swamp an `f32` reduction.
-        let square = Square::new(upper, problem.precision(), if problem.lift.is_some() { Precision::Double } else { products });
+        let square = Square::new(
+            upper,
+            problem.precision(),
+            if problem.lift.is_some() { Precision::Double } else { products },
+        );
         Ok(Self { errors: Errors { per_column, of_largest: square.error() }, square })
     }
 }

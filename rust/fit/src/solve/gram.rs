@@ -5,9 +5,7 @@ use std::sync::Arc;
 use eigenpipe_runtime::{Affine, Linear, Model, Real, Step};
 use ndarray::{Array1, Array2};
 
-use super::accuracy::{
-    Errors, add_outer, agrees, along, correlation_norm, product_error,
-};
+use super::accuracy::{Errors, add_outer, agrees, along, correlation_norm, product_error};
 use super::square::Square;
 use super::transposed::Transposed;
 use super::{Eigen, Problem, Route};

@@ -62,7 +62,8 @@ impl Square {
         self.krylov = None;
         Ok(match &mut self.reduced {
             Some(reduced) => reduced,
-            unreduced => unreduced.insert(Symmetric::reduced(std::mem::take(&mut self.matrix), self.products)?),
+            unreduced => unreduced
+                .insert(Symmetric::reduced(std::mem::take(&mut self.matrix), self.products)?),
         })
     }
 
@@ -79,6 +80,9 @@ impl Square {
             return Ok(eigen.leading(count));
         }
         let reduced = self.reduce()?;
-        Ok(Eigen { values: reduced.leading(count)?[..count].to_vec(), vectors: reduced.vectors(count)? })
+        Ok(Eigen {
+            values: reduced.leading(count)?[..count].to_vec(),
+            vectors: reduced.vectors(count)?,
+        })
     }
 }

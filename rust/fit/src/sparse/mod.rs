@@ -80,7 +80,11 @@ impl Sparse {
 
     /// The columns and values of a row's stored entries.
     #[inline]
-    pub(crate) fn row<'a>(&'a self, row: usize, widened: &'a mut Vec<f64>) -> (&'a [i32], &'a [f64]) {
+    pub(crate) fn row<'a>(
+        &'a self,
+        row: usize,
+        widened: &'a mut Vec<f64>,
+    ) -> (&'a [i32], &'a [f64]) {
         let span = self.span(row..row + 1);
         let values = match &self.entries {
             Entries::Double(entries) => &(**entries).as_ref()[span.clone()],
