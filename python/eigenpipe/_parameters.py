@@ -37,8 +37,9 @@ class Parameters:
             REGISTRY[cls._qualified_name] = cls
 
     def _own_params(self) -> dict[str, Any]:
+        cls: type = type(self)
         try:
-            return {name: getattr(self, name) for name in defaults(type(self))}
+            return {name: getattr(self, name) for name in defaults(cls)}
         except AttributeError as error:
             raise TypeError(
                 f"{type(self).__name__} must keep each parameter of its constructor as an "
@@ -67,15 +68,16 @@ class Parameters:
 
     def set_params(self, **params: Any) -> Self:
         """Sets parameters for the next fit, and returns the stage. The present fit stays."""
-        for key in sorted(
-            params, key=lambda key: key not in self._own_params() and 1 + key.count("__")
-        ):
+        own = self._own_params()
+        # Outer parameters go first, since they may replace the stages that inner ones address.
+        for key in sorted(params, key=lambda key: (key not in own, key.count("__"))):
             name, _, rest = key.partition("__")
             children = self._children()
-            if name not in children and (rest or name not in self._own_params()):
+            if name not in children and (rest or name not in own):
                 valid = ", ".join(self.get_params()) or "none"
                 raise ValueError(
-                    f"Invalid parameter {key!r} for {type(self).__name__}. Valid parameters are: {valid}."
+                    f"Invalid parameter {key!r} for {type(self).__name__}. "
+                    f"Valid parameters are: {valid}."
                 )
             if rest:
                 children[name].set_params(**{rest: params[key]})
@@ -85,9 +87,8 @@ class Parameters:
 
     def _snapshot(self) -> Snapshot:
         params = self._own_params()
-        for name, value in params.items():
-            if type(value) not in _IMMUTABLE:
-                params[name] = _frozen(value)
+        if not _IMMUTABLE.issuperset(map(type, params.values())):
+            params = _frozen(params)
         return Snapshot(type(self), params)
 
 

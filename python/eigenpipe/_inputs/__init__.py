@@ -8,7 +8,7 @@ import numpy as np
 
 from .. import _core
 from .._types import Labels
-from .arrays import read_array, read_weights
+from .arrays import for_each_row, read_array, read_weights
 from .labelled import read_mapping, read_records
 from .sparse import read_sparse
 from .table import Table
@@ -22,16 +22,23 @@ def is_dask(X: object) -> bool:
 
 def read(X: Any, labels: Labels | None = None) -> Table:
     """Reads `X`. If it has labels of its own, `labels` picks its columns and their order."""
-    if isinstance(X, np.ndarray):
+    if type(X) is dict:
+        return read_mapping(X, labels)
+    if isinstance(X, np.ndarray | np.void):
         if X.dtype.names is None:
             return read_array(X)
         return read_mapping({name: X[name] for name in X.dtype.names}, labels)
+    # Before other mappings, since one sparse format is a dict.
+    if "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(X):
+        return read_sparse(X)
     if isinstance(X, Mapping):
         return read_mapping(X, labels)
     if isinstance(X, list | tuple):
+        # A named tuple goes by position if it lacks a label, as when pandas has renamed its fields.
+        fields = getattr(X, "_fields", ())
+        if labels is not None and fields and set(fields).issuperset(labels):
+            return read_mapping(dict(zip(fields, X, strict=True)), labels)
         return read_records(X, labels) if X and isinstance(X[0], Mapping) else read_array(X)
-    if "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(X):
-        return read_sparse(X)
     from .frames import read_frame
 
     return read_frame(X, labels) or read_array(X)
@@ -43,7 +50,7 @@ def read_rows(
     """Reads rows to learn from, with their weights and labels."""
     table = read(X, labels)
     length, width = table.source.shape
-    if table.is_row:
+    if table.is_row and not table.is_record:
         raise ValueError(
             f"X is 1-D, with {width} values, but fitting needs rows and columns. Reshape your "
             "data: X.reshape(-1, 1) makes one column, X.reshape(1, -1) one row."
@@ -52,5 +59,5 @@ def read_rows(
         raise ValueError(
             f"X has 0 feature(s) (shape=({length}, 0)) while a minimum of 1 is required."
         )
-    weights = None if sample_weight is None else read_weights(sample_weight)
+    weights = None if sample_weight is None else read_weights(for_each_row(sample_weight, length))
     return _core.Rows(table.source, weights), table.labels

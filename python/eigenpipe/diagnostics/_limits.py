@@ -129,10 +129,12 @@ def _refits(
     try:
         tasks = plan(model._state.config.restore())[: fitted.pca + 1]
     except ValueError as error:
-        raise ValueError(f"Cross-validation refits the model; 'held_out' does not. {error}") from None
+        raise ValueError(
+            f"Cross-validation refits the model; 'held_out' does not. {error}"
+        ) from None
     ranks = fitted.attributes["ranks"].astype(int)
-    tasks[-1].stage = PCA(center=getattr(tasks[-1].stage, "center", True))
-    tasks[-1].rules = [TopK(int(ranks[-1]) + 1)]
+    pca = PCA(center=getattr(tasks[-1].stage, "center", True))
+    tasks[-1].stage = pca.with_selectors([TopK(int(ranks[-1]) + 1)])
     used = np.flatnonzero(weights)
     starts = [int(fold[0]) for fold in np.array_split(used, min(folds, len(used)))]
     for start, stop in pairwise([0, *starts[1:], len(weights)]):
@@ -177,7 +179,7 @@ def _scaled_chi2(mean: float, variance: float, level: float) -> float:
 
 
 def _jackson_mudholkar(spectrum: Array, level: float) -> float:
-    """The quantile of Q for normal residuals with these eigenvalues, if some power of Q is normal."""
+    """The quantile of Q for normal residuals with these eigenvalues."""
     unit = float(spectrum.max())
     if unit == 0:
         return 0.0

@@ -4,7 +4,7 @@ use eigenpipe_runtime::kernel::Buffer;
 use eigenpipe_runtime::kernel::elementwise::all_finite;
 use eigenpipe_runtime::{Fused, Model, Real};
 
-use crate::source::Source;
+use crate::source::{Source, map_rows};
 use crate::{Error, Result, sparse, threads};
 
 /// A model, with what applying it to sparse rows needs worked out once.
@@ -27,17 +27,13 @@ impl Applier {
         if let Some(stored) = source.sparse().filter(|_| fits) {
             let (stored, rest) = stored.through(model.steps())?;
             let fold = || {
-                let map = Model::new(model.n_inputs(), rest.to_vec(), false).ok()?.as_affine()?;
-                let offset =
-                    map.at_deviation(&map.center.iter().map(|center| -center).collect::<Vec<_>>());
-                map.matrix.is_some().then_some(Fused {
-                    offset,
-                    center: vec![0.0; model.n_inputs()],
-                    ..map
-                })
+                Model::new(model.n_inputs(), rest.to_vec(), false)
+                    .ok()?
+                    .as_affine()
+                    .and_then(fold_center)
             };
             if let Some(map) = self.folded.get_or_init(fold) {
-                sparse::project(&stored, map, out)?;
+                sparse::project(&stored.less(&map.center)?, map, out)?;
                 // Otherwise the dense path finds the entry that is to blame.
                 if all_finite(out) {
                     return Ok(());
@@ -46,6 +42,30 @@ impl Applier {
         }
         apply(model, source, out)
     }
+}
+
+/// Moves a dense map's centre into its offset, except where that would cancel many digits.
+fn fold_center(mut map: Fused) -> Option<Fused> {
+    let matrix = map.matrix.as_ref()?;
+    let largest =
+        |row: &[f64]| row.iter().fold(0.0, |largest: f64, weight| largest.max(weight.abs()));
+    let sizes: Vec<f64> = map
+        .center
+        .iter()
+        .enumerate()
+        .map(|(column, center)| center.abs() * largest(matrix.row(column)))
+        .collect();
+    let median = *sizes.clone().select_nth_unstable_by(sizes.len() / 2, f64::total_cmp).1;
+    let most = if median > 0.0 { (1e6 * median).min(1e3) } else { 1e3 };
+    let moved: Vec<f64> = map
+        .center
+        .iter()
+        .zip(&sizes)
+        .map(|(&center, &size)| if size > most { 0.0 } else { -center })
+        .collect();
+    map.offset = map.at_deviation(&moved);
+    map.center.iter_mut().zip(moved).for_each(|(center, moved)| *center += moved);
+    Some(map)
 }
 
 /// Maps every row of `source` through `model` into the row-major `out`, in parallel.
@@ -67,18 +87,6 @@ pub fn apply<T: Real>(model: &Model, source: &dyn Source, out: &mut [T]) -> Resu
         longest.min(rows.div_ceil(8 * threads::count())).max(1).next_multiple_of(block_rows);
     let tasks = out.chunks_mut(task_rows * outputs).enumerate();
     threads::for_each(tasks, rows as f64 * row_cycles, |buffer: &mut Buffer, (task, out)| {
-        let first = task * task_rows;
-        if let Some(values) = source.packed_as::<T>() {
-            let values = &values[first * inputs..][..out.len() / outputs * inputs];
-            return model.transform(values, out).map_err(|error| Error::at_block(error, first));
-        }
-        let copy_rows = source.copy_height().next_multiple_of(block_rows);
-        for (first, out) in (first..).step_by(copy_rows).zip(out.chunks_mut(copy_rows * outputs)) {
-            let count = out.len() / outputs;
-            let values = buffer.take(count * inputs);
-            source.copy_rows(first..first + count, values)?;
-            model.transform(values, out).map_err(|error| Error::at_block(error, first))?;
-        }
-        Ok(())
+        map_rows(model, source, task * task_rows, true, buffer, out)
     })
 }

@@ -194,3 +194,75 @@ fn reflect(reduction: &Reduction, vectors: &mut Array2<f64>) -> Result<()> {
         },
     )
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::linalg::{load, random_vectors};
+
+    fn matrices(size: usize) -> Vec<Array2<f64>> {
+        let noise = random_vectors(size + 5, size, 0);
+        let by = |entry: fn(usize, usize) -> f64| {
+            Array2::from_shape_fn((size, size), |(i, j)| entry(i, j))
+        };
+        vec![
+            noise.t().dot(&noise) * 1e200,
+            noise.slice(s![..3, ..]).t().dot(&noise.slice(s![..3, ..])),
+            by(|i, j| f64::from(i == j)),
+            by(|i, j| if i == j { 1.0 + (i * 7 % 11) as f64 + 1e-9 * i as f64 } else { 0.0 }),
+            by(|i, j| [2.0, -1.0, 0.0][i.abs_diff(j).min(2)]),
+            by(|i, j| if i / 5 == j / 5 { 1.0 + f64::from(i == j) } else { 0.0 }),
+            by(|i, j| 1.0 / (1 + i + j) as f64),
+            by(|i, j| {
+                if i == j {
+                    1.0 + (i % 21).abs_diff(10) as f64
+                } else {
+                    f64::from(i.abs_diff(j) == 1)
+                }
+            }),
+        ]
+    }
+
+    #[test]
+    fn leading_pairs_equal_those_of_lapack() {
+        load().unwrap();
+        for (size, precision) in [2, 17, 33, 130, 403]
+            .map(|size| (size, Precision::Double))
+            .into_iter()
+            .chain([(803, Precision::Single)])
+        {
+            for (kind, matrix) in matrices(size).into_iter().enumerate() {
+                let exact = ndarray_linalg::EigValsh::eigvalsh(&matrix, UPLO::Upper).unwrap();
+                let (largest, tolerance) = (exact[size - 1], 200.0 * precision.epsilon());
+                for count in [1, size / 5 + 1, size] {
+                    let mut symmetric = Symmetric::reduced(matrix.clone(), precision).unwrap();
+                    let values =
+                        ndarray::Array1::from(symmetric.leading(count).unwrap()[..count].to_vec());
+                    let vectors = symmetric.vectors(count).unwrap();
+                    let within = |errors: Array2<f64>, bound: f64| {
+                        errors.iter().all(|error| error.abs() <= bound)
+                    };
+                    let case = format!("matrix {kind}, {count} of {size}");
+                    assert!(
+                        within(
+                            (&values - &exact.slice(s![size - count..;-1])).insert_axis(Axis(0)),
+                            tolerance * largest
+                        ),
+                        "{case}"
+                    );
+                    assert!(
+                        within(
+                            matrix.dot(&vectors.t()) - &vectors.t() * &values,
+                            tolerance * largest
+                        ),
+                        "{case}"
+                    );
+                    assert!(
+                        within(vectors.dot(&vectors.t()) - Array2::<f64>::eye(count), 1e-12),
+                        "{case}"
+                    );
+                }
+            }
+        }
+    }
+}

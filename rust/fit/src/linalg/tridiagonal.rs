@@ -68,11 +68,14 @@ impl Tridiagonal {
                 .map(|((i, j), product)| (product - f64::from(i == j)).abs())
                 .sum::<f64>()
                 / count as f64;
-            if lean < 1e-13 {
+            let sound = vectors.rows().into_iter().zip(values).all(|(vector, &value)| {
+                self.residual(value, vector.as_slice().expect("row-major")) <= 1e-13 * values[0]
+            });
+            if sound && lean < 1e-13 {
                 return Ok(vectors);
             }
             if let Some((vectors, _)) =
-                if lean < 1e-3 { orthonormalize(vectors.view(), &products)? } else { None }
+                if sound && lean < 1e-3 { orthonormalize(vectors.view(), &products)? } else { None }
             {
                 return Ok(vectors);
             }
@@ -84,6 +87,21 @@ impl Tridiagonal {
             .copied()
             .collect();
         Ok(Array2::from_shape_vec((count, size), descending).expect("whole vectors"))
+    }
+
+    /// The largest entry of `(T − value) vector`.
+    fn residual(&self, value: f64, vector: &[f64]) -> f64 {
+        let (mut above, mut largest) = (0.0, 0.0f64);
+        for (i, (diagonal, beside)) in self.diagonal.iter().zip(&self.off_diagonal).enumerate() {
+            largest = largest.max(
+                (above
+                    + (diagonal - value) * vector[i]
+                    + beside * vector.get(i + 1).unwrap_or(&0.0))
+                .abs(),
+            );
+            above = beside * vector[i];
+        }
+        largest
     }
 
     /// Factors `T − value` from both ends, and solves outwards from the row where they meet best.
