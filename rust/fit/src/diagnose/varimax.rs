@@ -1,6 +1,5 @@
 //! The rotation that maximises the variance of squared loadings.
 
-use eigenpipe_runtime::Real;
 use eigenpipe_runtime::kernel::arch;
 use eigenpipe_runtime::kernel::elementwise::load;
 use ndarray::{Array2, ArrayView2, Axis, s};
@@ -107,7 +106,7 @@ fn settle(lines: &mut [f64], variables: usize, count: usize) -> Result<()> {
 #[pulp::with_simd(best_angle = arch())]
 #[inline(always)]
 fn best_angle_with<'a, S: Simd>(simd: S, x: &'a [f64], y: &'a [f64]) -> Option<f64> {
-    let lanes = f64::lanes::<S>();
+    let lanes = S::F64_LANES;
     let mut sums = [simd.splat_f64s(0.0); 5];
     for (x, y) in x.chunks(lanes).zip(y.chunks(lanes)) {
         let (x, y) = (load::<S, f64>(x), load::<S, f64>(y));
