@@ -21,6 +21,7 @@ use cost::{Kind, Shape};
 pub(crate) use krylov::Krylov;
 use ndarray::{Array2, ArrayViewMut1, Axis, s};
 pub use problem::Problem;
+pub(crate) use square::Square;
 
 use crate::linalg::{extend_basis, random_vectors};
 use crate::{Error, Result, memory, threads};
