@@ -126,7 +126,7 @@ class KernelPCA(Stage):
 
     def _learn_linear(self, summary: Summary, mean: Array) -> Affine:
         values, axes = summary.eigen(min(self.n_components or ALL, summary.n_samples, len(mean)))
-        rank = np.count_nonzero(values)
+        rank = int(np.count_nonzero(values))
         nulls = (0, (self.n_components or max(rank, 1)) - rank)
         variance = np.pad(values[:rank], nulls)
         return Affine(

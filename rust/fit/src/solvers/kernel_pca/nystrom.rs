@@ -49,7 +49,8 @@ pub fn components(
     }
 
     let spanned = covariance.diag().sum();
-    let mut eigen = Square::new(covariance, Precision::Double).pairs(count.min(basis.nrows()))?;
+    let mut eigen = Square::new(covariance, Precision::Double, Precision::Double)
+        .pairs(count.min(basis.nrows()))?;
     let own = mean_own_likeness(rows, kernel)?;
     drop_noise(&mut eigen.values, own.abs());
     // The signs follow the scores of the landmarks, which unlike the weights are well determined.
