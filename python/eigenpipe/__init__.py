@@ -7,15 +7,22 @@ from . import _core
 from ._core import __version__ as __version__
 from ._core import get_num_threads, set_num_threads
 from ._errors import NotFittedError
+from .conversion import from_sklearn
 from .loading import from_bytes, from_config, load
 from .pipeline import Pipeline
 from .report import describe
 from .stage import Selector, Stage
+from .stages.ica import ICA
+from .stages.iterative import ConvergenceWarning
+from .stages.kernel_pca import KernelPCA
 from .stages.minka import MinkaMLE
+from .stages.noise_rules import GavishDonoho, ParallelAnalysis
 from .stages.nonlinear import Impute, Log1p, Normalize
 from .stages.pca import PCA
 from .stages.scaling import Center, MinMaxScale, RobustScale, Scale, Standardize
 from .stages.selectors import CumulativeVariance, DropLeading, Kaiser, MinEigenvalue, TopK
+from .stages.sparse_pca import SparsePCA
+from .stages.varimax import Varimax
 from .stages.whiten import Whiten
 from .steps import Affine, FillGaps, KernelMap, SignedLog, Step, UnitLength
 from .summary import Summary
@@ -31,40 +38,45 @@ def __getattr__(name: str) -> object:
 
 
 __all__ = [
+    "ICA",
     "PCA",
     "Affine",
     "Center",
+    "ConvergenceWarning",
     "CumulativeVariance",
     "DropLeading",
     "FillGaps",
+    "GavishDonoho",
     "Impute",
     "Kaiser",
     "KernelMap",
+    "KernelPCA",
     "Log1p",
     "MinEigenvalue",
     "MinMaxScale",
     "MinkaMLE",
     "Normalize",
     "NotFittedError",
+    "ParallelAnalysis",
     "Pipeline",
     "RobustScale",
     "Scale",
     "Selector",
     "SignedLog",
+    "SparsePCA",
     "Stage",
     "Standardize",
     "Step",
     "Summary",
     "TopK",
     "UnitLength",
+    "Varimax",
     "Whiten",
     "describe",
     "from_bytes",
     "from_config",
+    "from_sklearn",
     "get_num_threads",
     "load",
     "set_num_threads",
 ]
-from ._names_diagnose import *  # noqa
-from ._names_solvers import *  # noqa
-from ._names_deploy import *  # noqa

@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 _Array: TypeAlias = NDArray[np.float64]
 _Labels: TypeAlias = Sequence[str | int] | None
 _Kernel: TypeAlias = tuple[str, float, float, int]
+#: Landmarks, then the centre, matrix and offset of an affine map of the likenesses to them.
+_Expansion: TypeAlias = tuple[_Array, _Array, _Array, _Array]
 
 __version__: str
 progress: ContextVar[Callable[[float], None] | None]
@@ -149,6 +151,68 @@ class Tally:
     def view(self, components: int | None, mapped: bool) -> View: ...
     def to_bytes(self, labels: _Labels) -> bytes: ...
 
+class Subspace:
+    """The kept axes of a PCA, with the steps that lead to it."""
+
+    def __init__(
+        self,
+        n_inputs: int,
+        before: Sequence[Step],
+        center: _Array,
+        axes: _Array,
+        variances: _Array,
+        needs_f64: bool,
+    ) -> None:
+        """The columns of `axes` are orthonormal or zero."""
+    @property
+    def width(self) -> int:
+        """The number of columns that the PCA sees."""
+    def distances(
+        self, source: Source, start: int, stop: int, wanted: tuple[bool, bool]
+    ) -> tuple[_Array, _Array]:
+        """T² and Q of a range of rows. One that is not `wanted` is empty."""
+    def residuals(self, source: Source, start: int, stop: int, squared: bool) -> _Array: ...
+
+def chi_squared_quantile(level: float, degrees: float) -> float: ...
+def f_quantile(level: float, numerator: float, denominator: float) -> float: ...
+def noise_spectra(variances: _Array, freedom: int, draws: int, seed: int) -> _Array:
+    """One row of eigenvalues for each draw of independent columns with these variances."""
+
+def varimax(loadings: _Array) -> _Array:
+    """The k × k rotation."""
+
+def ica(
+    rows: Rows,
+    mean: _Array,
+    eigen: tuple[_Array, _Array],
+    iterations: int,
+    tolerance: float,
+    seed: int,
+) -> tuple[_Array, _Array, int, bool]:
+    """The unmixing and the mixing, both k × p, the passes made, and whether they converged."""
+
+def sparse_pca(
+    covariance: _Array,
+    eigen: tuple[_Array, _Array],
+    alpha: float,
+    iterations: int,
+    tolerance: float,
+) -> tuple[_Array, _Array, int, bool]:
+    """The components, their adjusted variances, the iterations, and whether they converged."""
+
+def kernel_pca(
+    rows: Rows,
+    kernel: _Kernel,
+    count: int | None,
+    landmarks: int | None,
+    ridge: float | None,
+    seed: int,
+) -> tuple[_Expansion, _Array, float, tuple[float, _Expansion] | None]:
+    """The map to scores, their mean squares, and the total of those in feature space.
+
+    With a `ridge`, also the way back: an RBF kernel's gamma and its map.
+    """
+
 def fused_steps(model: Model) -> tuple[list[tuple[str, dict[str, Any]]], bool]:
     """What the runtime does to a row, as kinds with their parts, and whether float32 can do it."""
 
@@ -165,6 +229,3 @@ def set_num_threads(count: int) -> None:
 
 def get_num_threads() -> int:
     """The number of threads that a long call uses."""
-
-from ._stub_diagnose import *  # noqa
-from ._stub_solvers import *  # noqa

@@ -31,7 +31,7 @@ def scree(
         max_components = max(30, 2 * (int(ranks[-1]) + 1))
     check_limit("max_components", max_components)
     share = spectrum[ranks].sum() / (total or 1)
-    length = min(model.n_samples_, len(attributes["column_variance"]))
+    length = min(model.n_samples_, model.components_.shape[1])
     is_kept = np.isin(np.arange(length), ranks)
     values = spectrum[:max_components]
     x, kept = np.arange(1, len(values) + 1), is_kept[: len(values)]

@@ -1,4 +1,4 @@
-//! Diagnostics: distances from a PCA's subspace, quantiles, noise spectra and varimax.
+//! Diagnostics: distances from a PCA's subspace, quantiles and noise spectra.
 
 use eigenpipe_fit::diagnose::{self, Distances};
 use eigenpipe_fit::linalg::to_array;
@@ -15,8 +15,7 @@ pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_class::<Subspace>()?;
     module.add_function(wrap_pyfunction!(chi_squared_quantile, module)?)?;
     module.add_function(wrap_pyfunction!(f_quantile, module)?)?;
-    module.add_function(wrap_pyfunction!(noise_spectra, module)?)?;
-    module.add_function(wrap_pyfunction!(varimax, module)?)
+    module.add_function(wrap_pyfunction!(noise_spectra, module)?)
 }
 
 /// The kept axes of a PCA, with the steps that lead to it.
@@ -102,11 +101,4 @@ fn noise_spectra<'py>(
     load_lapack(py)?;
     let variances = to_vector(&variances)?;
     Ok(detached(py, || diagnose::noise_spectra(&variances, freedom, draws, seed))?.into_pyarray(py))
-}
-
-#[pyfunction]
-fn varimax<'py>(py: Python<'py>, loadings: PyReadonlyArray2<f64>) -> PyResult<Matrix<'py>> {
-    load_lapack(py)?;
-    let loadings = to_matrix(&loadings)?;
-    Ok(detached(py, || diagnose::varimax(to_array(&loadings)))?.into_pyarray(py))
 }

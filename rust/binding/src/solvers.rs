@@ -1,4 +1,4 @@
-//! The solvers behind `ICA`, `SparsePCA` and `KernelPCA`.
+//! The solvers behind `ICA`, `SparsePCA`, `KernelPCA` and `Varimax`.
 
 use eigenpipe_fit::Eigen;
 use eigenpipe_fit::linalg::to_array;
@@ -13,6 +13,7 @@ use crate::work::{detached, load_lapack};
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(ica, module)?)?;
+    module.add_function(wrap_pyfunction!(varimax, module)?)?;
     module.add_function(wrap_pyfunction!(sparse_pca, module)?)?;
     module.add_function(wrap_pyfunction!(kernel_pca, module)?)
 }
@@ -91,4 +92,11 @@ fn kernel_pca<'py>(
     })?;
     let inverse = inverse.map(|(gamma, map)| (gamma, to_parts(py, map)));
     Ok((to_parts(py, found.map), found.squares.into_pyarray(py), found.total, inverse))
+}
+
+#[pyfunction]
+fn varimax<'py>(py: Python<'py>, loadings: PyReadonlyArray2<f64>) -> PyResult<Matrix<'py>> {
+    load_lapack(py)?;
+    let loadings = to_matrix(&loadings)?;
+    Ok(detached(py, || solvers::varimax(to_array(&loadings)))?.into_pyarray(py))
 }

@@ -1,13 +1,15 @@
-//! Independent, sparse and kernel components. A set of vectors is always the rows of a matrix.
+//! Independent, sparse, kernel and varimax components. A set of vectors is always the rows of a matrix.
 
 mod ica;
 mod kernel_pca;
 mod sparse_pca;
+mod varimax;
 
 pub use ica::{Independent, ica};
 pub use kernel_pca::{Expansion, KernelComponents, kernel_inverse, kernel_pca};
 use ndarray::{Array2, ArrayView2};
 pub use sparse_pca::{SparseComponents, sparse_pca};
+pub use varimax::varimax;
 
 use crate::Result;
 use crate::linalg::{Singular, multiply};

@@ -1,1 +1,0 @@
-from .conversion import from_sklearn as from_sklearn
