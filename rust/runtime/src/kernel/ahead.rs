@@ -97,7 +97,7 @@ impl<'a> Fetching<'a> {
         }
     }
 
-    /// Where to fetch from, and for how many of the `wanted` steps.
+    /// Where to fetch from, and for how many of the `wanted` steps: at least one.
     #[inline(always)]
     pub fn take(&mut self, wanted: usize) -> (usize, usize) {
         if self.steps_left == 0 && self.runs_begun < self.ahead.runs {

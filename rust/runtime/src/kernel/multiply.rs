@@ -5,13 +5,17 @@
 
 use std::ops::Range;
 
-use pulp::Simd;
+use bytemuck::Zeroable;
+use pulp::{Simd, WithSimd};
 
 use super::ahead::Fetching;
 use super::{Ahead, Operand, Sink, Term, arch, prefetch};
 
 /// Terms summed in one go: three panels of this depth stay in L1, and `f32` sums stay accurate.
 pub const DEPTH: usize = 256;
+
+/// The lanes of the widest vector.
+const MOST_LANES: usize = 16;
 
 /// Which entries of a product are wanted.
 #[derive(Clone, Copy, PartialEq)]
@@ -31,7 +35,7 @@ pub fn multiply_with<'a, S: Simd, T: Term, K: Sink<T>>(
     depth: usize,
     part: Part,
     ahead: Ahead<'a>,
-    sink: K,
+    mut sink: K,
 ) {
     let lanes = T::lanes::<S>();
     let (rows, vectors) = (left.width, right.width.div_ceil(lanes));
@@ -41,6 +45,9 @@ pub fn multiply_with<'a, S: Simd, T: Term, K: Sink<T>>(
     assert!(left.lanes == lanes && right.lanes == lanes && right.lane == 1);
     assert!(left.offset::<S>(rows - 1) + (depth - 1) * left.step < left.values.len());
     assert!((vectors - 1) * right.panel + (depth - 1) * right.step + lanes <= right.values.len());
+
+    let (entries, stride) = sink.matrix();
+    assert!((rows - 1) * stride + vectors * lanes <= entries.len());
 
     let tiles = rows.div_ceil(if S::REGISTER_COUNT >= 32 { 8 } else { 4 }) * vectors.div_ceil(3);
     let fetching = Fetching::new(
@@ -52,13 +59,17 @@ pub fn multiply_with<'a, S: Simd, T: Term, K: Sink<T>>(
     let mut product = Product { simd, left, right, depth, fetching, sink };
 
     if rows < 3 {
-        for first in (0..vectors).step_by(8) {
-            let group = first..vectors.min(first + 8);
-            match group.len() {
-                ..=2 => product.strips::<1, 2>(0..rows, group),
-                3..=4 => product.strips::<1, 4>(0..rows, group),
-                _ => product.strips::<1, 8>(0..rows, group),
-            }
+        let mut first = 0;
+        while first < vectors {
+            first += match vectors - first {
+                1 => product.strips::<1, 1>(0..rows, first),
+                2 => product.strips::<1, 2>(0..rows, first),
+                3 => product.strips::<1, 3>(0..rows, first),
+                4 | 5 => product.strips::<1, 4>(0..rows, first),
+                6 => product.strips::<1, 6>(0..rows, first),
+                7 => product.strips::<1, 7>(0..rows, first),
+                _ => product.strips::<1, 8>(0..rows, first),
+            };
         }
         return;
     }
@@ -96,78 +107,97 @@ impl<S: Simd, T: Term, K: Sink<T>> Product<'_, S, T, K> {
     #[inline(always)]
     fn group(&mut self, rows: Range<usize>, vectors: Range<usize>) {
         match (vectors.len(), S::REGISTER_COUNT >= 32) {
-            (3, true) => self.strips::<8, 3>(rows, vectors),
-            (2, true) => self.strips::<8, 2>(rows, vectors),
-            (3, false) => self.strips::<4, 3>(rows, vectors),
-            (2, false) if rows.len().is_multiple_of(6) => self.strips::<6, 2>(rows, vectors),
-            (2, false) => self.strips::<4, 2>(rows, vectors),
-            _ => self.strips::<8, 1>(rows, vectors),
-        }
+            (3, true) => self.strips::<8, 3>(rows, vectors.start),
+            (2, true) => self.strips::<8, 2>(rows, vectors.start),
+            (3, false) => self.strips::<4, 3>(rows, vectors.start),
+            (2, false) if rows.len().is_multiple_of(6) || rows.len() > 64 => self.strips::<6, 2>(rows, vectors.start),
+            (2, false) => self.strips::<4, 2>(rows, vectors.start),
+            _ => self.strips::<8, 1>(rows, vectors.start),
+        };
     }
 
-    /// Tiles of `M` rows by `N` vectors. One that overhangs repeats its last row or vector.
+    /// Covers `rows` of the `N` vectors from `first` on with tiles of `M` rows, and returns `N`.
+    ///
+    /// A tile needs every register, so each shape is a function of its own: inlined together they
+    /// make the compiler spill sums, which halves the speed.
+    #[inline(never)]
+    fn strips<const M: usize, const N: usize>(&mut self, rows: Range<usize>, first: usize) -> usize {
+        self.simd.vectorize(Strips::<_, M, N> { product: self, rows, first });
+        N
+    }
+}
+
+struct Strips<'a, P, const M: usize, const N: usize> {
+    product: &'a mut P,
+    rows: Range<usize>,
+    first: usize,
+}
+
+impl<S: Simd, T: Term, K: Sink<T>, const M: usize, const N: usize> WithSimd for Strips<'_, Product<'_, S, T, K>, M, N> {
+    type Output = ();
+
     #[inline(always)]
     #[allow(clippy::needless_range_loop, reason = "indexed tiles stay in registers")]
-    fn strips<const M: usize, const N: usize>(
-        &mut self,
-        rows: Range<usize>,
-        vectors: Range<usize>,
-    ) {
-        let Self { simd, left, right, depth, .. } = *self;
+    fn with_simd<Same: Simd>(self, _: Same) {
+        let Self { product, rows, first } = self;
+        let Product { simd, left, right, depth, .. } = *product;
         let lanes = T::lanes::<S>();
-        let mut panels = [right.values.as_ptr(); N];
-        let mut columns = [0; N];
-        for j in 0..N {
-            let vector = (vectors.start + j).min(vectors.end - 1);
-            panels[j] = panels[j].wrapping_add(vector * right.panel);
-            columns[j] = vector * lanes;
-        }
-        for first in rows.clone().step_by(M) {
-            let mut lines = [left.values.as_ptr(); M];
+        let panels = right.values.as_ptr().wrapping_add(first * right.panel);
+        let (entries, stride) = product.sink.matrix();
+        let entries = entries.as_mut_ptr().wrapping_add(first * lanes);
+        // A tile that overhangs repeats the last row, and leaves those sums here.
+        let mut spare = [[K::Entry::zeroed(); MOST_LANES]; N];
+        let spare = spare.as_mut_ptr().cast::<K::Entry>();
+        let mut top = rows.start;
+        while top < rows.end {
+            let (mut lines, mut places) = ([left.values.as_ptr(); M], [spare; M]);
             let mut sums = [[T::splat(simd, T::zeroed()); N]; M];
-            for i in 0..M {
-                let row = (first + i).min(rows.end - 1);
-                lines[i] = lines[i].wrapping_add(left.offset::<S>(row));
-                for j in 0..N {
-                    sums[i][j] = self.sink.start(simd, row, columns[j]);
-                }
-            }
-            let mut done = 0;
-            while done < depth {
-                let (mut next, steps) =
-                    if M > 1 { self.fetching.take(depth - done) } else { (0, depth) };
-                let pace = self.fetching.pace;
-                for k in done..done + steps {
-                    let mut factors = [T::splat(simd, T::zeroed()); N];
+            // SAFETY: `multiply_with` checked that both operands reach their last line's last term,
+            // and the sink its last row's last vector. Offsets grow with the line and the term,
+            // so these are no larger. `spare` has room for `N` vectors.
+            unsafe {
+                for i in 0..M {
+                    lines[i] = lines[i].add(left.offset::<S>((top + i).min(rows.end - 1)));
+                    places[i] = if top + i < rows.end { entries.add((top + i) * stride) } else { spare };
                     for j in 0..N {
-                        // SAFETY: `multiply_with` checked that the last vector of the last panel, at
-                        // the last term, lies inside `right.values`; this offset is no larger.
-                        factors[j] = unsafe {
-                            panels[j].add(k * right.step).cast::<T::Vector<S>>().read_unaligned()
-                        };
+                        sums[i][j] = product.sink.start(simd, places[i].add(j * lanes));
                     }
-                    for i in 0..M {
-                        // SAFETY: likewise for `left.values`: every constructor of `Operand` makes
-                        // offsets that grow with the line.
-                        let value = T::splat(simd, unsafe { *lines[i].add(k * left.step) });
+                }
+                let mut done = 0;
+                loop {
+                    let (mut next, steps) = if M > 1 { product.fetching.take(depth - done) } else { (0, depth) };
+                    let (pace, end) = (product.fetching.pace, done + steps);
+                    loop {
+                        let mut factors = [T::splat(simd, T::zeroed()); N];
                         for j in 0..N {
-                            sums[i][j] = T::vfma(simd, value, factors[j], sums[i][j]);
+                            factors[j] = panels.add(j * right.panel + done * right.step).cast::<T::Vector<S>>().read_unaligned();
+                        }
+                        for i in 0..M {
+                            let value = T::splat(simd, *lines[i].add(done * left.step));
+                            for j in 0..N {
+                                sums[i][j] = T::vfma(simd, value, factors[j], sums[i][j]);
+                            }
+                        }
+                        if M > 1 {
+                            prefetch(next);
+                            next = next.wrapping_add(pace);
+                        }
+                        done += 1;
+                        if done == end {
+                            break;
                         }
                     }
-                    if M > 1 {
-                        prefetch(next);
-                        next = next.wrapping_add(pace);
+                    if done == depth {
+                        break;
                     }
                 }
-                done += steps;
-            }
-            for i in 0..M {
-                for j in 0..N {
-                    if first + i < rows.end && j < vectors.len() {
-                        self.sink.finish::<S>(first + i, columns[j], sums[i][j]);
+                for i in 0..M {
+                    for j in 0..N {
+                        K::finish::<S>(places[i].add(j * lanes), sums[i][j]);
                     }
                 }
             }
+            top += M;
         }
     }
 }

@@ -1,14 +1,26 @@
 //! Where a product goes.
 
+use bytemuck::Pod;
 use pulp::Simd;
 
 use super::{Term, prefetch};
 
 /// A row-major matrix, with rows of whole vectors, that receives a product.
 pub trait Sink<T: Term> {
-    /// What the sum for the vector at `row`, `column` starts from.
-    fn start<S: Simd>(&self, simd: S, row: usize, column: usize) -> T::Vector<S>;
-    fn finish<S: Simd>(&mut self, row: usize, column: usize, sum: T::Vector<S>);
+    type Entry: Pod;
+
+    /// The entries, and the distance between rows.
+    fn matrix(&mut self) -> (&mut [Self::Entry], usize);
+
+    /// What the sum for the vector at `place` starts from.
+    ///
+    /// # Safety
+    /// A vector's worth of entries must be readable at `place`.
+    unsafe fn start<S: Simd>(&self, simd: S, place: *const Self::Entry) -> T::Vector<S>;
+
+    /// # Safety
+    /// A vector's worth of entries must be readable and writable at `place`.
+    unsafe fn finish<S: Simd>(place: *mut Self::Entry, sum: T::Vector<S>);
 }
 
 /// Writes the product, or with `resume` carries on the sums that are there.
@@ -19,20 +31,27 @@ pub struct Store<'a, T> {
 }
 
 impl<T: Term> Sink<T> for Store<'_, T> {
+    type Entry = T;
+
     #[inline(always)]
-    fn start<S: Simd>(&self, simd: S, row: usize, column: usize) -> T::Vector<S> {
+    fn matrix(&mut self) -> (&mut [T], usize) {
+        (self.values, self.stride)
+    }
+
+    #[inline(always)]
+    unsafe fn start<S: Simd>(&self, simd: S, place: *const T) -> T::Vector<S> {
         if self.resume {
-            let values = &self.values[row * self.stride + column..][..T::lanes::<S>()];
-            bytemuck::pod_read_unaligned(bytemuck::cast_slice(values))
+            // SAFETY: the caller's promise.
+            unsafe { place.cast::<T::Vector<S>>().read_unaligned() }
         } else {
             T::splat(simd, T::zeroed())
         }
     }
 
     #[inline(always)]
-    fn finish<S: Simd>(&mut self, row: usize, column: usize, sum: T::Vector<S>) {
-        self.values[row * self.stride + column..][..T::lanes::<S>()]
-            .copy_from_slice(bytemuck::cast_slice(&[sum]));
+    unsafe fn finish<S: Simd>(place: *mut T, sum: T::Vector<S>) {
+        // SAFETY: the caller's promise.
+        unsafe { place.cast::<T::Vector<S>>().write_unaligned(sum) }
     }
 }
 
@@ -43,15 +62,23 @@ pub struct Accumulate<'a> {
 }
 
 impl<T: Term> Sink<T> for Accumulate<'_> {
+    type Entry = f64;
+
     #[inline(always)]
-    fn start<S: Simd>(&self, simd: S, row: usize, column: usize) -> T::Vector<S> {
-        prefetch(self.totals.as_ptr().addr() + (row * self.stride + column) * size_of::<f64>());
+    fn matrix(&mut self) -> (&mut [f64], usize) {
+        (self.totals, self.stride)
+    }
+
+    #[inline(always)]
+    unsafe fn start<S: Simd>(&self, simd: S, place: *const f64) -> T::Vector<S> {
+        prefetch(place.addr());
         T::splat(simd, T::zeroed())
     }
 
     #[inline(always)]
-    fn finish<S: Simd>(&mut self, row: usize, column: usize, sum: T::Vector<S>) {
-        let totals = &mut self.totals[row * self.stride + column..][..T::lanes::<S>()];
+    unsafe fn finish<S: Simd>(place: *mut f64, sum: T::Vector<S>) {
+        // SAFETY: the caller's promise.
+        let totals = unsafe { std::slice::from_raw_parts_mut(place, T::lanes::<S>()) };
         for (total, term) in totals.iter_mut().zip(bytemuck::cast_slice::<_, T>(&[sum])) {
             *total += term.widen();
         }
