@@ -15,11 +15,11 @@ import eigenpipe as ep
 
 Job = Callable[[], object]
 OURS = "eigenpipe"
-ROUNDS = 5
+ROUNDS = 4
 #: Calls are repeated until one sample lasts this long, in seconds.
 SAMPLE_SECONDS = 0.05
 #: Idle BLAS and OpenMP threads spin for about this long, and would steal from the next rival.
-SETTLE_SECONDS = 0.15
+SETTLE_SECONDS = 0.12
 
 
 @dataclass
@@ -55,13 +55,13 @@ def race(jobs: Mapping[str, Job]) -> dict[str, float]:
     for finished in range(ROUNDS):
         fastest_peer = min((best[name] for name in jobs if name != OURS), default=0)
         for name, job in jobs.items():
-            is_outpaced = name != OURS and best[name] > max(0.3, 2.5 * fastest_peer)
-            if is_outpaced or (finished >= 2 and best[name] > 2):
+            is_outpaced = name != OURS and best[name] > max(0.2, 1.8 * fastest_peer)
+            if is_outpaced or (finished >= 1 and best[name] > 1.5):
                 continue
-            time.sleep(SETTLE_SECONDS)
+            time.sleep(SETTLE_SECONDS if max(best.values()) > 1e-4 else 0)
             calls = max(1, int(SAMPLE_SECONDS / best[name]))
             best[name] = min(
-                best[name], *(_sample(job, calls) for _ in range(1 + (best[name] < 0.3)))
+                best[name], *(_sample(job, calls) for _ in range(1 + (best[name] < 0.2)))
             )
     return best
 

@@ -29,11 +29,10 @@ def _faiss(X: Any, k: int, standardize: bool) -> Transform:
     if not standardize:
         pca.train(rows)
         return lambda X: pca.apply(np.ascontiguousarray(X, np.float32))
+    # faiss centres but does not scale.
     scale = 1 / X.std(axis=0).astype(np.float32)
     pca.train(rows * scale)
-    # Folded into the weights, the scaling costs faiss's transform nothing.
-    faiss.copy_array_to_vector((faiss.vector_to_array(pca.A).reshape(k, -1) * scale).ravel(), pca.A)
-    return lambda X: pca.apply(np.ascontiguousarray(X, np.float32))
+    return lambda X: pca.apply(np.ascontiguousarray(X, np.float32) * scale)
 
 
 def expert_numpy(X: Any, k: int, standardize: bool) -> Transform:

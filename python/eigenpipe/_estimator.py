@@ -38,8 +38,8 @@ class Estimator(Parameters, SklearnHooks):
     """Fitting, applying and saving, for any stage."""
 
     def _swap(self, state: _state.State) -> Self:
-        # Through `__dict__`, since a frozen dataclass refuses `setattr`.
-        self.__dict__["_state"] = state
+        # A frozen dataclass refuses `setattr`.
+        object.__setattr__(self, "_state", state)
         return self
 
     def fit(
@@ -77,7 +77,8 @@ class Estimator(Parameters, SklearnHooks):
         The result is float32 for float32 and narrower input, and otherwise float64. Labelled
         columns are matched by label.
         """
-        result = self._state.project(X, out)
+        project = self._state.project
+        result = project(X, out)
         if result is None:
             return _applying.apply(
                 self._fitted, type(self).__name__, X, out, container=self._container()

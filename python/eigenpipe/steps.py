@@ -13,6 +13,8 @@ from ._types import Array
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
+_FLOAT64 = np.dtype(np.float64)
+
 
 def _floats(name: str, values: ArrayLike, dimensions: int) -> Array:
     array = np.asarray(values)
@@ -24,7 +26,11 @@ def _floats(name: str, values: ArrayLike, dimensions: int) -> Array:
 
 
 def _optional(name: str, values: ArrayLike | None, dimensions: int = 1) -> Array | None:
-    return None if values is None else _floats(name, values, dimensions)
+    if values is None or (
+        type(values) is np.ndarray and values.dtype is _FLOAT64 and values.ndim == dimensions
+    ):
+        return values
+    return _floats(name, values, dimensions)
 
 
 class Step:

@@ -105,12 +105,14 @@ class Summary:
     @property
     def n_samples(self) -> int:
         """The number of rows whose weight is above 0."""
-        return self._ask(lambda view: view.count) if self._tally is None else self._tally.count
+        counted = self._tally or self._view
+        return self._ask(lambda view: view.count) if counted is None else counted.count
 
     @property
     def n_features(self) -> int:
         """The number of columns."""
-        return self._ask(lambda view: view.width) if self._tally is None else self._tally.width
+        counted = self._tally or self._view
+        return self._ask(lambda view: view.width) if counted is None else counted.width
 
     @property
     def mean(self) -> Array:

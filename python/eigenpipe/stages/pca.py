@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from math import fsum
 from typing import Any, Literal
 
 import numpy as np
@@ -108,13 +109,14 @@ class PCA(Stage):
         count = ranks[-1] + 1
         values, vectors = seen.eigen(count)
         variance = seen.variance
-        total = np.add.reduce(variance)
-        rest = total - np.add.reduce(spectrum)
+        # On a few numbers, Python's sums are quicker than NumPy's.
+        total = fsum(variance.tolist())
+        rest = total - fsum(spectrum.tolist())
         if len(spectrum) < length <= SMALL_SPECTRUM and rest < 1e-4 * total:
             # Too little is left for that subtraction to tell.
             spectrum = seen.eigenvalues()
         spectrum[:count] = values
-        dropped = np.add.reduce(spectrum[count:]) + max(0, rest) * (len(spectrum) < length)
+        dropped = fsum(spectrum.tolist()[count:]) + max(0, rest) * (len(spectrum) < length)
         if len(ranks) < count:
             dropped += np.delete(values, ranks).sum()
             values, vectors = values[ranks], vectors[:, ranks]

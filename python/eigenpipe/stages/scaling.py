@@ -17,7 +17,8 @@ from ..summary import Summary
 
 def _reciprocal(spread: Array) -> Array:
     """`1 / spread`, and 1 for a column that has none."""
-    spread[spread == 0] = 1
+    if np.count_nonzero(spread) < len(spread):
+        spread[spread == 0] = 1
     return np.reciprocal(spread)
 
 

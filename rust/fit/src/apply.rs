@@ -83,8 +83,10 @@ pub fn apply<T: Real>(model: &Model, source: &dyn Source, out: &mut [T]) -> Resu
     let row_cycles = model.row_cycles::<T>();
     // Long tasks keep threads off each other's pages of output, and a few of them balance the load.
     let longest = ((4 << 20) / (outputs * size_of::<T>())).min((2e7 / row_cycles) as usize);
-    let task_rows =
-        longest.min(rows.div_ceil(8 * threads::count())).max(1).next_multiple_of(block_rows);
+    let even_share = rows.div_ceil(
+        (rows / (2 * block_rows)).clamp(1, 8 * threads::count()).next_multiple_of(threads::count()),
+    );
+    let task_rows = longest.next_multiple_of(block_rows).min(even_share).max(1).next_multiple_of(4);
     let tasks = out.chunks_mut(task_rows * outputs).enumerate();
     threads::for_each(tasks, rows as f64 * row_cycles, |buffer: &mut Buffer, (task, out)| {
         map_rows(model, source, task * task_rows, true, buffer, out)

@@ -139,7 +139,7 @@ impl Model {
     pub fn projector<T: Real>(&self) -> Projector<'_, T> {
         let mut workspace = Workspace::default();
         // Rehearse every path: a full block, the few-row kernel, and the retry in `f64`.
-        for rows in [self.block_rows::<T>(), 2, 2] {
+        for rows in [self.block_rows::<T>() * 5 / 4, 2, 2] {
             let (values, mut out) =
                 (vec![T::zero(); rows * self.n_inputs], vec![T::zero(); rows * self.n_outputs]);
             for _ in 0..2 {
@@ -217,7 +217,12 @@ impl Model {
         let block_rows = self.block_rows::<T>();
         let mut first = 0;
         while first < count {
-            let end = count.min(first + block_rows);
+            // A few rows left over would cost a block of their own.
+            let end = if count - first <= block_rows + block_rows / 4 {
+                count
+            } else {
+                first + block_rows
+            };
             let (block, out) =
                 (&rows[first * inputs..end * inputs], &mut out[first * outputs..end * outputs]);
             let ahead = match then {

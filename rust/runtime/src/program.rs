@@ -52,7 +52,7 @@ impl<T: Real> Program<T> {
             ops.push(op);
         }
         // Narrow blocks stay in L1. Wide ones need enough rows to repay reading a matrix.
-        let in_cache = (12 << 10) / (widest * size_of::<T>());
+        let in_cache = (8 << 10) / (widest * size_of::<T>());
         let multiplies = ops.iter().any(|(op, _)| matches!(op, Op::Dense(_) | Op::Kernel(_)));
         let block_rows = match widest {
             _ if !multiplies => in_cache.max(1),

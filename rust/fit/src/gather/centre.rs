@@ -2,7 +2,7 @@
 
 use eigenpipe_runtime::Real;
 use eigenpipe_runtime::kernel::elementwise::sum;
-use eigenpipe_runtime::kernel::{Buffer, DEPTH, Operand, Term, arch, padded};
+use eigenpipe_runtime::kernel::{Buffer, DEPTH, Operand, Term, arch, padded, prefetch};
 use pulp::Simd;
 
 use crate::rows::{Block, SLACK};
@@ -261,6 +261,11 @@ impl<S: Simd, T: Real> Sweeps<'_, S, T> {
             }
             *residual = T::vadd(simd, *residual, total);
             if panels.is_empty() {
+                // With no product to hide behind, the next block is fetched from here.
+                let next = (self.rows + first) * self.width + vector * ROWS * T::lanes::<S>();
+                for line in (0..ROWS * size_of::<T::Vector<S>>()).step_by(64) {
+                    prefetch(self.values.as_ptr().wrapping_add(next).addr() + line);
+                }
                 let mut total = zero;
                 for deviation in deviations {
                     total = T::vfma(simd, deviation, deviation, total);

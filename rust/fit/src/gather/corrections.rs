@@ -72,7 +72,13 @@ pub fn add_figures_with<'a, S: Simd, T: Real>(
             .iter_mut()
             .zip(&*residuals)
             .for_each(|(left, residual)| *left = -per_weight * residual);
-        corrections.count += 2;
+        // A block's variance is at least its squared range over twice its rows. Beside that, the
+        // shift's own error rarely shows in a product.
+        let unseen = (0.005 * T::epsilon().widen() * block.rows as f64).sqrt();
+        let shows = (0..width).fold(false, |shows, i| {
+            shows | (residuals[i].abs() > unseen * (maximum[i] - minimum[i]).widen())
+        });
+        corrections.count += 1 + usize::from(shows || block.weight != block.rows as f64);
     } else {
         for (i, sum) in sums.squares[..width].iter_mut().enumerate() {
             *sum += squares[i].widen() - per_weight * residuals[i] * residuals[i]

@@ -41,7 +41,7 @@ impl<'a> Pass<'a> {
             _ if in_cache >= 96 => in_cache.min(DEPTH),
             _ => DEPTH,
         };
-        let shared = comoments && (width > SHARED_WIDTH || (width >= 256 && length < 32 * 1024));
+        let shared = comoments && (width > SHARED_WIDTH || (width >= 256 && length < 96 * width));
         Self { rows, comoments, form, block_rows, group: if shared { 8 } else { 1 } }
     }
 
@@ -69,8 +69,9 @@ impl<'a> Pass<'a> {
     /// Long enough to repay a merge, and short enough to answer an interrupt.
     pub fn segments(&self) -> impl ExactSizeIterator<Item = Range<usize>> + Send + use<> {
         let length = self.rows.source.n_rows();
-        let worth_merging = (length / if self.comoments { 2048 } else { 64 })
-            .min((self.cycles() / threads::PARALLEL_CYCLES) as usize);
+        let worth_merging = (length
+            / if self.comoments { 2048.max(6 * self.rows.width()) } else { 64 })
+        .min((self.cycles() / threads::PARALLEL_CYCLES) as usize);
         let count = worth_merging.min(64.max((self.cycles() / 1e8) as usize)) & !1;
         threads::pieces(
             length,

@@ -46,14 +46,19 @@ fn basis_cycles(length: f64, count: usize) -> f64 {
 }
 
 /// The dense eigenproblem of a `size` × `size` matrix.
-fn reduction_cycles(size: f64) -> f64 {
-    size * size * (size / 3.0 + 100.0)
+fn reduction_cycles(size: f64, precision: Precision) -> f64 {
+    size * size * (size * precision.size() as f64 / 44.0 + 30.0)
+}
+
+/// One product with a formed matrix, and its share of the work on the basis.
+fn matrix_product_cycles(size: f64, count: usize) -> f64 {
+    size * size / 5.0 + basis_cycles(size, count)
 }
 
 /// How many products with a formed matrix are worth trying before reducing it, if any.
-pub fn matrix_budget(size: usize, count: usize) -> Option<usize> {
+pub fn matrix_budget(size: usize, count: usize, precision: Precision) -> Option<usize> {
     let size = size as f64;
-    let budget = reduction_cycles(size) / (size * size / 6.0 + basis_cycles(size, count));
+    let budget = reduction_cycles(size, precision) / matrix_product_cycles(size, count);
     (budget > 1.5 * expected_products(count)).then_some(budget.min(size / 1.5) as usize)
 }
 
@@ -109,18 +114,15 @@ impl Shape {
         if self.is_wide() { self.rows } else { self.columns }
     }
 
-    fn dense_cycles(&self, count: usize) -> f64 {
+    /// Forming the covariance or the Gram matrix.
+    fn forming_cycles(&self) -> f64 {
         let side = self.side();
-        let solving = match matrix_budget(side as usize, count) {
-            Some(_) => expected_products(count) * (side * side / 6.0 + basis_cycles(side, count)),
-            None => reduction_cycles(side),
-        };
         let forming = self.rows * self.columns * side / 2.0 / self.precision.throughput();
         let from_stored = self
             .stored
             .filter(|_| !self.is_wide())
             .map(|stored| 2.0 * stored * stored / self.rows + 10.0 * side * side);
-        forming.min(from_stored.unwrap_or(forming)) + solving
+        forming.min(from_stored.unwrap_or(forming))
     }
 
     fn krylov_product_cycles(&self, products: Precision, count: usize) -> f64 {
@@ -147,7 +149,14 @@ impl Shape {
         if 2.0 * expected_products(count) > self.side() {
             return 0;
         }
-        let budget = self.dense_cycles(count) / self.krylov_product_cycles(products, count);
+        let (forming, on_rows) =
+            (self.forming_cycles(), self.krylov_product_cycles(products, count));
+        let mut budget = (forming + reduction_cycles(self.side(), self.precision)) / on_rows;
+        // The same iteration on the formed matrix may be the cheaper rival.
+        let saving = on_rows - 1.5 * matrix_product_cycles(self.side(), count);
+        if saving > 0.0 {
+            budget = budget.min(forming / saving);
+        }
         let dense_fits = memory::fits(self.values_held(Kind::Dense(products), count));
         (if dense_fits { budget } else { budget.max(100.0 * expected_products(count)) }) as usize
     }

@@ -3,18 +3,12 @@
 use std::ops::Range;
 
 use eigenpipe_runtime::Real;
-use eigenpipe_runtime::kernel::elementwise::subtract;
 use eigenpipe_runtime::kernel::{
-    Accumulate, Ahead, Buffer, DEPTH, Operand, Part, Store, multiply, pack_panels, padded,
+    Accumulate, Ahead, Buffer, Operand, Part, SLAB_STRIDE, Slabs, multiply, pack_panels, padded,
 };
 use ndarray::{Array2, ArrayView2, s};
 
 use crate::{Reader, Result, Rows, threads};
-
-/// The distance between centred rows; a power of two would crowd them into a few cache sets.
-const SLAB_STRIDE: usize = DEPTH + 16;
-/// Columns in a slab: whole tiles on every instruction set.
-const SLAB: usize = 240;
 
 #[derive(Default)]
 struct Workspace {
@@ -36,7 +30,7 @@ pub fn second_moment_product<T: Real>(
     let directions = Operand::<T>::panels(packed.view(), count, width);
     let block_rows = ((1 << 21) / width).clamp(24, 120) / 24 * 24;
     let (score_stride, stride, slabs) =
-        (padded::<T>(count), padded::<T>(width), width.div_ceil(SLAB));
+        (padded::<T>(count), padded::<T>(width), Slabs::<T>::ranges(width).len());
 
     let add_segment = |workspace: &mut Workspace, segment: Range<usize>| {
         let (mut totals, mut weight) = (Array2::zeros((count, stride)), 0.0);
@@ -46,29 +40,12 @@ pub fn second_moment_product<T: Real>(
             if block.rows == 0 {
                 continue;
             }
-            let next = rows.source.ahead(end..segment.end.min(end + block_rows));
+            let ahead = rows.source.ahead(end..segment.end.min(end + block_rows));
             let slab_size = block.rows * SLAB_STRIDE;
             let centred = workspace.centred.take::<T>(slabs * slab_size);
             let scores = workspace.scores.take::<T>(block.rows * score_stride);
-            for (slab, (center, centred)) in
-                center.chunks(SLAB).zip(centred.chunks_exact_mut(slab_size)).enumerate()
-            {
-                for (row, centred) in
-                    block.values.chunks(width).zip(centred.chunks_exact_mut(SLAB_STRIDE))
-                {
-                    subtract(&row[slab * SLAB..][..center.len()], center, centred);
-                }
-                let sink = Store { values: scores, stride: score_stride, resume: slab > 0 };
-                let left = Operand::rows(centred, block.rows, SLAB_STRIDE);
-                multiply(
-                    left,
-                    directions.skip(slab * SLAB),
-                    center.len(),
-                    Part::All,
-                    next.share(slab, slabs),
-                    sink,
-                );
-            }
+            let values = &block.values[..block.rows * width];
+            Slabs { values, center: &center, ahead }.project(directions, centred, scores);
             for (scores, &weight) in
                 scores.chunks_exact_mut(score_stride).zip(block.weights.unwrap_or_default())
             {
@@ -76,13 +53,13 @@ pub fn second_moment_product<T: Real>(
             }
             weight += block.weights.map_or(block.rows as f64, |weights| weights.iter().sum());
             let totals = totals.as_slice_mut().expect("row-major");
-            for (slab, center) in center.chunks(SLAB).enumerate() {
+            for (slab, columns) in Slabs::<T>::ranges(width).enumerate() {
                 let (this, later) = centred[slab * slab_size..].split_at(slab_size);
                 let (left, right) = (
                     Operand::columns(scores, count, score_stride),
-                    Operand::columns(this, center.len(), SLAB_STRIDE),
+                    Operand::columns(this, columns.len(), SLAB_STRIDE),
                 );
-                let sink = Accumulate { totals: &mut totals[slab * SLAB..], stride };
+                let sink = Accumulate { totals: &mut totals[columns.start..], stride };
                 multiply(
                     left,
                     right,
@@ -96,7 +73,7 @@ pub fn second_moment_product<T: Real>(
         Ok((totals, weight))
     };
     let cycles = length as f64 * width as f64 * count as f64 / 8.0;
-    let segments = (length / (4 * block_rows)).clamp(2, 16.max((cycles / 3e8) as usize));
+    let segments = (length / (4 * block_rows)).clamp(2, 16.max((cycles / 3e8) as usize)) & !1;
     let pieces = threads::pieces(length, length.div_ceil(segments).next_multiple_of(4));
     let sum = threads::reduce(pieces, cycles, add_segment, |sum, (totals, weight)| {
         sum.0 += &totals;

@@ -37,7 +37,8 @@ impl Square {
 
     fn iterate(&mut self, count: usize) -> Result<Option<Eigen>> {
         let size = self.matrix.nrows();
-        let Some(budget) = cost::matrix_budget(size, count).filter(|_| self.reduced.is_none())
+        let Some(budget) =
+            cost::matrix_budget(size, count, self.products).filter(|_| self.reduced.is_none())
         else {
             return Ok(None);
         };

@@ -27,6 +27,11 @@ impl<'a> Ahead<'a> {
         Self { address: offset, runs: starts.len(), run_bytes, stride: 0, starts }
     }
 
+    /// Whether this is the memory straight after `values`, or no memory at all.
+    pub fn continues<T>(&self, values: &[T]) -> bool {
+        self.run_bytes == 0 || (self.runs == 1 && self.address == values.as_ptr_range().end.addr())
+    }
+
     /// Piece `index` of `count` equal ones.
     #[inline]
     pub fn share(self, index: usize, count: usize) -> Self {

@@ -10,6 +10,7 @@ mod operand;
 mod pair;
 mod real;
 mod sink;
+mod slabs;
 pub mod transcendental;
 
 use std::sync::LazyLock;
@@ -22,6 +23,7 @@ pub use pair::Pair;
 use pulp::{Arch, Simd};
 pub use real::{Real, Term};
 pub use sink::{Accumulate, Sink, Store};
+pub use slabs::{SLAB_STRIDE, Slabs};
 
 /// The widest instruction set of this machine, or the narrower one that `EIGENPIPE_SIMD` names.
 #[inline]

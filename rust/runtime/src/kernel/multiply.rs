@@ -110,7 +110,9 @@ impl<S: Simd, T: Term, K: Sink<T>> Product<'_, S, T, K> {
             (3, true) => self.strips::<8, 3>(rows, vectors.start),
             (2, true) => self.strips::<8, 2>(rows, vectors.start),
             (3, false) => self.strips::<4, 3>(rows, vectors.start),
-            (2, false) if rows.len().is_multiple_of(6) || rows.len() > 64 => self.strips::<6, 2>(rows, vectors.start),
+            (2, false) if rows.len().is_multiple_of(6) || rows.len() > 64 => {
+                self.strips::<6, 2>(rows, vectors.start)
+            }
             (2, false) => self.strips::<4, 2>(rows, vectors.start),
             _ => self.strips::<8, 1>(rows, vectors.start),
         };
@@ -121,7 +123,11 @@ impl<S: Simd, T: Term, K: Sink<T>> Product<'_, S, T, K> {
     /// A tile needs every register, so each shape is a function of its own: inlined together they
     /// make the compiler spill sums, which halves the speed.
     #[inline(never)]
-    fn strips<const M: usize, const N: usize>(&mut self, rows: Range<usize>, first: usize) -> usize {
+    fn strips<const M: usize, const N: usize>(
+        &mut self,
+        rows: Range<usize>,
+        first: usize,
+    ) -> usize {
         self.simd.vectorize(Strips::<_, M, N> { product: self, rows, first });
         N
     }
@@ -133,7 +139,9 @@ struct Strips<'a, P, const M: usize, const N: usize> {
     first: usize,
 }
 
-impl<S: Simd, T: Term, K: Sink<T>, const M: usize, const N: usize> WithSimd for Strips<'_, Product<'_, S, T, K>, M, N> {
+impl<S: Simd, T: Term, K: Sink<T>, const M: usize, const N: usize> WithSimd
+    for Strips<'_, Product<'_, S, T, K>, M, N>
+{
     type Output = ();
 
     #[inline(always)]
@@ -158,19 +166,24 @@ impl<S: Simd, T: Term, K: Sink<T>, const M: usize, const N: usize> WithSimd for 
             unsafe {
                 for i in 0..M {
                     lines[i] = lines[i].add(left.offset::<S>((top + i).min(rows.end - 1)));
-                    places[i] = if top + i < rows.end { entries.add((top + i) * stride) } else { spare };
+                    places[i] =
+                        if top + i < rows.end { entries.add((top + i) * stride) } else { spare };
                     for j in 0..N {
                         sums[i][j] = product.sink.start(simd, places[i].add(j * lanes));
                     }
                 }
                 let mut done = 0;
                 loop {
-                    let (mut next, steps) = if M > 1 { product.fetching.take(depth - done) } else { (0, depth) };
+                    let (mut next, steps) =
+                        if M > 1 { product.fetching.take(depth - done) } else { (0, depth) };
                     let (pace, end) = (product.fetching.pace, done + steps);
                     loop {
                         let mut factors = [T::splat(simd, T::zeroed()); N];
                         for j in 0..N {
-                            factors[j] = panels.add(j * right.panel + done * right.step).cast::<T::Vector<S>>().read_unaligned();
+                            factors[j] = panels
+                                .add(j * right.panel + done * right.step)
+                                .cast::<T::Vector<S>>()
+                                .read_unaligned();
                         }
                         for i in 0..M {
                             let value = T::splat(simd, *lines[i].add(done * left.step));

@@ -4,11 +4,10 @@ use pulp::Simd;
 
 use super::{Work, rounded_center};
 use crate::kernel::elementwise::{load, store, subtract};
-use crate::kernel::{self, Ahead, Buffer, DEPTH, Operand, Part, Real, Store, arch};
+use crate::kernel::{
+    self, Ahead, Buffer, DEPTH, Operand, Part, Real, SLAB_STRIDE, Slabs, Store, arch,
+};
 use crate::{Fused, Matrix};
-
-/// The distance between centred rows; a power of two would crowd them into a few cache sets.
-const CENTRED_STRIDE: usize = DEPTH + 16;
 
 pub struct Dense<T> {
     inputs: usize,
@@ -52,27 +51,8 @@ impl<T: Real> Dense<T> {
                 sink,
             );
         } else {
-            let centred = work.centred.take(rows * CENTRED_STRIDE);
-            let slabs = self.inputs.div_ceil(DEPTH);
-            let depth = self.inputs.div_ceil(slabs).next_multiple_of(16);
-            for (slab, center) in self.center[..self.inputs].chunks(depth).enumerate() {
-                let start = slab * depth;
-                for (row, centred) in
-                    values.chunks_exact(self.inputs).zip(centred.chunks_exact_mut(CENTRED_STRIDE))
-                {
-                    subtract(&row[start..][..center.len()], center, centred);
-                }
-                let left = Operand::rows(centred, rows, CENTRED_STRIDE);
-                let sink = Store { values: sums, stride, resume: slab > 0 };
-                kernel::multiply(
-                    left,
-                    weights.skip(start),
-                    center.len(),
-                    Part::All,
-                    ahead.share(slab, slabs),
-                    sink,
-                );
-            }
+            let slabs = Slabs { values, center: &self.center[..self.inputs], ahead };
+            slabs.project(weights, work.centred.take(rows * SLAB_STRIDE), sums);
         }
         unpad(sums, &self.offset, self.outputs, out);
     }
@@ -90,15 +70,21 @@ fn unpad_with<'a, S: Simd, T: Real>(
     out: &'a mut [T],
 ) {
     let lanes = T::lanes::<S>();
+    let (stride, sums) = (offset.len(), bytemuck::cast_slice::<T, T::Vector<S>>(sums));
+    let vectors = stride / lanes;
     let (mut from, mut to) = (0, 0);
-    while from < sums.len() {
-        for (vector, offset) in offset.chunks_exact(lanes).enumerate() {
-            let sum = load::<S, T>(&sums[from + vector * lanes..][..lanes]);
-            store::<S, T>(
-                &mut out[to + vector * lanes..],
-                T::vadd(simd, sum, load::<S, T>(offset)),
-            );
+    // Until the last rows, there is room to write whole vectors.
+    while let Some(out) = out.get_mut(to..to + stride) {
+        let parts = out.chunks_exact_mut(lanes).zip(offset.chunks_exact(lanes));
+        for ((out, offset), &sum) in parts.zip(&sums[from..from + vectors]) {
+            store::<S, T>(out, T::vadd(simd, sum, load::<S, T>(offset)));
         }
-        (from, to) = (from + offset.len(), to + width);
+        (from, to) = (from + vectors, to + width);
+    }
+    let rest = bytemuck::cast_slice::<_, T>(&sums[from..]);
+    for (row, out) in out[to..].chunks_mut(width).enumerate() {
+        for ((out, &sum), &offset) in out.iter_mut().zip(&rest[row * stride..]).zip(offset) {
+            *out = sum + offset;
+        }
     }
 }

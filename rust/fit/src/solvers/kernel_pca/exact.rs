@@ -35,7 +35,7 @@ fn dense_values(size: usize, count: usize) -> f64 {
 
 pub fn components(rows: &Rows, kernel: Kernel, count: usize) -> Result<KernelComponents> {
     let size = rows.count();
-    let budget = matrix_budget(size, count);
+    let budget = matrix_budget(size, count, crate::source::Precision::Double);
     let solving = match budget {
         Some(_) => size as f64 * (2000 + 16 * count) as f64,
         None => dense_values(size, count),
