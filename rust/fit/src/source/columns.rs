@@ -7,7 +7,7 @@ use eigenpipe_runtime::Real;
 use eigenpipe_runtime::kernel::Ahead;
 use ndarray::ArrayView2;
 
-use super::convert::{TILE, tiles, turn};
+use super::convert::{BAND, TILE, bands, turn};
 use super::{Element, Floats, Precision, Shared, Source, Strided, either_float};
 use crate::{Error, Result};
 
@@ -147,34 +147,25 @@ impl Columns {
         let mut staged = Vec::new();
         for (top, out) in rows.clone().step_by(HEIGHT).zip(out.chunks_mut(HEIGHT * width)) {
             let rows = top..top + out.len() / width;
-            for first in tiles(width.max(TILE)) {
-                let (tile, out) = (&columns[first..width.min(first + TILE)], &mut out[first..]);
-                let places: [_; TILE] =
-                    std::array::from_fn(|index| tile.get(index)?.address(rows.clone(), false));
-                if let [Some((_, element)), ..] = places
-                    && places.iter().all(|place| place.is_some_and(|(_, other)| other == element))
+            for band in bands(width) {
+                let (group, out) = (&columns[band.clone()], &mut out[band.start..]);
+                let mut starts = [std::ptr::null(); BAND];
+                if let Some(element) =
+                    alike(group, rows.clone(), &mut starts).filter(|_| group.len() >= TILE)
                 {
-                    // SAFETY: `address` found that many adjacent entries at each address.
-                    unsafe {
-                        turn(
-                            places.map(|place| place.expect("checked").0),
-                            element,
-                            rows.len(),
-                            out,
-                            width,
-                        )
-                    };
+                    // SAFETY: `alike` found that many adjacent entries at each address.
+                    unsafe { turn(&starts[..group.len()], element, rows.len(), out, width) };
                     continue;
                 }
-                staged.resize(tile.len() * rows.len(), T::zero());
-                for (column, staged) in tile.iter().zip(staged.chunks_exact_mut(rows.len())) {
+                staged.resize(group.len() * rows.len(), T::zero());
+                for (column, staged) in group.iter().zip(staged.chunks_exact_mut(rows.len())) {
                     column.copy(rows.clone(), staged)?;
                 }
-                let view = ArrayView2::from_shape((tile.len(), rows.len()), &staged)
+                let view = ArrayView2::from_shape((group.len(), rows.len()), &staged)
                     .expect("resized to fit");
                 Strided::from_view(view.reversed_axes()).copy_into(
                     0..rows.len(),
-                    0..tile.len(),
+                    0..group.len(),
                     out,
                     width,
                 );
@@ -182,6 +173,16 @@ impl Columns {
         }
         Ok(())
     }
+}
+
+/// The type of the columns if they share one and their `rows` can be read in place, at `starts`.
+fn alike(columns: &[Column], rows: Range<usize>, starts: &mut [*const u8]) -> Option<Element> {
+    let mut shared = None;
+    for (column, start) in columns.iter().zip(starts) {
+        let (address, element) = column.address(rows.clone(), false)?;
+        *start = (*shared.get_or_insert(element) == element).then_some(address)?;
+    }
+    shared
 }
 
 fn chunk_starts(columns: &[Column], precision: Precision) -> Vec<(usize, Vec<usize>)> {

@@ -1,6 +1,7 @@
 //! The loops that turn entries of any type and layout into rows of floats.
 
 use std::marker::PhantomData;
+use std::ops::Range;
 
 use eigenpipe_runtime::Real;
 use eigenpipe_runtime::kernel::arch;
@@ -11,6 +12,8 @@ use super::{Element, Layout};
 
 /// The side of the squares in which columns are turned into rows.
 pub const TILE: usize = 4;
+/// Columns that are turned together, so that whole cache lines of each row are written at once.
+pub const BAND: usize = 16;
 
 /// Evaluates `$body` with `$E` as the type that stores `$element`.
 macro_rules! with_stored {
@@ -39,42 +42,44 @@ pub unsafe fn copy<T: Real>(block: Layout, out: &mut [T], pitch: usize) {
     } else if across == size || (columns == 1 && down == size) {
         with_stored!(element, E => copy_rows(Block::<E>(block, PhantomData), out, pitch));
     } else if down == size && columns >= TILE {
-        for first in tiles(columns) {
-            let starts = std::array::from_fn(|column| {
-                start.wrapping_offset((first + column) as isize * across)
+        for band in bands(columns) {
+            let starts: [_; BAND] = std::array::from_fn(|column| {
+                start.wrapping_offset((band.start + column) as isize * across)
             });
             // SAFETY: these are columns of the block, and their entries are adjacent.
-            unsafe { turn(starts, element, rows, &mut out[first..], pitch) };
+            unsafe { turn(&starts[..band.len()], element, rows, &mut out[band.start..], pitch) };
         }
     } else {
         with_stored!(element, E => Block::<E>(block, PhantomData).copy_any(out, pitch));
     }
 }
 
-/// The first column of each tile of at least [`TILE`] columns. The last overlaps the one before.
-pub fn tiles(columns: usize) -> impl Iterator<Item = usize> {
-    (0..columns).step_by(TILE).map(move |first| first.min(columns - TILE))
+/// Runs of at most [`BAND`] columns. The last overlaps the one before, rather than miss a [`TILE`].
+pub fn bands(columns: usize) -> impl Iterator<Item = Range<usize>> {
+    (0..columns)
+        .step_by(BAND)
+        .map(move |first| first.min(columns.saturating_sub(TILE))..columns.min(first + BAND))
 }
 
-/// Copies [`TILE`] columns into rows of `out` that are `pitch` values apart.
+/// Copies at least [`TILE`] columns into rows of `out` that are `pitch` values apart.
 ///
 /// # Safety
 /// `rows` adjacent entries must be readable at each of `starts`.
 pub unsafe fn turn<T: Real>(
-    starts: [*const u8; TILE],
+    starts: &[*const u8],
     element: Element,
     rows: usize,
     out: &mut [T],
     pitch: usize,
 ) {
-    with_stored!(element, E => turn_tile(Tile::<E>(starts.map(<*const u8>::cast), rows), out, pitch));
+    with_stored!(element, E => turn_band(Band::<E>(starts, rows, PhantomData), out, pitch));
 }
 
 /// Readable entries of type `E`. Only `copy` makes one.
 struct Block<E>(Layout, PhantomData<E>);
 
 /// Columns with this many readable entries each. Only `turn` makes one.
-struct Tile<E>([*const E; TILE], usize);
+struct Band<'a, E>(&'a [*const u8], usize, PhantomData<E>);
 
 impl<E: Stored> Block<E> {
     /// # Safety
@@ -122,37 +127,47 @@ fn copy_rows_with<'a, S: Simd, E: Stored, T: Real>(
     }
 }
 
-#[pulp::with_simd(turn_tile = arch())]
+#[pulp::with_simd(turn_band = arch())]
 #[inline(always)]
-fn turn_tile_with<'a, S: Simd, E: Stored, T: Real>(
+fn turn_band_with<'a, S: Simd, E: Stored, T: Real>(
     _simd: S,
-    tile: Tile<E>,
+    band: Band<'a, E>,
     out: &'a mut [T],
     pitch: usize,
 ) {
-    let Tile(starts, rows) = tile;
-    assert!(rows == 0 || (rows - 1) * pitch + TILE <= out.len());
-    let out = out.as_mut_ptr();
+    /// Rows whose lines stay in L1 even if the pitch is a power of two.
+    const HEIGHT: usize = 32;
+    let Band(starts, rows, _) = band;
+    assert!(starts.len() >= TILE && (rows == 0 || (rows - 1) * pitch + starts.len() <= out.len()));
+    let (out, whole) = (out.as_mut_ptr(), rows / TILE * TILE);
     // SAFETY: each read is within a column's `rows` entries, and each write within the row of `out`
     // for one of them, which the assertion covers.
     unsafe {
-        for top in (0..rows / TILE * TILE).step_by(TILE) {
-            let mut square = [[T::zero(); TILE]; TILE];
-            for (column, start) in square.iter_mut().zip(starts) {
-                for (value, entry) in
-                    column.iter_mut().zip(start.add(top).cast::<[E; TILE]>().read_unaligned())
-                {
-                    *value = entry.to();
+        for strip in (0..whole).step_by(HEIGHT) {
+            for first in (0..starts.len()).step_by(TILE).map(|first| first.min(starts.len() - TILE))
+            {
+                let tile: [*const E; TILE] =
+                    std::array::from_fn(|column| starts[first + column].cast());
+                for top in (strip..whole.min(strip + HEIGHT)).step_by(TILE) {
+                    let mut square = [[T::zero(); TILE]; TILE];
+                    for (column, start) in square.iter_mut().zip(tile) {
+                        for (value, entry) in column
+                            .iter_mut()
+                            .zip(start.add(top).cast::<[E; TILE]>().read_unaligned())
+                        {
+                            *value = entry.to();
+                        }
+                    }
+                    for (row, values) in transposed(square).into_iter().enumerate() {
+                        out.add((top + row) * pitch + first).cast::<[T; TILE]>().write(values);
+                    }
                 }
             }
-            for (row, values) in transposed(square).into_iter().enumerate() {
-                out.add((top + row) * pitch).cast::<[T; TILE]>().write(values);
-            }
         }
-        for row in rows / TILE * TILE..rows {
-            out.add(row * pitch)
-                .cast::<[T; TILE]>()
-                .write(starts.map(|start| start.add(row).read_unaligned().to()));
+        for row in whole..rows {
+            for (column, start) in starts.iter().enumerate() {
+                *out.add(row * pitch + column) = start.cast::<E>().add(row).read_unaligned().to();
+            }
         }
     }
 }
