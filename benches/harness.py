@@ -122,7 +122,8 @@ def describe_machine() -> str:
     packages = ", ".join(
         f"{name} {version(name)}" for name in ("numpy", "scikit-learn", "faiss-cpu")
     )
-    return f"{processor}, {vectors}, {ep.get_num_threads()} threads; Python {platform.python_version()}, {packages}."
+    software = f"Python {platform.python_version()}, {packages}"
+    return f"{processor}, {vectors}, {ep.get_num_threads()} threads; {software}."
 
 
 def print_table(rows: Iterable[Row]) -> None:

@@ -32,4 +32,5 @@ def share_of_limit(seconds: float, flops: float, dtype: Any, size: int) -> str:
 
 def describe_limits() -> str:
     single, double = (peak_flops(np.dtype(dtype)) / 1e9 for dtype in (np.float32, np.float64))
-    return f"Peak: {single:.0f} GFLOP/s in float32 and {double:.0f} in float64. Memory: {bandwidth() / 1e9:.0f} GB/s."
+    peak = f"Peak: {single:.0f} GFLOP/s in float32 and {double:.0f} in float64."
+    return f"{peak} Memory: {bandwidth() / 1e9:.0f} GB/s."

@@ -7,6 +7,9 @@ import sys
 import textwrap
 
 import numpy as np
+import pytest
+
+on_linux = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 
 R_TABLES = ["USArrests", "iris", "mtcars", "longley", "airquality", "decathlon"]
 

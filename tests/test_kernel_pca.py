@@ -5,7 +5,7 @@ import pytest
 from sklearn import decomposition
 from sklearn.datasets import load_digits, make_circles
 from sklearn.metrics.pairwise import rbf_kernel
-from support import assert_equal_up_to_sign, correlated, run_python
+from support import assert_equal_up_to_sign, correlated, on_linux, run_python
 
 import eigenpipe as ep
 
@@ -107,13 +107,14 @@ def test_nystrom_approaches_the_exact_answer(options):
     np.testing.assert_array_equal(every_row.transform(X), exact.transform(X))
 
 
+@on_linux
 def test_nystrom_memory_does_not_grow_with_the_rows():
     code = """
-        import resource, numpy as np, eigenpipe as ep
+        import numpy as np, eigenpipe as ep
         X = np.random.default_rng(0).normal(size=(1_000_000, 2))
         for rows in (50_000, len(X)):
             ep.KernelPCA(2, landmarks=24).fit(X[:rows])
-            print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
+            print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
     """
     few, many = map(int, run_python(code).split())
     assert many < 1.04 * few

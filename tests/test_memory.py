@@ -1,14 +1,10 @@
 """A job that is too big is refused, and one that fits makes no copy of its input."""
 
-import sys
-
 import numpy as np
 import pytest
-from support import run_python
+from support import on_linux, run_python
 
 import eigenpipe as ep
-
-on_linux = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 
 #: Caps the address space at what the process holds now, plus `spare` megabytes.
 CAP = """

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from scipy import sparse
-from support import run_python
+from support import on_linux, run_python
 from workflow_support import assert_is_pca_of, assert_same_fit, some_weights
 
 import eigenpipe as ep
@@ -109,9 +109,10 @@ def test_bad_entries_are_located_and_an_empty_matrix_fits_to_zeros():
     assert not ep.PCA(2, whiten=True).fit_transform(sparse.csr_array((9, 4))).any()
 
 
+@on_linux
 def test_a_matrix_far_too_large_to_be_dense():
     code = """
-        import resource, numpy as np, eigenpipe as ep
+        import numpy as np, eigenpipe as ep
         from scipy import sparse
         rng, n, p = np.random.default_rng(0), 60_000, 30_000
         rows = np.repeat(np.arange(n), 8)
@@ -120,6 +121,6 @@ def test_a_matrix_far_too_large_to_be_dense():
         X = sparse.csr_array((np.ones(len(rows)), (rows, columns)), shape=(n, p))
         Z = ep.PCA(2, standardize=True, whiten=True).fit_transform(X)
         assert np.allclose(np.cov(Z.T), np.eye(2), atol=1e-6)
-        print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
+        print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
     """
     assert int(run_python(code)) < 1_000_000

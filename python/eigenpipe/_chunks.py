@@ -147,7 +147,11 @@ class Chunks:
     def _leaves(self, steps: Steps, work: Callable[[_core.Rows], Any]) -> list[Any]:
         # Steps travel as a model file does, and once for all the chunks.
         prefix = Fitted(
-            _core.Model(self.width, steps, False), None, {"mean": np.zeros(self.width)}, 0
+            _core.Model(self.width, steps, False),
+            None,
+            {"mean": np.zeros(self.width)},
+            1,
+            prefix="x",
         )
         shared = dask.delayed(partial(_on_chunk, work, self.labels, prefix), pure=False)
         parts = zip(self.chunks, self.weights or [None] * len(self.chunks), strict=True)

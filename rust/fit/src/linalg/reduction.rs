@@ -60,6 +60,7 @@ impl Reduction {
         let mut buffers: [Buffer; 3] = Default::default();
         let [mut v, w, mut reflector] = buffers.each_mut().map(|buffer| buffer.take::<T>(width));
         for (step, mut kept) in matrix.rows_mut().into_iter().enumerate() {
+            threads::checkpoint()?;
             let share = &shares[step / band % count];
             let (top, start) = share.bands[step / band / count];
             let row = &share.entries.view::<T>()[start + (step - top) * (width - top)..]
