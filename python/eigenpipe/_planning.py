@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 NEEDS = ("nothing", "gaps", "moments", "extremes", "covariance", "rows")
 MAX_NESTING = 16
-MAX_STAGES = 10_000
+MAX_STAGES = 4_000
 
 
 class Task:

@@ -1,7 +1,6 @@
 //! Diagnostics: distances from a PCA's subspace, quantiles and noise spectra.
 
 use eigenpipe_fit::diagnose::{self, Distances};
-use eigenpipe_fit::linalg::to_array;
 use numpy::{IntoPyArray, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
 

@@ -2,6 +2,7 @@ use std::sync::{Arc, OnceLock};
 
 use eigenpipe_runtime::kernel::Buffer;
 use eigenpipe_runtime::kernel::elementwise::all_finite;
+use eigenpipe_runtime::kernel::elementwise::largest_magnitude;
 use eigenpipe_runtime::{Fused, Model, Real};
 
 use crate::source::{Source, map_rows};
@@ -47,13 +48,11 @@ impl Applier {
 /// Moves a dense map's centre into its offset, except where that would cancel many digits.
 fn fold_center(mut map: Fused) -> Option<Fused> {
     let matrix = map.matrix.as_ref()?;
-    let largest =
-        |row: &[f64]| row.iter().fold(0.0, |largest: f64, weight| largest.max(weight.abs()));
     let sizes: Vec<f64> = map
         .center
         .iter()
         .enumerate()
-        .map(|(column, center)| center.abs() * largest(matrix.row(column)))
+        .map(|(column, center)| center.abs() * largest_magnitude(matrix.row(column)))
         .collect();
     let median = *sizes.clone().select_nth_unstable_by(sizes.len() / 2, f64::total_cmp).1;
     let most = if median > 0.0 { (1e6 * median).min(1e3) } else { 1e3 };

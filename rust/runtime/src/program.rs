@@ -1,6 +1,7 @@
 //! A model compiled for one float type, run block by block in cache.
 
 use crate::fuse::Sweep;
+use crate::kernel::elementwise::largest_magnitude;
 use crate::kernel::{Ahead, Buffer, Real};
 use crate::ops::{Op, Work};
 
@@ -23,21 +24,19 @@ pub struct Scratch {
 
 /// Whether every number of the sweeps survives rounding to `f32`.
 pub fn suits_f32(sweeps: &[Sweep]) -> bool {
-    let largest =
-        |values: &[f64]| values.iter().fold(0.0, |largest: f64, value| largest.max(value.abs()));
     let fits = |value: f64| value == 0.0 || F32_RANGE.contains(&value.abs());
     sweeps.iter().all(|sweep| match sweep {
         Sweep::Affine(map) => {
-            let rows_fit = map
-                .matrix
-                .iter()
-                .all(|matrix| (0..matrix.rows()).all(|row| fits(largest(matrix.row(row)))));
+            let rows_fit = map.matrix.iter().all(|matrix| {
+                (0..matrix.rows()).all(|row| fits(largest_magnitude(matrix.row(row))))
+            });
             rows_fit
                 && map.scale.iter().copied().all(fits)
-                && largest(&map.center).max(largest(&map.offset)) < F32_RANGE.end
+                && largest_magnitude(&map.center).max(largest_magnitude(&map.offset))
+                    < F32_RANGE.end
         }
-        Sweep::Impute(fill) => largest(fill) < F32_RANGE.end,
-        Sweep::Kernel(_, landmarks) => fits(largest(landmarks.values()).powi(2)),
+        Sweep::Impute(fill) => largest_magnitude(*fill) < F32_RANGE.end,
+        Sweep::Kernel(_, landmarks) => fits(largest_magnitude(landmarks.values()).powi(2)),
         Sweep::Log1p | Sweep::Expm1 | Sweep::Normalize => true,
     })
 }

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use eigenpipe_runtime::kernel::arch;
+use eigenpipe_runtime::kernel::elementwise::largest_magnitude;
 use ndarray::Array2;
 use pulp::Simd;
 
@@ -153,9 +154,7 @@ impl Tridiagonal {
 #[pulp::with_simd(bisect = arch())]
 #[inline(always)]
 fn bisect_with<'a, S: Simd>(_simd: S, matrix: &'a Tridiagonal, first: usize) -> [f64; GROUP] {
-    let largest =
-        |values: &[f64]| values.iter().fold(0.0, |largest: f64, value| largest.max(value.abs()));
-    let bound = largest(&matrix.diagonal) + 2.0 * largest(&matrix.off_diagonal);
+    let bound = largest_magnitude(&matrix.diagonal) + 2.0 * largest_magnitude(&matrix.off_diagonal);
     let (mut middle, mut step) = ([0.0; GROUP], bound);
     for _ in 0..58 {
         let (mut pivots, mut above, mut square) = ([1.0; GROUP], [0.0; GROUP], 0.0);

@@ -1,6 +1,7 @@
 //! Decides whether computed eigenpairs keep the promise: by an estimate where that is enough, and
 //! otherwise by measuring the variance along them.
 
+use eigenpipe_runtime::kernel::elementwise::largest_magnitude;
 use ndarray::{Array1, Array2, ArrayView1, ArrayView2, Axis};
 
 use super::{Eigen, Problem};
@@ -41,10 +42,6 @@ pub fn correlation_norm(upper: ArrayView2<f64>) -> f64 {
     (2.0 * upper.rows().into_iter().enumerate().map(row_sum).sum::<f64>()).sqrt()
 }
 
-pub fn largest(values: &Array1<f64>) -> f64 {
-    values.fold(0.0, |largest, &value| largest.max(value))
-}
-
 /// `Σᵢ vectorᵢ² · squaresᵢ`.
 pub fn along(vector: ArrayView1<f64>, squares: &Array1<f64>) -> f64 {
     ndarray::Zip::from(vector)
@@ -72,13 +69,13 @@ pub struct Errors {
 impl Errors {
     /// The error along the worst direction.
     pub fn worst(&self, values: &[f64]) -> f64 {
-        largest(&self.per_column) + self.of_largest * values[0]
+        largest_magnitude(&self.per_column) + self.of_largest * values[0]
     }
 
     /// The leading values that are accurate whatever their vectors, if at least `count` are.
     pub fn certain(&self, problem: &Problem, values: &[f64], count: usize) -> Option<Vec<f64>> {
-        let least =
-            (self.worst(values) / tolerance(problem.precision())).max(largest(&problem.null_floor));
+        let least = (self.worst(values) / tolerance(problem.precision()))
+            .max(largest_magnitude(&problem.null_floor));
         let certain: Vec<f64> = values.iter().copied().take_while(|&value| value > least).collect();
         (certain.len() >= count).then_some(certain)
     }
@@ -151,7 +148,7 @@ pub fn score_error(problem: &Problem) -> f64 {
 
 /// Whether the columns' deviations are more than a thousand times apart.
 pub fn has_mixed_units(problem: &Problem) -> bool {
-    let least = largest(&problem.variance) * 1e-6;
+    let least = largest_magnitude(&problem.variance) * 1e-6;
     problem.variance.iter().any(|&variance| variance < least)
 }
 

@@ -1,8 +1,9 @@
 //! The route for few components of a large square table: Krylov iteration over the rows.
 
+use eigenpipe_runtime::kernel::elementwise::largest_magnitude;
 use ndarray::{Array1, Array2, ArrayView2, Axis};
 
-use super::accuracy::{Errors, largest, product_error};
+use super::accuracy::{Errors, product_error};
 use super::cost::Shape;
 use super::krylov::Krylov;
 use super::row_operator::second_moment_product;
@@ -69,7 +70,7 @@ impl MatrixFree {
     pub fn new(problem: &Problem, products: Precision, shape: Shape) -> Result<Self> {
         let rows = problem.rows()?;
         let products = products.max(problem.arithmetic_precision(&rows));
-        let unit = largest(&problem.variance).max(f64::MIN_POSITIVE);
+        let unit = largest_magnitude(&problem.variance).max(f64::MIN_POSITIVE);
         let scale = ndarray::aview1(&problem.scale).mapv(|scale| scale / unit.sqrt());
         let mean = problem.rounded_mean(products);
         let (sparse, center) = match rows.source.sparse() {

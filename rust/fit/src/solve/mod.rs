@@ -18,6 +18,7 @@ mod transposed;
 pub(crate) use cost::matrix_budget;
 pub use cost::starts_from_covariance;
 use cost::{Kind, Shape};
+use eigenpipe_runtime::kernel::elementwise::largest_magnitude;
 pub(crate) use krylov::Krylov;
 use ndarray::{Array2, ArrayViewMut1, Axis, s};
 pub use problem::Problem;
@@ -180,8 +181,7 @@ impl Solver {
 
 /// Makes the first of the largest entries positive. The margin keeps ties from flipping it.
 pub(crate) fn fix_sign(mut vector: ArrayViewMut1<f64>) {
-    let largest = vector
-        .fold(0.0, |largest: f64, entry| if entry.abs() > largest { entry.abs() } else { largest });
+    let largest = largest_magnitude(vector.view());
     if vector
         .iter()
         .find(|entry| entry.abs() >= largest * (1.0 - 1e-4))

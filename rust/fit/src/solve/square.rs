@@ -1,8 +1,8 @@
 //! The leading eigenpairs of a formed matrix: by iteration if few are wanted, else by reduction.
 
+use eigenpipe_runtime::kernel::elementwise::largest_magnitude;
 use ndarray::Array2;
 
-use super::accuracy::largest;
 use super::krylov::Krylov;
 use super::{Eigen, cost};
 use crate::Result;
@@ -46,7 +46,7 @@ impl Square {
             Some(krylov) => krylov,
             unstarted => {
                 self.matrix = mirrored(std::mem::take(&mut self.matrix));
-                self.scale = largest(&self.matrix.diag().to_owned());
+                self.scale = largest_magnitude(self.matrix.diag());
                 unstarted.insert(Krylov::new(size, BLOCK, self.tolerance)?)
             }
         };

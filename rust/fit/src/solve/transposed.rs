@@ -4,12 +4,12 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use eigenpipe_runtime::Real;
+use eigenpipe_runtime::kernel::elementwise::largest_magnitude;
 use eigenpipe_runtime::kernel::{Buffer, arch};
 use ndarray::ArrayView2;
 use pulp::Simd;
 
 use super::Problem;
-use super::accuracy::largest;
 use crate::source::{Floats, Precision, Source, Strided, either_float};
 use crate::{Result, memory};
 
@@ -44,7 +44,7 @@ impl Transposed {
 
         let lift =
             problem.lift.clone().unwrap_or_else(|| ndarray::Array1::zeros(problem.live.len()));
-        let size = largest(&(&problem.variance + &lift * &lift)).sqrt();
+        let size = largest_magnitude(&(&problem.variance + &lift * &lift)).sqrt();
         let precision = products.max(problem.arithmetic_precision(&rows));
         let center = problem.rounded_mean(precision);
         let scale: Vec<f64> = problem.scale.iter().map(|scale| scale / size).collect();

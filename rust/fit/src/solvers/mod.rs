@@ -5,6 +5,7 @@ mod kernel_pca;
 mod sparse_pca;
 mod varimax;
 
+use eigenpipe_runtime::kernel::elementwise::largest_magnitude;
 pub use ica::{Independent, ica};
 pub use kernel_pca::{Expansion, KernelComponents, kernel_inverse, kernel_pca};
 use ndarray::{Array2, ArrayView2};
@@ -32,8 +33,4 @@ pub struct Outcome {
 fn nearest_orthogonal(matrix: ArrayView2<f64>) -> Result<Array2<f64>> {
     let Singular { left, right, .. } = Singular::new(matrix)?;
     multiply(left.t(), right.view())
-}
-
-fn largest_magnitude<'a>(values: impl IntoIterator<Item = &'a f64>) -> f64 {
-    values.into_iter().fold(0.0, |largest, value| largest.max(value.abs()))
 }

@@ -106,3 +106,11 @@ pub fn dot<S: Simd, T: Real>(simd: S, a: &[T], b: &[T]) -> T {
 pub fn sum_of_squares<S: Simd, T: Real>(simd: S, values: &[T]) -> T {
     dot(simd, values, values)
 }
+
+/// The largest absolute value, or 0. NaN is passed over.
+#[inline]
+pub fn largest_magnitude<'a>(values: impl IntoIterator<Item = &'a f64>) -> f64 {
+    values
+        .into_iter()
+        .fold(0.0, |largest, value| if value.abs() > largest { value.abs() } else { largest })
+}

@@ -11,6 +11,7 @@ use super::triangle::Triangle;
 use super::{Expansion, KernelComponents, drop_noise, own_likeness};
 use crate::linalg::Symmetric;
 use crate::solve::{Krylov, fix_sign, matrix_budget};
+use crate::source::Precision;
 use crate::{Eigen, Result, Rows, memory, threads};
 
 const BLOCK: usize = 12;
@@ -35,7 +36,7 @@ fn dense_values(size: usize, count: usize) -> f64 {
 
 pub fn components(rows: &Rows, kernel: Kernel, count: usize) -> Result<KernelComponents> {
     let size = rows.count();
-    let budget = matrix_budget(size, count, crate::source::Precision::Double);
+    let budget = matrix_budget(size, count, Precision::Double);
     let solving = match budget {
         Some(_) => size as f64 * (2000 + 16 * count) as f64,
         None => dense_values(size, count),
