@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from promise import assert_keeps_promise, exact_eigenvalues
-from support import correlated, with_spectrum
+from support import correlated, exact_pca, with_spectrum
 
 import eigenpipe as ep
 
@@ -170,3 +170,12 @@ def test_one_shot_data_are_right_on_the_correlation_scale():
     )
     X = correlated(3000, 8) * np.logspace(-4, 4, 8)
     assert_keeps_promise(X, fit=ep.Stage.partial_fit)
+
+
+@pytest.mark.parametrize("k", [25, None])
+@pytest.mark.parametrize("span", [2, 4, 6, 8])
+@pytest.mark.parametrize("shape", [(1200, 300), (280, 900)])
+def test_matrices_large_enough_to_be_reduced_in_float32(shape, span, k):
+    spectrum = np.logspace(0, -span, min(shape[0] - 1, shape[1]))
+    X = (with_spectrum(shape[0], spectrum, shape[1]) + 0.3).astype(np.float32)
+    assert_keeps_promise(X, k, exact=exact_pca(X)[0])

@@ -210,9 +210,9 @@ impl Subspace {
             }
         };
         let scores = scores.take(rows.len() * self.weights.len());
-        let project = if T::IS_F32 { Model::transform_unchecked } else { Model::transform };
-        project(&self.scores, values, scores)
-            .map_err(|error| Error::at_block(error, rows.start))?;
+        let next = source.ahead(rows.end..source.n_rows().min(rows.end + rows.len()));
+        let projected = self.scores.transform_part(values, scores, !T::IS_F32, Some(next));
+        projected.map_err(|error| Error::at_block(error, rows.start))?;
         Ok((values, scores))
     }
 

@@ -38,19 +38,17 @@ pub fn arch() -> Arch {
     *ARCH
 }
 
-#[pulp::with_simd(vector_bytes = arch())]
+#[pulp::with_simd(narrow_lanes = arch())]
 #[inline(always)]
-fn vector_bytes_with<S: Simd>(_simd: S) -> usize {
-    size_of::<S::f64s>()
+fn narrow_lanes_with<S: Simd>(_simd: S) -> usize {
+    S::F32_LANES
 }
 
 /// How many `T` fit in one vector of [`arch`].
 #[inline]
 pub fn lanes<T: Term>() -> usize {
-    match vector_bytes() {
-        8 => 1,
-        bytes => bytes / size_of::<T>(),
-    }
+    static F32_LANES: LazyLock<usize> = LazyLock::new(narrow_lanes);
+    (*F32_LANES * size_of::<f32>()).div_ceil(size_of::<T>())
 }
 
 /// `width` rounded up to whole vectors.
