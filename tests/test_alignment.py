@@ -1,3 +1,4 @@
+import pickle
 from itertools import pairwise
 
 import numpy as np
@@ -70,3 +71,24 @@ def test_mismatched_fits_are_refused():
         ep.PCA(3).fit(SERIES[:, :5]).align_to(old)
     with pytest.raises(ep.NotFittedError):
         old.align_to(ep.PCA())
+
+
+@pytest.mark.parametrize("rotate", [False, True])
+@pytest.mark.parametrize("after", [[], [ep.Standardize()], [ep.PCA(2)]])
+def test_kernel_scores_come_to_agree(after, rotate):
+    X = np.random.default_rng(0).laplace(size=(300, 3)) * [3, 2, 1]
+    stages = [ep.Center(), ep.KernelPCA(2, gamma=0.02, fit_inverse_transform=False), *after]
+    old = ep.Pipeline(stages).fit(X[:200])
+    for start in range(10, 100, 10):
+        new = ep.Pipeline(stages).fit(X[start:]).align_to(old, rotate=rotate)
+        assert (np.corrcoef(new.transform(X).T, old.transform(X).T).diagonal(2) > 0.8).all()
+
+
+@pytest.mark.parametrize("rotate", [False, True])
+def test_an_alignment_lasts_through_partial_fit_and_pickling(rotate):
+    line = np.random.default_rng(0).normal(size=(400, 1))
+    old, batch = ep.PCA(1).fit(line * [1, -1.05]), line * [1.05, -1]
+    new = ep.PCA(1).partial_fit(batch).align_to(old, rotate=rotate)
+    new = pickle.loads(pickle.dumps(new.partial_fit(batch))).partial_fit(batch)
+    assert (new.transform(batch) * old.transform(batch)).sum() > 0
+    assert (new.fit(batch).transform(batch) * old.transform(batch)).sum() < 0

@@ -123,3 +123,8 @@ def test_a_fit_leaves_inner_stages_alone_and_ignores_later_changes():
 def test_standardizing_very_wide_data_stays_diagonal():
     wide = np.random.default_rng(0).normal(size=(5, 200_000))
     np.testing.assert_allclose(ep.Standardize().fit_transform(wide).std(axis=0, ddof=1), 1)
+
+
+def test_standardize_tells_its_scale():
+    expected = preprocessing.StandardScaler().fit(X).scale_
+    np.testing.assert_allclose(ep.Standardize(ddof=0).fit(X).scale_, expected)

@@ -31,8 +31,31 @@ def _last_mixing(fitted: Fitted) -> int | None:
     return mixing[-1] if mixing else None
 
 
+def _landmarks(fitted: Fitted) -> Array | None:
+    """Input rows that a kernel step was fitted on, as nearly as the steps before it allow."""
+    steps = fitted.model.steps
+    for index, step in enumerate(steps):
+        if step.kind == "kernel":
+            way_back = _core.Model(fitted.model.n_inputs, steps[:index], False).inverse()
+            return way_back.apply(_core.Source(step.parts()["landmarks"]), None)
+    return None
+
+
 def _score_covariance(new: Fitted, old: Fitted, order: list[int]) -> Array:
-    """How the old scores vary with the new ones, found by moving one new score at a time."""
+    """How the old scores vary with the new ones, up to a factor."""
+    # A kernel's inverse is too rough to probe with, but it has kept real rows.
+    rows = _landmarks(new)
+    if rows is None and (rows := _landmarks(old)) is not None:
+        rows = rows[:, np.argsort(order)]
+    if rows is None:
+        return _probed_covariance(new, old, order)
+    ours = new.model.apply(_core.Source(rows), None)
+    theirs = old.model.apply(_core.Source(rows[:, order]), None)
+    return _core.multiply((ours - ours.mean(axis=0)).T, theirs - theirs.mean(axis=0))
+
+
+def _probed_covariance(new: Fitted, old: Fitted, order: list[int]) -> Array:
+    """Finds it with no rows, by moving one new score at a time."""
     width = new.model.n_outputs
     deviations = np.ones(width)
     if new.pca is not None and new.pca == _last_mixing(new):

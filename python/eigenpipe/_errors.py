@@ -26,7 +26,10 @@ def not_fitted(stage: object) -> NotFittedError:
     """The error for use before a fit. Handlers for scikit-learn's catch it too."""
     exceptions = sys.modules.get("sklearn.exceptions")
     error = NotFittedError if exceptions is None else _also(exceptions.NotFittedError)
-    return error(f"This {type(stage).__name__} is not fitted yet. Call fit first.")
+    return error(
+        f"This {type(stage).__name__} is not fitted yet. Call fit first. Stages inside a "
+        "Pipeline stay unfitted: use the pipeline itself."
+    )
 
 
 def name_column(error: ValueError, labels: Labels | None) -> None:

@@ -125,10 +125,9 @@ class Estimator(Parameters, SklearnHooks):
         """Gives each leading axis the sign that it has in `old`, and returns this stage, changed.
 
         With `rotate`, it appends the orthogonal map that brings the scores closest to the old ones.
+        The alignment lasts through `partial_fit`, until the next `fit`.
         """
-        from ._alignment import align
-
-        return self._swap(self._state.replaced(fitted=align(self._fitted, old._fitted, rotate)))
+        return self._swap(self._state.aligned(self._fitted, (old._fitted, rotate)))
 
     def to_config(self) -> dict[str, Any]:
         """The stage's present parameters as JSON values, for `from_config`. The fit is left out."""

@@ -78,6 +78,8 @@ class Parameters:
                 raise ValueError(
                     f"Invalid parameter {key!r} for {type(self).__name__}. "
                     f"Valid parameters are: {valid}."
+                    + " Import a plugin before loading a model that has it."
+                    * ("unknownstage" in valid)
                 )
             if rest:
                 children[name].set_params(**{rest: params[key]})

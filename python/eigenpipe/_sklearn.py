@@ -30,7 +30,7 @@ class SklearnHooks(FittedAttributes):
         if transform not in CONTAINERS:
             raise ValueError(f"transform must be one of {CONTAINERS}, not {transform!r}.")
         self.__dict__["_sklearn_output_config"] = {"transform": transform}
-        self.__dict__["_state"] = self._state.replaced(direct=transform == "default")
+        self.__dict__["_state"] = self._state.with_output(direct=transform == "default")
         return self
 
     def __sklearn_clone__(self) -> Self:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from . import _core, _fitting, _inputs
+from ._alignment import align
 from ._fitted import Fitted
 from ._parameters import Parameters, Snapshot
 from ._planning import plan
@@ -19,6 +20,10 @@ def _decline(X: object, out: object) -> None:
     return None
 
 
+#: The fit that was aligned to, and whether by a rotation.
+Reference = tuple[Fitted, bool]
+
+
 class State:
     """The configuration at the fit, its result, and what `partial_fit` would continue from.
 
@@ -26,7 +31,7 @@ class State:
     otherwise always declines.
     """
 
-    __slots__ = ("_fitted", "config", "direct", "project", "stream", "streaming")
+    __slots__ = ("_fitted", "config", "direct", "project", "reference", "stream", "streaming")
 
     def __init__(
         self,
@@ -34,11 +39,14 @@ class State:
         fitted: Fitted | None = None,
         stream: Stream | None = None,
         direct: bool = True,
+        reference: Reference | None = None,
+        streaming: bool = False,
     ) -> None:
         self.config = config
         self.stream = stream
-        self.streaming = fitted is None and stream is not None
+        self.streaming = streaming
         self.direct = direct
+        self.reference = reference
         self._fitted = fitted
         self.project: Callable[[Any, Any], AnyArray | None] = (
             fitted.model.transform if fitted and direct else _decline
@@ -49,37 +57,26 @@ class State:
         """The result. A stream is solved the first time that it is asked for."""
         if self._fitted is None and self.config is not None and self.stream is not None:
             tasks = plan(self.config.restore())
-            self._fitted = _fitting.learn(tasks, self.stream.summary(Recipe(tasks)))[0]
+            fitted = _fitting.learn(tasks, self.stream.summary(Recipe(tasks)))[0]
+            self._fitted = fitted if self.reference is None else align(fitted, *self.reference)
             self.project = self._fitted.model.transform if self.direct else _decline
         return self._fitted
 
-    def replaced(self, *, fitted: Fitted | None = None, direct: bool | None = None) -> State:
-        state = State(
-            self.config,
-            fitted or self._fitted,
-            self.stream,
-            self.direct if direct is None else direct,
-        )
-        state.streaming = self.streaming
-        return state
+    def with_output(self, direct: bool) -> State:
+        return State(self.config, self._fitted, self.stream, direct, self.reference, self.streaming)
+
+    def aligned(self, fitted: Fitted, reference: Reference) -> State:
+        """With `fitted`, this state's result, aligned; and so will those of later batches be."""
+        turned = align(fitted, *reference)
+        return State(self.config, turned, self.stream, self.direct, reference, self.streaming)
 
     def __deepcopy__(self, memo: object) -> State:
         return self
 
     def __reduce__(self) -> tuple[Any, ...]:
         # A finished fit leaves its covariance behind, which can be far larger than the model.
-        return _unpickle, (
-            self.config,
-            self._fitted,
-            self.stream if self.streaming else None,
-            self.direct,
-        )
-
-
-def _unpickle(
-    config: Snapshot | None, fitted: Fitted | None, stream: Stream | None, direct: bool
-) -> State:
-    return State(config, None, stream, direct).replaced(fitted=fitted)
+        stream, reference = (self.stream, self.reference) if self.streaming else (None, None)
+        return State, (self.config, self._fitted, stream, self.direct, reference, self.streaming)
 
 
 def _summarize(X: Any, sample_weight: Any, components: int | None) -> Summary:
@@ -118,6 +115,5 @@ def extend(stage: Any, state: State, X: Any, sample_weight: Any, direct: bool) -
             f"partial_fit cannot continue this {name}: {obstacle}. Start a new one with "
             "partial_fit, and pickle it to resume later."
         )
-    return State(
-        Parameters._snapshot(stage), None, stream.extended(recipe, X, sample_weight, name), direct
-    )
+    stream = stream.extended(recipe, X, sample_weight, name)
+    return State(Parameters._snapshot(stage), None, stream, direct, state.reference, streaming=True)

@@ -184,7 +184,10 @@ class Summary:
             return min(self.n_samples, self.n_features)
         if not is_count(k, 1):
             raise ValueError(f"k must be a whole number of at least 1, not {k!r}.")
-        return min(k, ALL)
+        if k > min(self.n_samples, self.n_features):
+            shape = f"{self.n_samples} rows and {self.n_features} columns"
+            raise ValueError(f"{k} eigenpairs (n_components={k}) were asked of only {shape}.")
+        return k
 
     def eigenvalues(self, k: int | None = None) -> Array:
         """The covariance's largest eigenvalues, descending: at least `k`, by default all min(n, p).

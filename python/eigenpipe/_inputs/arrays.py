@@ -61,6 +61,10 @@ def mask_of(values: object) -> AnyArray | None:
 
 
 def read_array(X: Any) -> Table:
+    if hasattr(X, "__next__"):
+        raise ValueError(
+            "X is an iterator. Make a list of its rows, or pass each batch to partial_fit."
+        )
     array = numeric(X, "X")
     if array.ndim not in (1, 2):
         raise ValueError(f"X must be 2-D, or one 1-D row, but has shape {array.shape}.")

@@ -38,6 +38,14 @@ class Standardize(Stage):
     def __init__(self, ddof: int = 1) -> None:
         self.ddof = ddof
 
+    @property
+    def scale_(self) -> Array:
+        """What each column is divided by, as in scikit-learn's `StandardScaler`."""
+        scale: Array = (
+            self._fitted.model.steps[0].parts().get("scale", np.ones(self.n_features_in_))
+        )
+        return 1 / scale
+
     def validate(self) -> None:
         check_count(self, "ddof", 0)
 
