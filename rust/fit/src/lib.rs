@@ -21,6 +21,7 @@ mod summary;
 mod table;
 pub mod threads;
 mod view;
+mod weights;
 
 pub use apply::{Applier, apply};
 pub use error::{Error, Result};

@@ -7,7 +7,7 @@ use eigenpipe_runtime::kernel::Buffer;
 use eigenpipe_runtime::{Model, Real, Step};
 
 use crate::source::{Mapped, Precision, Source};
-use crate::threads::pieces;
+use crate::weights::Weights;
 use crate::{Error, Result};
 
 /// Values that a kernel may read past the end of a block: one vector of the widest kind.
@@ -16,10 +16,7 @@ pub(crate) const SLACK: usize = 16;
 #[derive(Clone)]
 pub struct Rows {
     pub source: Arc<dyn Source>,
-    /// One column.
-    weights: Option<Arc<dyn Source>>,
-    largest_weight: f64,
-    count: usize,
+    weights: Option<Weights>,
 }
 
 /// One thread's memory for reading blocks.
@@ -40,39 +37,13 @@ pub struct Block<'a, T> {
 
 impl Rows {
     pub fn new(source: Arc<dyn Source>) -> Self {
-        Self { count: source.n_rows(), source, weights: None, largest_weight: 1.0 }
+        Self { source, weights: None }
     }
 
     /// # Errors
     /// Unless `weights` is one column with a finite, non-negative number for each row.
     pub fn weighted(source: Arc<dyn Source>, weights: Arc<dyn Source>) -> Result<Self> {
-        let rows = source.n_rows();
-        if (weights.n_rows(), weights.n_columns()) != (rows, 1) {
-            return Err(Error::Invalid(format!(
-                "sample_weight has {} entries, but X has {rows} rows",
-                weights.n_rows()
-            )));
-        }
-        let (mut largest, mut count) = (0, 0);
-        let mut block = [0f64; 1024];
-        for range in pieces(rows, block.len()) {
-            let block = &mut block[..range.len()];
-            weights.copy_rows(range.clone(), block)?;
-            // As integers, negative numbers, NaN and infinity all sort above the finite weights.
-            let bits = |weight: &f64| (weight + 0.0).to_bits();
-            largest = block.iter().map(bits).fold(largest, u64::max);
-            if let Some(at) = (largest > f64::MAX.to_bits())
-                .then(|| block.iter().position(|weight| bits(weight) > f64::MAX.to_bits()))
-                .flatten()
-            {
-                let (weight, row) = (block[at], range.start + at);
-                return Err(Error::Invalid(format!(
-                    "sample_weight has {weight} at row {row}. Weights must be finite and not negative."
-                )));
-            }
-            count += block.iter().filter(|&&weight| weight > 0.0).count();
-        }
-        Ok(Self { source, weights: Some(weights), largest_weight: f64::from_bits(largest), count })
+        Ok(Self { weights: Some(Weights::new(weights, source.n_rows())?), source })
     }
 
     /// The same weights on the rows as `model` maps them.
@@ -104,7 +75,7 @@ impl Rows {
 
     /// The number of rows whose weight is above 0.
     pub fn count(&self) -> usize {
-        self.count
+        self.weights.as_ref().map_or(self.source.n_rows(), |weights| weights.count)
     }
 
     pub fn width(&self) -> usize {
@@ -117,7 +88,7 @@ impl Rows {
 
     /// What the weights of a [`Block`] are relative to.
     pub fn weight_unit(&self) -> f64 {
-        self.largest_weight
+        self.weights.as_ref().map_or(1.0, |weights| weights.largest)
     }
 
     /// The relative weight of every row in `range`, zeros included, if the rows have weights.
@@ -126,14 +97,7 @@ impl Rows {
         range: Range<usize>,
         buffer: &'a mut Buffer,
     ) -> Result<Option<&'a mut [f64]>> {
-        let Some(source) = &self.weights else { return Ok(None) };
-        let weights = buffer.take::<f64>(range.len());
-        source.copy_rows(range, weights)?;
-        let unit = self.largest_weight.max(f64::MIN_POSITIVE * f64::EPSILON);
-        for weight in weights.iter_mut() {
-            *weight = if *weight > 0.0 { (*weight / unit).max(f64::MIN_POSITIVE) } else { 0.0 };
-        }
-        Ok(Some(weights))
+        self.weights.as_ref().map(|weights| weights.relative(range, buffer)).transpose()
     }
 
     pub fn read<'a, T: Real>(
@@ -143,7 +107,8 @@ impl Rows {
     ) -> Result<Block<'a, T>> {
         let (width, mut rows) = (self.width(), range.len());
         let mut weights = self.weights(range.clone(), &mut reader.weights)?;
-        let has_dropped = weights.as_ref().is_some_and(|weights| weights.contains(&0.0));
+        let has_dropped = self.count() < self.source.n_rows()
+            && weights.as_ref().is_some_and(|weights| weights.contains(&0.0));
         let in_place = self
             .source
             .packed_as::<T>()
