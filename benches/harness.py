@@ -55,7 +55,9 @@ def race(jobs: Mapping[str, Job]) -> dict[str, float]:
     for finished in range(ROUNDS):
         fastest_peer = min((best[name] for name in jobs if name != OURS), default=0)
         for name, job in jobs.items():
-            is_outpaced = name != OURS and best[name] > max(0.2, 1.8 * fastest_peer)
+            # A first call can be slow by chance, so only a hopeless one is judged on that alone.
+            margin = 2 if finished else 10
+            is_outpaced = name != OURS and best[name] > max(0.3, margin * fastest_peer)
             if is_outpaced or (finished >= 1 and best[name] > 1.5):
                 continue
             time.sleep(SETTLE_SECONDS if max(best.values()) > 1e-4 else 0)

@@ -1,26 +1,34 @@
 """The machine's multiply peak and memory bandwidth."""
 
-from functools import cache, partial
+import timeit
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from .harness import race
+from .harness import Job
+
+#: The best rates seen so far. A shared machine has slow spells, so each use measures again.
+_best: dict[object, float] = {}
 
 
-@cache
+def _rate(key: object, amount: float, job: Job) -> float:
+    _best[key] = max(_best.get(key, 0), amount / min(timeit.repeat(job, number=1, repeat=4)))
+    return _best[key]
+
+
 def peak_flops(dtype: Any) -> float:
     """Of a large matrix product in NumPy's BLAS, on all threads."""
-    square = np.ones((3072, 3072), dtype)
-    job = partial(np.matmul, square, square.copy(), out=square.copy())
-    return 2 * len(square) ** 3 / race({"product": job})["product"]
+    square = np.ones((2048, 2048), dtype)
+    return _rate(
+        dtype, 2 * len(square) ** 3, partial(np.matmul, square, square.copy(), out=square.copy())
+    )
 
 
-@cache
 def bandwidth() -> float:
     """Bytes a second that a matrix-vector product reads, on all threads."""
-    matrix = np.ones((2**16, 2**10))
-    return matrix.nbytes / race({"read": partial(np.matmul, matrix, matrix[0])})["read"]
+    matrix = np.ones((2**15, 2**10))
+    return _rate("memory", matrix.nbytes, partial(np.matmul, matrix, matrix[0]))
 
 
 def share_of_limit(seconds: float, flops: float, dtype: Any, size: int) -> str:
