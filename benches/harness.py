@@ -5,11 +5,13 @@ import re
 import time
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_info
 
 import eigenpipe as ep
 
@@ -116,6 +118,18 @@ def power_law(rows: int, columns: int, dtype: Any = np.float64, decay: float = 1
     return X if floats == dtype else np.clip(X * 20 + 128, 0, 255).astype(dtype)
 
 
+def _blas_kernels() -> str:
+    """An OpenBLAS that does not know the processor runs slow kernels, which would flatter us."""
+    for name in ("faiss", "scipy.linalg"):
+        import_module(name)
+    kernels = sorted(
+        f"{pool['version']} {pool['architecture']}"
+        for pool in threadpool_info()
+        if pool["internal_api"] == "openblas"
+    )
+    return f"The peers' OpenBLAS kernels: {', '.join(kernels)}."
+
+
 def describe_machine() -> str:
     cpuinfo = Path("/proc/cpuinfo")
     text = cpuinfo.read_text() if cpuinfo.exists() else ""
@@ -125,7 +139,7 @@ def describe_machine() -> str:
         f"{name} {version(name)}" for name in ("numpy", "scikit-learn", "faiss-cpu")
     )
     software = f"Python {platform.python_version()}, {packages}"
-    return f"{processor}, {vectors}, {ep.get_num_threads()} threads; {software}."
+    return f"{processor}, {vectors}, {ep.get_num_threads()} threads; {software}. {_blas_kernels()}"
 
 
 def print_table(rows: Iterable[Row]) -> None:

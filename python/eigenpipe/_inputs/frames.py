@@ -13,8 +13,10 @@ from .arrays import as_column
 from .labelled import pick, record
 from .table import Table, match
 
-#: Up to this many values, copying a pandas frame costs less than looking at each column.
-SMALL = 2**15
+#: Up to this many rows, copying a pandas frame costs less than looking at each column.
+SHORT = 2**12
+#: No more values than this are ever copied.
+SMALL = 2**20
 #: The types whose Arrow buffers the core reads as they are.
 _PLAIN_IN_ARROW = frozenset(
     {nw.Boolean, nw.Float32, nw.Float64, nw.Int8, nw.Int16, nw.Int32, nw.Int64}
@@ -49,17 +51,16 @@ def _read_column(series: nw.Series[Any], label: Label) -> object:
 
 def _as_one_array(frame: Any) -> AnyArray | None:
     """The values of a pandas frame that holds them in one array of numbers, or is small."""
-    if frame.shape[1] < 2:
+    dtypes = set(frame.dtypes)
+    if frame.shape[1] < 2 or not all(map(_is_plain, dtypes)):
         return None
-    # `to_numpy` copies any other frame, which trying it twice on one row shows cheaply.
-    head = frame.iloc[:1]
-    values = head.to_numpy()
-    if not _is_plain(values.dtype):
-        return None
-    if np.may_share_memory(values, head.to_numpy()):
+    if len(frame) > SHORT or frame.size > SMALL:
+        # `to_numpy` copies any other frame, which trying it twice on one row shows cheaply.
+        head = frame.iloc[:1]
+        if len(dtypes) > 1 or not np.may_share_memory(head.to_numpy(), head.to_numpy()):
+            return None
+    if len(dtypes) == 1:
         return np.asarray(frame.to_numpy())
-    if frame.size > SMALL or not all(map(_is_plain, dtypes := set(frame.dtypes))):
-        return None
     # Columns of different precision stay apart, since each is judged by its own rounding.
     floats = {np.result_type(dtype, np.float32) for dtype in dtypes}
     return frame.to_numpy(floats.pop()) if len(floats) == 1 else None
@@ -105,7 +106,8 @@ def read_frame(X: Any, wanted: Labels | None) -> Table | None:
         # That is how pandas stores an unnamed index in Arrow and Parquet.
         X = X.drop_columns([name for name in X.schema.names if name.startswith("__index_level_")])
         # narwhals refuses duplicated labels, even on columns that are not read.
-        X = pyarrow.table(X).select(match(X.schema.names, wanted)[1])
+        X = X.select(match(X.schema.names, wanted)[1])
+        X = X if isinstance(X, pyarrow.Table) else pyarrow.table(X)
     frame = nw.from_native(X, pass_through=True)
     if isinstance(frame, nw.LazyFrame):
         raise ValueError("X is a lazy frame. Collect it, or pass its batches to partial_fit.")

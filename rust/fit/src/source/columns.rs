@@ -36,7 +36,14 @@ struct Column {
     /// The row after each chunk.
     ends: Vec<usize>,
     precision: Precision,
+    /// Its address, if it is one run of numbers with no gaps. That spares each block the search.
+    whole: Option<(*const u8, Element)>,
 }
+
+// SAFETY: `whole` points into `chunks`, which are `Send` and `Sync`, and is only read.
+unsafe impl Send for Column {}
+// SAFETY: as above.
+unsafe impl Sync for Column {}
 
 pub struct Columns {
     columns: Vec<Column>,
@@ -111,7 +118,8 @@ impl Columns {
                 Some(Values::Numbers(numbers)) => numbers.precision(),
                 _ => Precision::Single,
             };
-            Ok(Column { chunks, ends, precision })
+            let column = Column { chunks, ends, precision, whole: None };
+            Ok(Column { whole: column.address(0..rows, false), ..column })
         };
         let columns = columns.into_iter().map(column).collect::<Result<Vec<_>>>()?;
         let precision =
@@ -179,7 +187,10 @@ impl Columns {
 fn alike(columns: &[Column], rows: Range<usize>, starts: &mut [*const u8]) -> Option<Element> {
     let mut shared = None;
     for (column, start) in columns.iter().zip(starts) {
-        let (address, element) = column.address(rows.clone(), false)?;
+        let (address, element) = match column.whole {
+            Some((start, element)) => (start.wrapping_add(rows.start * element.size()), element),
+            None => column.address(rows.clone(), false)?,
+        };
         *start = (*shared.get_or_insert(element) == element).then_some(address)?;
     }
     shared
@@ -235,6 +246,6 @@ impl Source for Columns {
     }
 
     fn copy_height(&self) -> usize {
-        96
+        ((1 << 15) / self.columns.len().max(1)).clamp(96, 240)
     }
 }

@@ -8,9 +8,10 @@ use eigenpipe_runtime::kernel::arch;
 use pulp::Simd;
 
 use super::element::{Flag, Half, Stored, Swapped};
+use super::transpose::transposed;
 use super::{Element, Layout};
 
-/// The side of the squares in which columns are turned into rows.
+/// The side of the smallest squares in which it pays to turn columns into rows.
 pub const TILE: usize = 4;
 /// Columns that are turned together, so that whole cache lines of each row are written at once.
 pub const BAND: usize = 16;
@@ -54,14 +55,15 @@ pub unsafe fn copy<T: Real>(block: Layout, out: &mut [T], pitch: usize) {
     }
 }
 
-/// Runs of at most [`BAND`] columns. The last overlaps the one before, rather than miss a [`TILE`].
+/// Runs of at most [`BAND`] columns. The last overlaps the one before, to make whole squares.
 pub fn bands(columns: usize) -> impl Iterator<Item = Range<usize>> {
-    (0..columns)
-        .step_by(BAND)
-        .map(move |first| first.min(columns.saturating_sub(TILE))..columns.min(first + BAND))
+    (0..columns).step_by(BAND).map(move |first| {
+        let end = columns.min(first + BAND);
+        end.saturating_sub((end - first).next_power_of_two().max(TILE))..end
+    })
 }
 
-/// Copies at least [`TILE`] columns into rows of `out` that are `pitch` values apart.
+/// Copies columns, which are not empty, into rows of `out` that are `pitch` values apart.
 ///
 /// # Safety
 /// `rows` adjacent entries must be readable at each of `starts`.
@@ -130,69 +132,51 @@ fn copy_rows_with<'a, S: Simd, E: Stored, T: Real>(
 #[pulp::with_simd(turn_band = arch())]
 #[inline(always)]
 fn turn_band_with<'a, S: Simd, E: Stored, T: Real>(
-    _simd: S,
+    simd: S,
     band: Band<'a, E>,
     out: &'a mut [T],
     pitch: usize,
 ) {
-    /// Rows whose lines stay in L1 even if the pitch is a power of two.
-    const HEIGHT: usize = 32;
-    let Band(starts, rows, _) = band;
-    assert!(starts.len() >= TILE && (rows == 0 || (rows - 1) * pitch + starts.len() <= out.len()));
-    let (out, whole) = (out.as_mut_ptr(), rows / TILE * TILE);
-    // SAFETY: each read is within a column's `rows` entries, and each write within the row of `out`
-    // for one of them, which the assertion covers.
-    unsafe {
-        for strip in (0..whole).step_by(HEIGHT) {
-            for first in (0..starts.len()).step_by(TILE).map(|first| first.min(starts.len() - TILE))
-            {
-                let tile: [*const E; TILE] =
-                    std::array::from_fn(|column| starts[first + column].cast());
-                for top in (strip..whole.min(strip + HEIGHT)).step_by(TILE) {
-                    let mut square = [[T::zero(); TILE]; TILE];
-                    for (column, start) in square.iter_mut().zip(tile) {
-                        for (value, entry) in column
-                            .iter_mut()
-                            .zip(start.add(top).cast::<[E; TILE]>().read_unaligned())
-                        {
+    let (lanes, side) = (T::lanes::<S>(), band.0.len().min(band.1));
+    match side.min(lanes) {
+        16.. if lanes >= 16 => band.turn::<S, T, 16>(simd, out, pitch),
+        8.. if lanes >= 8 => band.turn::<S, T, 8>(simd, out, pitch),
+        _ if side >= TILE => band.turn::<S, T, TILE>(simd, out, pitch),
+        _ => band.turn::<S, T, 1>(simd, out, pitch),
+    }
+}
+
+impl<E: Stored> Band<'_, E> {
+    /// In squares of side `N`. The last of each row and column of them overlaps the one before.
+    #[inline(always)]
+    fn turn<S: Simd, T: Real, const N: usize>(self, simd: S, out: &mut [T], pitch: usize) {
+        /// Rows whose lines stay in L1 even if the pitch is a power of two.
+        const HEIGHT: usize = 32;
+        let Self(starts, rows, _) = self;
+        assert!(starts.len().min(rows) >= N && (rows - 1) * pitch + starts.len() <= out.len());
+        let out = out.as_mut_ptr();
+        for strip in (0..rows).step_by(HEIGHT) {
+            for first in (0..starts.len()).step_by(N).map(|first| first.min(starts.len() - N)) {
+                let starts = &starts[first..first + N];
+                for top in (strip..rows.min(strip + HEIGHT)).step_by(N).map(|top| top.min(rows - N))
+                {
+                    let mut square = [[T::zero(); N]; N];
+                    for (column, start) in square.iter_mut().zip(starts) {
+                        // SAFETY: these are among the column's `rows` entries.
+                        let entries =
+                            unsafe { start.cast::<E>().add(top).cast::<[E; N]>().read_unaligned() };
+                        for (value, entry) in column.iter_mut().zip(entries) {
                             *value = entry.to();
                         }
                     }
-                    for (row, values) in transposed(square).into_iter().enumerate() {
-                        out.add((top + row) * pitch + first).cast::<[T; TILE]>().write(values);
+                    for (row, values) in transposed(simd, square).into_iter().enumerate() {
+                        // SAFETY: the assertion covers this row, up to the last column.
+                        unsafe {
+                            out.add((top + row) * pitch + first).cast::<[T; N]>().write(values)
+                        };
                     }
                 }
             }
         }
-        for row in whole..rows {
-            for (column, start) in starts.iter().enumerate() {
-                *out.add(row * pitch + column) = start.cast::<E>().add(row).read_unaligned().to();
-            }
-        }
     }
-}
-
-/// Left to itself the compiler moves these one value at a time, so x86 gets its shuffles by name.
-#[inline(always)]
-fn transposed<T: Real>(square: [[T; TILE]; TILE]) -> [[T; TILE]; TILE] {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: SSE2 is part of x86-64.
-    unsafe {
-        use std::arch::x86_64::{
-            __m128, __m128d, _MM_TRANSPOSE4_PS, _mm_unpackhi_pd as high, _mm_unpacklo_pd as low,
-        };
-
-        use bytemuck::{bytes_of, pod_read_unaligned as read};
-        if T::IS_F32 {
-            let [mut a, mut b, mut c, mut d]: [__m128; 4] = read(bytes_of(&square));
-            _MM_TRANSPOSE4_PS(&mut a, &mut b, &mut c, &mut d);
-            return read(bytes_of(&[a, b, c, d]));
-        }
-        let [a, b, c, d]: [[__m128d; 2]; 4] = read(bytes_of(&square));
-        let half =
-            |i: usize| [low(a[i], b[i]), low(c[i], d[i]), high(a[i], b[i]), high(c[i], d[i])];
-        read(bytes_of(&[half(0), half(1)]))
-    }
-    #[cfg(not(target_arch = "x86_64"))]
-    std::array::from_fn(|row| std::array::from_fn(|column| square[column][row]))
 }

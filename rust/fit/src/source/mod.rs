@@ -6,6 +6,7 @@ mod element;
 mod mapped;
 mod masked;
 mod strided;
+mod transpose;
 
 use std::ops::Range;
 
