@@ -109,8 +109,8 @@ class PCA(Stage):
         count = ranks[-1] + 1
         values, vectors = seen.eigen(count)
         variance = seen.variance
+        total = float(np.add.reduce(variance))
         # On a few numbers, Python's sums are quicker than NumPy's.
-        total = fsum(variance.tolist())
         rest = total - fsum(spectrum.tolist())
         if len(spectrum) < length <= SMALL_SPECTRUM and rest < 1e-4 * total:
             # Too little is left for that subtraction to tell.

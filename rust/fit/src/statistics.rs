@@ -112,18 +112,3 @@ impl Covariance {
         upper
     }
 }
-
-/// Copies the upper triangle to the lower.
-pub fn mirrored(mut matrix: Array2<f64>) -> Array2<f64> {
-    const TILE: usize = 32;
-    let size = matrix.nrows();
-    let entries = matrix.as_slice_mut().expect("row-major");
-    for first in (0..size).step_by(TILE) {
-        for row in first..size {
-            for column in first..row.min(first + TILE) {
-                entries[row * size + column] = entries[column * size + row];
-            }
-        }
-    }
-    matrix
-}

@@ -56,8 +56,8 @@ impl<T: Real> Program<T> {
         let block_rows = match widest {
             _ if !multiplies => in_cache.max(1),
             ..=256 => in_cache.next_multiple_of(24).max(24),
-            257..=2048 => 96,
-            2049..=65536 => 48,
+            257..=16384 => 96,
+            16385..=65536 => 48,
             _ => 4,
         };
         Self { ops, block_rows }

@@ -3,7 +3,8 @@
 use ndarray::{Array2, ArrayView2, Axis};
 use ndarray_linalg::{CholeskyInto, Diag, QRInto, SolveTriangular, UPLO};
 
-use super::{multiply, multiply_add};
+use super::products::multiply_lower;
+use super::{multiply, multiply_add, own_products};
 use crate::{Error, Result};
 
 /// Vectors with entries in ±1, the same for the same seed.
@@ -29,7 +30,7 @@ pub fn orthonormalize(
     }
     let inverse =
         factor.solve_triangular(UPLO::Lower, Diag::NonUnit, &Array2::eye(norms.len()))? / &norms;
-    Ok(Some((multiply(inverse.view(), vectors)?, (&factor.diag() * &norms).to_vec())))
+    Ok(Some((multiply_lower(inverse.view(), vectors)?, (&factor.diag() * &norms).to_vec())))
 }
 
 /// Orthonormal vectors that span what `block` adds to the orthonormal `basis`. Where it adds too
@@ -39,7 +40,7 @@ pub fn extend_basis(basis: ArrayView2<f64>, mut block: Array2<f64>) -> Result<Ar
         let before: Vec<f64> = block.rows().into_iter().map(|row| row.dot(&row).sqrt()).collect();
         let overlap = multiply(block.view(), basis.t())?;
         multiply_add(-1.0, overlap.view(), basis, block.view_mut())?;
-        match orthonormalize(block.view(), &multiply(block.view(), block.t())?)? {
+        match orthonormalize(block.view(), &own_products(block.view())?)? {
             // Rounding is magnified as much as a vector shrank, so one that shrank goes round again.
             Some((vectors, after))
                 if after.iter().zip(&before).all(|(after, before)| *after > 0.05 * before) =>

@@ -52,6 +52,49 @@ pub fn multiply(a: ArrayView2<f64>, b: ArrayView2<f64>) -> Result<Array2<f64>> {
     Ok(product)
 }
 
+/// `vectors @ vectorsᵀ`. Only the bands that touch the upper triangle are multiplied.
+pub fn own_products(vectors: ArrayView2<f64>) -> Result<Array2<f64>> {
+    let count = vectors.nrows();
+    let mut products = Array2::zeros((count, count));
+    for band in threads::pieces(count, triangle_band(count)) {
+        let (own, later) =
+            (vectors.slice(s![band.clone(), ..]), vectors.slice(s![band.start.., ..]));
+        multiply_add(1.0, own, later.t(), products.slice_mut(s![band.clone(), band.start..]))?;
+    }
+    Ok(mirrored(products))
+}
+
+/// `lower @ b`, for a `lower` that is zero above its diagonal.
+pub fn multiply_lower(lower: ArrayView2<f64>, b: ArrayView2<f64>) -> Result<Array2<f64>> {
+    let mut product = Array2::zeros(b.dim());
+    for band in threads::pieces(lower.nrows(), triangle_band(lower.nrows())) {
+        let (left, right) =
+            (lower.slice(s![band.clone(), ..band.end]), b.slice(s![..band.end, ..]));
+        multiply_add(1.0, left, right, product.slice_mut(s![band, ..]))?;
+    }
+    Ok(product)
+}
+
+/// Thinner bands would skip more of a triangle, but multiply more slowly.
+fn triangle_band(size: usize) -> usize {
+    size.div_ceil((size / 64).clamp(1, 8))
+}
+
+/// Copies the upper triangle to the lower.
+pub fn mirrored(mut matrix: Array2<f64>) -> Array2<f64> {
+    const TILE: usize = 32;
+    let size = matrix.nrows();
+    let entries = matrix.as_slice_mut().expect("row-major");
+    for first in (0..size).step_by(TILE) {
+        for row in first..size {
+            for column in first..row.min(first + TILE) {
+                entries[row * size + column] = entries[column * size + row];
+            }
+        }
+    }
+    matrix
+}
+
 pub fn to_array(matrix: &Matrix) -> ArrayView2<'_, f64> {
     ArrayView2::from_shape((matrix.rows(), matrix.columns()), matrix.values())
         .expect("a matrix is full")

@@ -7,7 +7,7 @@ use eigenpipe_runtime::kernel::elementwise::largest_magnitude;
 use ndarray::Array2;
 use pulp::Simd;
 
-use super::{lapack, multiply, orthonormalize};
+use super::{lapack, orthonormalize, own_products};
 use crate::{Result, threads};
 
 /// Eigenvalues that are worked on side by side, in vector lanes.
@@ -63,7 +63,7 @@ impl Tridiagonal {
                     Ok(())
                 },
             )?;
-            let products = multiply(vectors.view(), vectors.t())?;
+            let products = own_products(vectors.view())?;
             let lean = products
                 .indexed_iter()
                 .map(|((i, j), product)| (product - f64::from(i == j)).abs())

@@ -2,17 +2,17 @@
 
 use std::sync::Arc;
 
-use eigenpipe_runtime::{Affine, Linear, Model, Real, Step};
-use ndarray::{Array1, Array2};
+use eigenpipe_runtime::kernel::elementwise::largest_magnitude;
+use ndarray::Array1;
 
 use super::accuracy::{Errors, add_outer, agrees, along, correlation_norm, product_error};
 use super::square::Square;
 use super::transposed::Transposed;
 use super::{Eigen, Problem, Route};
-use crate::linalg::{multiply, orthonormalize, to_matrix};
+use crate::linalg::{orthonormalize, own_products};
 use crate::source::{Precision, Source};
 use crate::statistics::Covariance;
-use crate::{Result, Rows, apply, gather};
+use crate::{Result, Rows, gather};
 
 pub struct Gram {
     turned: Arc<Transposed>,
@@ -45,19 +45,6 @@ impl Gram {
     fn in_units(&self, values: &[f64]) -> Vec<f64> {
         values.iter().map(|value| value * self.turned.unit * self.turned.unit).collect()
     }
-
-    /// Each live column's product with each of `vectors`, which have an entry for each row.
-    fn to_columns<T: Real>(&self, vectors: &Array2<f64>) -> Result<Array2<f64>> {
-        let linear = Some(Linear { matrix: to_matrix(vectors.t())?, inverse: None });
-        let model = Model::new(
-            vectors.ncols(),
-            vec![Arc::new(Step::Affine(Affine { linear, ..Affine::default() }))],
-            false,
-        )?;
-        let mut images = Array2::<T>::zeros((self.turned.n_rows(), vectors.nrows()));
-        apply(&model, self.turned.as_ref(), images.as_slice_mut().expect("row-major"))?;
-        Ok(images.mapv_into_any(T::widen).reversed_axes())
-    }
 }
 
 impl Route for Gram {
@@ -68,12 +55,9 @@ impl Route for Gram {
         if self.errors.worst(&values) >= values[count - 1] {
             return Ok(None);
         }
-        let images = match self.turned.precision() {
-            Precision::Single => self.to_columns::<f32>(&of_rows.vectors)?,
-            Precision::Double => self.to_columns::<f64>(&of_rows.vectors)?,
-        };
+        let images = self.turned.images(of_rows.vectors.view())?;
         // The images' own products measure the eigenvalues again, far more accurately.
-        let measured = multiply(images.view(), images.t())?;
+        let measured = own_products(images.view())?;
         if !agrees(measured.view(), &of_rows.values, problem.precision()) {
             return Ok(None);
         }
@@ -82,9 +66,10 @@ impl Route for Gram {
         };
         let values =
             self.in_units(&lengths.iter().map(|length| length * length).collect::<Vec<_>>());
-        let is_real = |rank: usize| values[rank] > along(vectors.row(rank), &problem.null_floor);
-        let all_real =
-            self.errors.certain(problem, &values, count).is_some() || (0..count).all(is_real);
+        let highest_floor = largest_magnitude(&problem.null_floor);
+        let all_real = values.iter().zip(vectors.rows()).all(|(&value, vector)| {
+            value > highest_floor || value > along(vector, &problem.null_floor)
+        });
         Ok(all_real.then(|| Eigen { values, vectors }.sorted()))
     }
 

@@ -3,9 +3,9 @@ use std::sync::Arc;
 use eigenpipe_runtime::{Affine, Linear, Model, Step};
 use ndarray::{Array1, Array2, ArrayView2};
 
-use crate::linalg::to_matrix;
+use crate::linalg::{mirrored, to_matrix};
 use crate::source::Precision;
-use crate::statistics::{Covariance, NULL_GRAINS, Statistics, mirrored};
+use crate::statistics::{Covariance, NULL_GRAINS, Statistics};
 use crate::table::Table;
 use crate::{Error, Result, Rows, gather};
 

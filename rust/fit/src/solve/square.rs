@@ -6,9 +6,8 @@ use ndarray::Array2;
 use super::krylov::Krylov;
 use super::{Eigen, cost};
 use crate::Result;
-use crate::linalg::{SINGLE_FROM, Symmetric, multiply};
+use crate::linalg::{SINGLE_FROM, Symmetric, mirrored, multiply};
 use crate::source::Precision;
-use crate::statistics::mirrored;
 
 const BLOCK: usize = 12;
 

@@ -5,13 +5,19 @@ use std::sync::Arc;
 
 use eigenpipe_runtime::Real;
 use eigenpipe_runtime::kernel::elementwise::largest_magnitude;
-use eigenpipe_runtime::kernel::{Buffer, arch};
-use ndarray::ArrayView2;
+use eigenpipe_runtime::kernel::{
+    Accumulate, Ahead, Buffer, DEPTH, Operand, Part, arch, multiply, pack_panels, padded,
+};
+use ndarray::{Array2, ArrayView2, Axis, s};
 use pulp::Simd;
 
 use super::Problem;
+use crate::rows::SLACK;
 use crate::source::{Floats, Precision, Source, Strided, either_float};
-use crate::{Result, memory};
+use crate::{Result, memory, threads};
+
+/// Rows that are copied and then centred while they are in L1.
+const HEIGHT: usize = 32;
 
 /// The p × n matrix `G` for which `G Gᵀ · unit²` is the problem's matrix. Entries are about 1.
 pub struct Transposed {
@@ -68,13 +74,9 @@ impl Transposed {
             )?;
             let mut values = vec![0.0; length * width];
             let blocks = values.chunks_mut(16 * width).enumerate();
-            crate::threads::for_each(
-                blocks,
-                (length * width) as f64,
-                |(): &mut (), (block, out)| {
-                    source.copy_rows(16 * block..16 * block + out.len() / width, out)
-                },
-            )?;
+            threads::for_each(blocks, (length * width) as f64, |(): &mut (), (block, out)| {
+                source.copy_rows(16 * block..16 * block + out.len() / width, out)
+            })?;
             source = Arc::new(Strided::from_vec::<f64>(values, width));
         }
         Ok(Self {
@@ -89,10 +91,15 @@ impl Transposed {
         })
     }
 
-    fn copy_as<T: Real>(&self, lines: Range<usize>, out: &mut [T]) -> Result<()> {
-        const HEIGHT: usize = 32;
-        let (mut line, count) = (lines.start, self.rows.len());
-        let mut slab = Vec::new();
+    /// Visits the live columns `lines` in slabs of at most `height` rows, before they are turned.
+    fn each_slab<T: Real>(
+        &self,
+        lines: Range<usize>,
+        height: usize,
+        buffer: &mut Buffer,
+        mut visit: impl FnMut(Slab<T>),
+    ) -> Result<()> {
+        let mut line = lines.start;
         while line < lines.end {
             // Live columns that lie close together are read as one slab.
             let first = self.live[line];
@@ -103,35 +110,107 @@ impl Transposed {
             let map = [&self.center, &self.scale, &self.offset].map(|values| {
                 values[columns.clone()].iter().copied().map(T::of).collect::<Vec<T>>()
             });
-            let mut done = 0;
-            for run in self.rows.chunk_by(|a, b| a.0 + 1 == b.0).flat_map(|run| run.chunks(HEIGHT))
-            {
-                slab.resize(run.len() * width, T::zero());
-                self.source.copy(
-                    run[0].0..run[0].0 + run.len(),
-                    columns.clone(),
-                    Floats::of(&mut slab),
-                )?;
-                standardize(&mut slab, &map, run);
-                let view = ArrayView2::from_shape((run.len(), width), &slab)
-                    .expect("a full slab")
-                    .reversed_axes();
-                let mut target = line - lines.start;
-                for adjacent in live.chunk_by(|a, b| a + 1 == *b) {
-                    let from = adjacent[0] - first;
-                    Strided::from_view(view).copy_into(
-                        from..from + adjacent.len(),
-                        0..run.len(),
-                        &mut out[target * count + done..],
-                        count,
-                    );
-                    target += adjacent.len();
+            for (index, rows) in self.rows.chunks(height).enumerate() {
+                let values = buffer.take::<T>(rows.len() * width + SLACK);
+                let mut rest = &mut *values;
+                for run in rows.chunk_by(|a, b| a.0 + 1 == b.0).flat_map(|run| run.chunks(HEIGHT)) {
+                    let part = rest.split_off_mut(..run.len() * width).expect("room for all rows");
+                    self.source.copy(
+                        run[0].0..run[0].0 + run.len(),
+                        columns.clone(),
+                        Floats::of(part),
+                    )?;
+                    standardize(part, &map, run);
                 }
-                done += run.len();
+                let rows = index * height..index * height + rows.len();
+                visit(Slab { values, width, rows, live, line: line - lines.start });
             }
             line += live.len();
         }
         Ok(())
+    }
+
+    fn copy_as<T: Real>(&self, lines: Range<usize>, out: &mut [T]) -> Result<()> {
+        let count = self.rows.len();
+        self.each_slab::<T>(lines, HEIGHT, &mut Buffer::default(), |slab| {
+            let view = ArrayView2::from_shape((slab.rows.len(), slab.width), slab.values);
+            let turned = Strided::from_view(view.expect("a full slab").reversed_axes());
+            for (columns, line) in slab.runs() {
+                let out = &mut out[line * count + slab.rows.start..];
+                turned.copy_into(columns, 0..slab.rows.len(), out, count);
+            }
+        })
+    }
+
+    /// `vectors @ Gᵀ`, for vectors with an entry for each row. No slab is turned for this.
+    pub fn images(&self, vectors: ArrayView2<f64>) -> Result<Array2<f64>> {
+        match self.precision {
+            Precision::Single => self.images_as::<f32>(vectors),
+            Precision::Double => self.images_as::<f64>(vectors),
+        }
+    }
+
+    fn images_as<T: Real>(&self, vectors: ArrayView2<f64>) -> Result<Array2<f64>> {
+        const WIDTH: usize = 192;
+        let (count, length) = vectors.dim();
+        let packed = pack_panels(length, count, |row, vector| T::of(vectors[(vector, row)]));
+        let left = Operand::<T>::panels(packed.view(), count, length);
+        let mut images = Array2::zeros((count, self.live.len()));
+        let cycles = (images.len() * length) as f64 / self.precision.throughput();
+        let height = length.div_ceil(length.div_ceil(DEPTH / 2));
+        let bands = images.axis_chunks_iter_mut(Axis(1), WIDTH).enumerate();
+        threads::for_each(bands, cycles, |[buffer, sums]: &mut [Buffer; 2], (index, mut band)| {
+            let lines = index * WIDTH..index * WIDTH + band.ncols();
+            self.each_slab::<T>(lines, height, buffer, |slab| {
+                let stride = padded::<T>(slab.width);
+                let totals = sums.take::<f64>(count * stride);
+                if slab.rows.start == 0 {
+                    totals.fill(0.0);
+                }
+                let (left, right) = (
+                    left.skip(slab.rows.start),
+                    Operand::columns(slab.values, slab.width, slab.width),
+                );
+                multiply(
+                    left,
+                    right,
+                    slab.rows.len(),
+                    Part::All,
+                    Ahead::default(),
+                    Accumulate { totals, stride },
+                );
+                if slab.rows.end == length {
+                    let totals =
+                        ArrayView2::from_shape((count, stride), totals).expect("whole rows");
+                    for (columns, line) in slab.runs() {
+                        band.slice_mut(s![.., line..line + columns.len()])
+                            .assign(&totals.slice(s![.., columns]));
+                    }
+                }
+            })
+        })?;
+        Ok(images)
+    }
+}
+
+/// Centred and scaled rows of neighbouring columns, the first and last of which are live.
+struct Slab<'a, T> {
+    /// Packed rows, and then [`SLACK`].
+    values: &'a [T],
+    width: usize,
+    rows: Range<usize>,
+    live: &'a [usize],
+    /// The place of its first column among the lines that were asked for.
+    line: usize,
+}
+
+impl<T> Slab<'_, T> {
+    /// Each run of live columns in the slab, with the place of its first among the lines.
+    fn runs(&self) -> impl Iterator<Item = (Range<usize>, usize)> {
+        self.live.chunk_by(|a, b| a + 1 == *b).scan(self.line, |line, run| {
+            let first = run[0] - self.live[0];
+            Some((first..first + run.len(), std::mem::replace(line, *line + run.len())))
+        })
     }
 }
 

@@ -2,25 +2,33 @@
 
 use std::sync::Arc;
 
+use eigenpipe_runtime::kernel::arch;
 use eigenpipe_runtime::{Affine, Matrix};
 use ndarray::{Array2, ArrayView1, Axis};
+use pulp::Simd;
 
 use super::{Carried, View};
-use crate::linalg::{multiply, to_array};
+use crate::linalg::{mirrored, multiply, to_array};
 use crate::solve::accuracy::{product_error, tolerance};
-use crate::statistics::{Covariance, Statistics, mirrored};
+use crate::statistics::{Covariance, Statistics};
 use crate::table::Known;
 use crate::{Result, Summary};
 
 /// `Σᵢ squaresᵢ · (scaleᵢ · matrixᵢⱼ)²` for each j: how independent errors add up.
-fn add_in_quadrature(squares: &[f64], scale: &[f64], matrix: &Matrix) -> Vec<f64> {
+#[pulp::with_simd(add_in_quadrature = arch())]
+#[inline(always)]
+fn add_in_quadrature_with<'a, S: Simd>(
+    _simd: S,
+    squares: &'a [f64],
+    scale: &'a [f64],
+    matrix: &'a Matrix,
+) -> Vec<f64> {
     let mut totals = vec![0.0; matrix.columns()];
     for (row, (square, scale)) in squares.iter().zip(scale).enumerate() {
         let size = square.sqrt() * scale;
-        totals
-            .iter_mut()
-            .zip(matrix.row(row))
-            .for_each(|(total, entry)| *total += (size * entry) * (size * entry));
+        for (total, entry) in totals.iter_mut().zip(matrix.row(row)) {
+            *total += (size * entry) * (size * entry);
+        }
     }
     totals
 }

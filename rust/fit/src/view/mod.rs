@@ -7,9 +7,9 @@ use std::sync::{Arc, Mutex};
 use eigenpipe_runtime::{Affine, Fused, Step};
 use ndarray::Array2;
 
+use crate::linalg::mirrored;
 use crate::solve::{Eigen, Problem, Solver};
 use crate::source::Precision;
-use crate::statistics::mirrored;
 use crate::table::{Known, Table};
 use crate::threads::lock;
 use crate::{Error, Result, Rows, Summary, linalg, memory};

@@ -110,7 +110,7 @@ pub fn sum_of_squares<S: Simd, T: Real>(simd: S, values: &[T]) -> T {
 /// The largest absolute value, or 0. NaN is passed over.
 #[inline]
 pub fn largest_magnitude<'a>(values: impl IntoIterator<Item = &'a f64>) -> f64 {
-    values
-        .into_iter()
-        .fold(0.0, |largest, value| if value.abs() > largest { value.abs() } else { largest })
+    // Unlike a comparison of floats, that of their bits does not wait long for the one before.
+    let bits = |value: &f64| if value.is_nan() { 0 } else { value.abs().to_bits() };
+    f64::from_bits(values.into_iter().map(bits).fold(0, u64::max))
 }

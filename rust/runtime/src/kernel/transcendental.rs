@@ -4,6 +4,8 @@
 
 use std::f64::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E};
 
+use pulp::Simd;
+
 use super::Real;
 
 /// ln 2 in two parts; the first has few enough bits to multiply by any exponent exactly.
@@ -16,9 +18,15 @@ fn rounder<T: Real>() -> T {
     T::of(1.5 * (1u64 << T::FRACTION_BITS) as f64)
 }
 
+/// `a * b + c`. Only the vector instruction sets are sure to fuse it without a slow library call.
+#[inline(always)]
+fn multiply_add<S: Simd, T: Real>(a: T, b: T, c: T) -> T {
+    if T::lanes::<S>() > 1 { a.mul_add(b, c) } else { a * b + c }
+}
+
 /// `eˣ` for `x ≤ 0`. Results near the smallest normal number become 0.
 #[inline(always)]
-pub fn exp_negative<T: Real>(x: T) -> T {
+pub fn exp_negative<S: Simd, T: Real>(_simd: S, x: T) -> T {
     let lowest = T::of(if T::IS_F32 { -80.0 } else { -700.0 });
     let clamped = if x < lowest { lowest } else { x };
     let shifted = clamped * T::of(LOG2_E) + rounder();
@@ -30,7 +38,7 @@ pub fn exp_negative<T: Real>(x: T) -> T {
     let mut series = T::of(coefficient);
     for power in (1..degree + 1).rev() {
         coefficient *= power as f64;
-        series = series * rest + T::of(coefficient);
+        series = multiply_add::<S, T>(series, rest, T::of(coefficient));
     }
     let scale = shifted.map_bits(|bits| (bits << T::FRACTION_BITS).wrapping_add(T::one().bits()));
     if x < lowest { T::zero() } else { series * scale }
@@ -38,7 +46,7 @@ pub fn exp_negative<T: Real>(x: T) -> T {
 
 /// `ln(1 + x)` for `x ≥ 0`. NaN and infinity pass through.
 #[inline(always)]
-pub fn ln_1p_positive<T: Real>(x: T) -> T {
+pub fn ln_1p_positive<S: Simd, T: Real>(_simd: S, x: T) -> T {
     let sum = T::one() + x;
     // Split `sum` into 2^exponent · fraction, with the fraction in [√½, √2).
     let low_end = T::of(FRAC_1_SQRT_2).bits();
@@ -51,11 +59,12 @@ pub fn ln_1p_positive<T: Real>(x: T) -> T {
     let ratio = excess / (T::of(2.0) + excess);
     let square = ratio * ratio;
     let terms = if T::IS_F32 { 4 } else { 9 };
-    let mut series = T::zero();
-    for term in (1..terms + 1).rev() {
-        series = (series + T::of(2.0 / f64::from(2 * term + 1))) * square;
+    let coefficient = |term: u32| T::of(2.0 / f64::from(2 * term + 1));
+    let mut series = coefficient(terms);
+    for term in (1..terms).rev() {
+        series = multiply_add::<S, T>(series, square, coefficient(term));
     }
-    let logarithm = exponent * T::of(LN_2) + (excess - ratio * (excess - series));
+    let logarithm = exponent * T::of(LN_2) + (excess - ratio * (excess - series * square));
     if x < T::infinity() { logarithm } else { x }
 }
 
@@ -63,25 +72,27 @@ pub fn ln_1p_positive<T: Real>(x: T) -> T {
 mod tests {
     use super::*;
 
-    fn check<T: Real>(decades: i32) {
+    fn check<T: Real>(simd: impl Simd, decades: i32) {
         for step in -decades * 50..=decades * 50 {
             let x = T::of(10f64.powf(f64::from(step) / 50.0));
             let close = |ours: T, exact: f64| {
                 (ours.widen() - exact).abs() <= 4.0 * T::epsilon().widen() * exact
             };
-            assert!(close(ln_1p_positive(x), x.widen().ln_1p()), "ln_1p({x:?})");
+            assert!(close(ln_1p_positive(simd, x), x.widen().ln_1p()), "ln_1p({x:?})");
             if x < T::of(80.0) {
-                assert!(close(exp_negative(-x), (-x.widen()).exp()), "exp(-{x:?})");
+                assert!(close(exp_negative(simd, -x), (-x.widen()).exp()), "exp(-{x:?})");
             }
         }
-        assert!(ln_1p_positive(T::nan()).is_nan() && exp_negative(T::nan()).is_nan());
-        assert_eq!(ln_1p_positive(T::infinity()), T::infinity());
-        assert_eq!(exp_negative(T::neg_infinity()), T::zero());
+        assert!(ln_1p_positive(simd, T::nan()).is_nan() && exp_negative(simd, T::nan()).is_nan());
+        assert_eq!(ln_1p_positive(simd, T::infinity()), T::infinity());
+        assert_eq!(exp_negative(simd, T::neg_infinity()), T::zero());
     }
 
     #[test]
     fn agree_with_the_c_library() {
-        check::<f32>(37);
-        check::<f64>(300);
+        check::<f32>(pulp::Scalar, 37);
+        check::<f64>(pulp::Scalar, 300);
+        check::<f32>(pulp::Scalar256b, 37);
+        check::<f64>(pulp::Scalar256b, 300);
     }
 }

@@ -92,7 +92,7 @@ fn finish_with<'a, S: Simd, T: Real>(
             Kernel::Rbf { gamma } => {
                 let own = T::of(gamma) * square;
                 for out in out {
-                    *out = exp_negative(if *out > own { T::zero() } else { *out - own });
+                    *out = exp_negative(simd, if *out > own { T::zero() } else { *out - own });
                 }
             }
             Kernel::Polynomial { degree, .. } => raise(out, degree),

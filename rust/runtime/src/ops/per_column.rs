@@ -61,9 +61,9 @@ pub fn impute_with<'a, S: Simd, T: Real>(
 
 #[pulp::with_simd(log1p = arch())]
 #[inline(always)]
-pub fn log1p_with<'a, S: Simd, T: Real>(_simd: S, values: &'a [T], out: &'a mut [T]) {
+pub fn log1p_with<'a, S: Simd, T: Real>(simd: S, values: &'a [T], out: &'a mut [T]) {
     for (out, &value) in out.iter_mut().zip(values) {
-        *out = ln_1p_positive(value.abs()).copysign(value);
+        *out = ln_1p_positive(simd, value.abs()).copysign(value);
     }
 }
 

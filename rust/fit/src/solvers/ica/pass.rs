@@ -169,14 +169,14 @@ impl Whitened {
 #[pulp::with_simd(hyperbolic_tangents = arch())]
 #[inline(always)]
 fn hyperbolic_tangents_with<'a, S: Simd>(
-    _simd: S,
+    simd: S,
     values: &'a [f32],
     tangents: &'a mut [f32],
     squares: &'a mut [f32],
 ) {
     for ((&value, tangent), square) in values.iter().zip(tangents).zip(squares) {
         // Beyond 10 the tangent rounds to 1 in any case.
-        let decay = exp_negative(if value.abs() < 10.0 { -2.0 * value.abs() } else { -20.0 });
+        let decay = exp_negative(simd, if value.abs() < 10.0 { -2.0 * value.abs() } else { -20.0 });
         *tangent = ((1.0 - decay) / (1.0 + decay)).copysign(value);
         *square = *tangent * *tangent;
     }
@@ -184,10 +184,10 @@ fn hyperbolic_tangents_with<'a, S: Simd>(
 
 #[pulp::with_simd(log_cosh = arch())]
 #[inline(always)]
-fn log_cosh_with<'a, S: Simd>(_simd: S, values: &'a [f32], out: &'a mut [f32]) {
+fn log_cosh_with<'a, S: Simd>(simd: S, values: &'a [f32], out: &'a mut [f32]) {
     for (&value, out) in values.iter().zip(out) {
         // The cap keeps the logarithm's series clear of slow subnormal numbers.
-        let decay = exp_negative(if value.abs() < 10.0 { -2.0 * value.abs() } else { -20.0 });
-        *out = value.abs() + ln_1p_positive(decay);
+        let decay = exp_negative(simd, if value.abs() < 10.0 { -2.0 * value.abs() } else { -20.0 });
+        *out = value.abs() + ln_1p_positive(simd, decay);
     }
 }

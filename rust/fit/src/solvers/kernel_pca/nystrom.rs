@@ -8,10 +8,9 @@ use super::{
     Expansion, KernelComponents, drop_noise, kernel_matrix, likeness, overflow, own_likeness,
 };
 use crate::gather::summarize;
-use crate::linalg::{Symmetric, multiply};
+use crate::linalg::{Symmetric, mirrored, multiply};
 use crate::solve::{Square, fix_sign};
 use crate::source::Precision;
-use crate::statistics::mirrored;
 use crate::{Error, Reader, Result, Rows, memory, threads};
 
 /// Directions in which the landmarks' kernel matrix is smaller than this share of its largest
