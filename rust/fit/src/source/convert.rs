@@ -180,3 +180,29 @@ impl<E: Stored> Band<'_, E> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use ndarray::Array2;
+
+    use super::*;
+    use crate::source::Strided;
+
+    fn check<E: Real, T: Real>(rows: usize, columns: usize) {
+        let stored = Array2::from_shape_fn((columns, rows), |(j, i)| E::of((100 * i + j) as f64));
+        let mut out = Array2::from_elem((rows, columns + 1), -T::one());
+        let values = out.as_slice_mut().unwrap();
+        Strided::from_view(stored.t()).copy_into(0..rows, 0..columns, values, columns + 1);
+        let expected = |(i, j)| T::of(if j < columns { (100 * i + j) as f64 } else { -1.0 });
+        assert_eq!(out, Array2::from_shape_fn(out.dim(), expected), "{rows} × {columns}");
+    }
+
+    #[test]
+    fn columns_of_every_shape_become_rows() {
+        for (rows, columns) in (1..70).flat_map(|rows| (1..40).map(move |columns| (rows, columns))) {
+            check::<f32, f32>(rows, columns);
+            check::<f32, f64>(rows, columns);
+            check::<f64, f64>(rows, columns);
+        }
+    }
+}

@@ -9,6 +9,9 @@ use crate::kernel::{
 };
 use crate::{Fused, Matrix};
 
+/// Many outputs are summed this many at a time, so that the sums stay in cache.
+const BAND: usize = 288;
+
 pub struct Dense<T> {
     inputs: usize,
     outputs: usize,
@@ -35,26 +38,53 @@ impl<T: Real> Dense<T> {
 
     #[inline]
     pub fn apply(&self, rows: usize, values: &[T], out: &mut [T], ahead: Ahead, work: &mut Work) {
-        let stride = self.offset.len();
-        let sums = work.sums.take::<T>(rows * stride);
         let weights = Operand::panels(self.weights.view(), self.outputs, self.inputs);
-        if self.inputs <= DEPTH || rows < 3 {
-            let centred = work.centred.take(values.len());
-            subtract(values, &self.center, centred);
-            let sink = Store { values: sums, stride, resume: false };
-            kernel::multiply(
-                Operand::rows(centred, rows, self.inputs),
-                weights,
-                self.inputs,
-                Part::All,
-                ahead,
-                sink,
-            );
-        } else {
+        if self.inputs > DEPTH && rows >= 3 {
+            let sums = work.sums.take::<T>(rows * self.offset.len());
             let slabs = Slabs { values, center: &self.center[..self.inputs], ahead };
             slabs.project(weights, work.centred.take(rows * SLAB_STRIDE), sums);
+            return unpad(sums, &self.offset, self.outputs, out);
         }
-        unpad(sums, &self.offset, self.outputs, out);
+        let centred = work.centred.take(values.len());
+        subtract(values, &self.center, centred);
+        let left = Operand::rows(centred, rows, self.inputs);
+        let multiply = |right, ahead, sums: &mut [T], stride| {
+            let sink = Store { values: sums, stride, resume: false };
+            kernel::multiply(left, right, self.inputs, Part::All, ahead, sink);
+        };
+        if self.outputs <= 2 * BAND {
+            let sums = work.sums.take::<T>(rows * self.offset.len());
+            multiply(weights, ahead, sums, self.offset.len());
+            return unpad(sums, &self.offset, self.outputs, out);
+        }
+        let (sums, bands) = (work.sums.take::<T>(rows * BAND), self.outputs.div_ceil(BAND));
+        for (index, offset) in self.offset[..self.outputs].chunks(BAND).enumerate() {
+            let first = index * BAND;
+            multiply(
+                weights.lines(first..first + offset.len()),
+                ahead.share(index, bands),
+                sums,
+                BAND,
+            );
+            place_band(sums, offset, &mut out[first..], self.outputs);
+        }
+    }
+}
+
+/// Adds the offset to a band of sums, and writes it to rows that are `width` apart.
+#[pulp::with_simd(place_band = arch())]
+#[inline(always)]
+fn place_band_with<'a, S: Simd, T: Real>(
+    _simd: S,
+    sums: &'a [T],
+    offset: &'a [T],
+    out: &'a mut [T],
+    width: usize,
+) {
+    for (sums, out) in sums.chunks_exact(BAND).zip(out.chunks_mut(width)) {
+        for ((out, &sum), &offset) in out.iter_mut().zip(sums).zip(offset) {
+            *out = sum + offset;
+        }
     }
 }
 
