@@ -137,3 +137,22 @@ def test_every_instruction_set_equals_plain_numpy(instructions):
         print("equal")
     """
     assert run_python(code, EIGENPIPE_SIMD=instructions) == "equal"
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize(
+    ("inputs", "outputs"), [(1, 1), (2, 1), (3, 2), (7, 3), (24, 8), (2, 5), (5, 577), (30, 1153)]
+)
+def test_very_few_or_many_outputs_have_the_same_bits_in_a_batch(inputs, outputs, dtype):
+    rng = np.random.default_rng(0)
+    pca = ep.PCA(min(inputs, outputs)).fit(rng.normal(3, 1, (60, max(inputs, outputs))))
+    X = rng.normal(3, 1, (1111, inputs)).astype(dtype)
+    if inputs >= outputs:
+        apply, expected = pca.transform, (X - pca.mean_) @ pca.components_.T
+    else:
+        apply, expected = pca.inverse_transform, X @ pca.components_ + pca.mean_
+    np.testing.assert_allclose(apply(X), expected, atol=100 * np.finfo(dtype).eps)
+    np.testing.assert_array_equal(apply(X), [apply(row) for row in X])
+    X[501, -1] = np.inf
+    with pytest.raises(ValueError, match="row 501"):
+        apply(X)

@@ -3,7 +3,7 @@
 use pulp::Simd;
 
 use super::{Work, rounded_center};
-use crate::kernel::elementwise::{load, store, subtract};
+use crate::kernel::elementwise::{all_finite, load, store, subtract};
 use crate::kernel::{
     self, Ahead, Buffer, DEPTH, Operand, Part, Real, SLAB_STRIDE, Slabs, Store, arch,
 };
@@ -11,6 +11,8 @@ use crate::{Fused, Matrix};
 
 /// Many outputs are summed this many at a time, so that the sums stay in cache.
 const BAND: usize = 288;
+/// With more, a row's multiplications outweigh what grouping saves.
+const MOST_GROUPED_INPUTS: usize = 24;
 
 pub struct Dense<T> {
     inputs: usize,
@@ -19,25 +21,62 @@ pub struct Dense<T> {
     weights: Buffer,
     /// Padded to whole vectors.
     offset: Vec<T>,
+    /// Where the outputs fill half a vector or less: the same map, for several rows side by side.
+    grouped: Option<Box<Self>>,
 }
 
 impl<T: Real> Dense<T> {
     pub fn new(map: &Fused, matrix: &Matrix) -> Self {
-        let (inputs, outputs) = (matrix.rows(), matrix.columns());
+        let group = kernel::lanes::<T>() / matrix.columns();
+        let pays = group > 1 && matrix.rows() <= MOST_GROUPED_INPUTS;
+        let grouped = pays.then(|| Box::new(Self::side_by_side(map, matrix, group.min(8))));
+        Self { grouped, ..Self::side_by_side(map, matrix, 1) }
+    }
+
+    /// The block-diagonal map of `group` rows at once. Its zeros leave every sum's bits as they are.
+    fn side_by_side(map: &Fused, matrix: &Matrix, group: usize) -> Self {
+        let (height, width) = (matrix.rows(), matrix.columns());
+        let (inputs, outputs) = (group * height, group * width);
         let (center, offset) = rounded_center(map);
-        let mut offset: Vec<T> = offset.into_iter().map(T::of).collect();
+        let mut offset: Vec<T> = offset.repeat(group).into_iter().map(T::of).collect();
         offset.resize(kernel::padded::<T>(outputs), T::zero());
         let weights = kernel::pack_panels(inputs, outputs, |input, output| {
+            let weight = match group {
+                1 => T::of(matrix.at(input, output)),
+                _ if input / height == output / width => {
+                    T::of(matrix.at(input % height, output % width))
+                }
+                _ => T::zero(),
+            };
             // Subnormal weights are rounding noise, and slow on some processors.
-            Some(T::of(matrix.at(input, output)))
-                .filter(|weight| !weight.is_subnormal())
-                .unwrap_or(T::zero())
+            if weight.is_subnormal() { T::zero() } else { weight }
         });
-        Self { inputs, outputs, center, weights, offset }
+        Self { inputs, outputs, center, weights, offset, grouped: None }
     }
 
     #[inline]
     pub fn apply(&self, rows: usize, values: &[T], out: &mut [T], ahead: Ahead, work: &mut Work) {
+        let Some(grouped) = self.grouped.as_ref().filter(|_| rows >= 64) else {
+            return self.apply_each(rows, values, out, ahead, work);
+        };
+        // Room for either way, so that a projector's rehearsal covers both.
+        work.sums.take::<T>(rows * self.offset.len());
+        let groups = values.len() / grouped.inputs;
+        let (first, filled) = (groups * grouped.inputs, groups * grouped.outputs);
+        grouped.apply_each(groups, &values[..first], &mut out[..filled], ahead, work);
+        // Zero times NaN or infinity spoils the neighbours of a bad row, so then all are redone.
+        let (first, filled) = if all_finite(&out[..filled]) { (first, filled) } else { (0, 0) };
+        self.apply_each(
+            rows - first / self.inputs,
+            &values[first..],
+            &mut out[filled..],
+            Ahead::default(),
+            work,
+        );
+    }
+
+    #[inline]
+    fn apply_each(&self, rows: usize, values: &[T], out: &mut [T], ahead: Ahead, work: &mut Work) {
         let weights = Operand::panels(self.weights.view(), self.outputs, self.inputs);
         if self.inputs > DEPTH && rows >= 3 {
             let sums = work.sums.take::<T>(rows * self.offset.len());
