@@ -124,3 +124,33 @@ def test_a_matrix_far_too_large_to_be_dense():
         print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
     """
     assert int(run_python(code)) < 1_000_000
+
+
+@pytest.mark.parametrize("center", [True, False])
+@pytest.mark.parametrize(
+    ("shape", "density", "count"),
+    [((1200, 9000), 0.002, 8), ((150, 9000), 0.002, 149), ((300, 400), 0.6, 20)],
+    ids=["iterated", "formed", "nearly dense"],
+)
+def test_wide_matrices_keep_the_promise(shape, density, count, center):
+    X, weights = scattered(shape, density), some_weights(shape[0])
+    X[:, 2] += 1e4 * center
+    X[:, 4], X[7] = 3, X[8]
+    count = min(count, np.count_nonzero(weights) - 2)
+    pca = ep.PCA(count, center=center).fit(sparse.csr_array(X), sample_weight=weights)
+
+    rows, kept = X - center * np.average(X, axis=0, weights=weights), np.count_nonzero(weights)
+    rows *= np.sqrt(weights / weights.sum() * kept / (kept - 1))[:, None]
+    axes, values = pca.components_.T, pca.explained_variance_
+    np.testing.assert_allclose(values, np.linalg.eigvalsh(rows @ rows.T)[::-1][:count], rtol=1e-8)
+    np.testing.assert_allclose(axes.T @ axes, np.eye(count), atol=1e-12)
+    assert (np.linalg.norm(rows.T @ (rows @ axes) - axes * values, axis=0) <= 1e-6 * values).all()
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("varying", [1, 2])
+def test_a_wide_matrix_that_is_almost_empty(varying, form):
+    X = np.zeros((20, 500))
+    X[3, 7], X[5, 90] = 4, varying - 1
+    exact = np.linalg.svd(X - X.mean(axis=0), compute_uv=False)[:3] ** 2 / 19
+    np.testing.assert_allclose(ep.PCA(3).fit(form(X)).explained_variance_, exact, atol=1e-14)

@@ -112,7 +112,8 @@ impl Errors {
             if may_be_null { Precision::Double } else { problem.precision() },
         )?;
         if let Some(lift) = &problem.lift {
-            add_outer(&mut measured, &vectors.dot(lift));
+            let lifted = vectors.dot(lift);
+            add_outer(&mut measured, &lifted, &lifted);
         }
         // Nulls must come last. In mixed units a real direction can hide in one, so there the
         // careful route decides.
@@ -152,11 +153,11 @@ pub fn has_mixed_units(problem: &Problem) -> bool {
     problem.variance.iter().any(|&variance| variance < least)
 }
 
-/// `matrix += vector · vectorᵀ`.
-pub fn add_outer(matrix: &mut Array2<f64>, vector: &Array1<f64>) {
+/// `matrix += left · rightᵀ`.
+pub fn add_outer(matrix: &mut Array2<f64>, left: &Array1<f64>, right: &Array1<f64>) {
     matrix
         .rows_mut()
         .into_iter()
-        .zip(vector)
-        .for_each(|(mut row, &entry)| row.scaled_add(entry, vector));
+        .zip(left)
+        .for_each(|(mut row, &entry)| row.scaled_add(entry, right));
 }

@@ -7,6 +7,7 @@ use ndarray::{Array1, Array2, Axis, concatenate};
 use ndarray_linalg::{CholeskyInto, UPLO};
 
 use super::accuracy::{along, has_mixed_units, product_error, score_error, tolerance};
+use super::gram::Turned;
 use super::transposed::Transposed;
 use super::{Eigen, Problem, Route};
 use crate::linalg::{Singular, Symmetric, multiply};
@@ -78,7 +79,7 @@ fn from_rows(problem: &Problem) -> Result<Factor> {
     let mut matrix = Array2::zeros((turned.n_rows(), turned.n_columns()));
     (&turned as &dyn Source)
         .copy_rows(0..turned.n_rows(), matrix.as_slice_mut().expect("row-major"))?;
-    Ok(Factor { matrix: matrix * turned.unit, error: &problem.variance * score_error(problem) })
+    Ok(Factor { matrix: matrix * turned.unit(), error: &problem.variance * score_error(problem) })
 }
 
 fn from_covariance(problem: &Problem) -> Result<Factor> {

@@ -118,24 +118,30 @@ impl Shape {
     fn forming_cycles(&self) -> f64 {
         let side = self.side();
         let forming = self.rows * self.columns * side / 2.0 / self.precision.throughput();
-        let from_stored = self
-            .stored
-            .filter(|_| !self.is_wide())
-            .map(|stored| 2.0 * stored * stored / self.rows + 10.0 * side * side);
+        let lines = self.rows * self.columns / side;
+        let from_stored =
+            self.stored.map(|stored| 2.0 * stored * stored / lines + 10.0 * side * side);
         forming.min(from_stored.unwrap_or(forming))
+    }
+
+    /// The length of the vectors that are iterated on.
+    fn krylov_length(&self) -> f64 {
+        if self.stored.is_some() { self.side() } else { self.columns }
     }
 
     fn krylov_product_cycles(&self, products: Precision, count: usize) -> f64 {
         self.stored
             .map_or(2.4 * self.rows * self.columns / products.throughput(), |stored| 1.3 * stored)
-            + basis_cycles(self.columns, count)
+            + basis_cycles(self.krylov_length(), count)
     }
 
     /// The `f64` values that a route holds at its peak.
     fn values_held(&self, kind: Kind, count: usize) -> f64 {
         let (side, columns) = (self.side(), self.columns);
         let own = match kind {
-            Kind::Krylov(_) => 1.5 * super::krylov::largest_basis(count) as f64 * columns,
+            Kind::Krylov(_) => {
+                1.5 * super::krylov::largest_basis(count) as f64 * self.krylov_length()
+            }
             Kind::Dense(_) => side * side * if 4.0 * count as f64 > side { 6.0 } else { 3.0 },
             Kind::Careful => 6.0 * side * columns + 6.0 * side * side,
         };

@@ -16,7 +16,7 @@ impl FromCovariance {
         let (mut upper, spread, products) = problem.covariance(products)?;
         let per_column = spread * product_error(products, correlation_norm(upper.view()));
         if let Some(lift) = &problem.lift {
-            add_outer(&mut upper, lift);
+            add_outer(&mut upper, lift, lift);
         }
         // The mean's own products would swamp an `f32` reduction.
         let square = Square::new(

@@ -12,6 +12,11 @@ pub fn largest_basis(count: usize) -> usize {
     (4 * count).max(count + 360)
 }
 
+/// The residual, relative to its eigenvalue, at which a pair keeps the promise for `input`.
+pub fn tolerance(input: Precision) -> f64 {
+    if input == Precision::Single { 2e-5 } else { 1e-7 }
+}
+
 /// The state of an iteration, which can be asked for more pairs later.
 pub struct Krylov {
     /// The residual that is accepted, relative to each eigenvalue.

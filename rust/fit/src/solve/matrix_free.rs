@@ -5,7 +5,7 @@ use ndarray::{Array1, Array2, ArrayView2, Axis};
 
 use super::accuracy::{Errors, product_error};
 use super::cost::Shape;
-use super::krylov::Krylov;
+use super::krylov::{self, Krylov};
 use super::row_operator::second_moment_product;
 use super::{Eigen, Problem, Route};
 use crate::source::Precision;
@@ -80,7 +80,6 @@ impl MatrixFree {
             None => (None, mean),
         };
         let remainder = Array1::from(problem.statistics.mean_from(&center)) * &scale;
-        let tolerance = if problem.precision() == Precision::Single { 2e-5 } else { 1e-7 };
         let block = if sparse.is_some() {
             sparse::LINE
         } else if products == Precision::Single {
@@ -88,7 +87,8 @@ impl MatrixFree {
         } else {
             12
         };
-        let krylov = Krylov::new(problem.live.len(), block, tolerance)?;
+        let krylov =
+            Krylov::new(problem.live.len(), block, krylov::tolerance(problem.precision()))?;
         Ok(Self {
             operator: Operator { rows, sparse, products, center, scale, remainder, unit },
             shape,

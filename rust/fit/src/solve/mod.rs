@@ -12,6 +12,8 @@ mod krylov;
 mod matrix_free;
 mod problem;
 mod row_operator;
+mod scaling;
+mod sparse_turned;
 mod square;
 mod transposed;
 
@@ -99,7 +101,13 @@ impl Solver {
             let kind = shape.next_route(declined, count)?;
             let route: Box<dyn Route> = match kind {
                 Kind::Krylov(products) => {
-                    Box::new(matrix_free::MatrixFree::new(problem, products, shape)?)
+                    let rows = problem.rows()?;
+                    match rows.source.sparse().filter(|_| shape.is_wide()) {
+                        Some(sparse) => {
+                            Box::new(gram::IteratedGram::new(problem, &rows, sparse, shape)?)
+                        }
+                        None => Box::new(matrix_free::MatrixFree::new(problem, products, shape)?),
+                    }
                 }
                 Kind::Dense(products) if shape.is_wide() => {
                     Box::new(gram::Gram::new(problem, products)?)

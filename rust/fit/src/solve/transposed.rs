@@ -4,7 +4,6 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use eigenpipe_runtime::Real;
-use eigenpipe_runtime::kernel::elementwise::largest_magnitude;
 use eigenpipe_runtime::kernel::{
     Accumulate, Ahead, Buffer, DEPTH, Operand, Part, arch, multiply, pack_panels, padded,
 };
@@ -12,6 +11,8 @@ use ndarray::{Array2, ArrayView2, Axis, s};
 use pulp::Simd;
 
 use super::Problem;
+use super::gram::Turned;
+use super::scaling::Scaling;
 use crate::rows::SLACK;
 use crate::source::{Floats, Precision, Source, Strided, either_float};
 use crate::{Result, memory, threads};
@@ -19,52 +20,20 @@ use crate::{Result, memory, threads};
 /// Rows that are copied and then centred while they are in L1.
 const HEIGHT: usize = 32;
 
-/// The p × n matrix `G` for which `G Gᵀ · unit²` is the problem's matrix. Entries are about 1.
+/// The matrix `G` of a [`Scaling`], computed block by block.
 pub struct Transposed {
     source: Arc<dyn Source>,
     live: Vec<usize>,
-    /// Each row of the source whose weight is above 0, with the root of its relative weight.
-    rows: Vec<(usize, f64)>,
-    /// For every column of the source: `(x − center) · scale + offset`.
-    center: Vec<f64>,
-    scale: Vec<f64>,
-    offset: Vec<f64>,
+    scaling: Scaling,
     precision: Precision,
-    pub unit: f64,
 }
 
 impl Transposed {
     pub fn new(problem: &Problem, products: Precision) -> Result<Self> {
         let rows = problem.rows()?;
         let (length, width) = (rows.source.n_rows(), rows.width());
-        let weights = rows
-            .weights(0..length, &mut Buffer::default())?
-            .map_or_else(|| vec![1.0; length], |weights| weights.to_vec());
-        let count = rows.count() as f64;
-        let mean_weight = weights.iter().sum::<f64>() / count;
-        let kept = weights
-            .iter()
-            .enumerate()
-            .filter(|(_, weight)| **weight > 0.0)
-            .map(|(row, weight)| (row, (weight / mean_weight).sqrt()));
-
-        let lift =
-            problem.lift.clone().unwrap_or_else(|| ndarray::Array1::zeros(problem.live.len()));
-        let size = largest_magnitude(&(&problem.variance + &lift * &lift)).sqrt();
         let precision = products.max(problem.arithmetic_precision(&rows));
-        let center = problem.rounded_mean(precision);
-        let scale: Vec<f64> = problem.scale.iter().map(|scale| scale / size).collect();
-        let mut offset: Vec<f64> = problem
-            .statistics
-            .mean_from(&center)
-            .iter()
-            .zip(&scale)
-            .map(|(rest, scale)| -rest * scale)
-            .collect();
-        problem.live.iter().zip(&lift).for_each(|(&column, lift)| {
-            offset[column] += lift / size * ((count - 1.0) / count).sqrt()
-        });
-
+        let scaling = Scaling::new(problem, &rows, problem.rounded_mean(precision))?;
         let mut source = rows.source;
         if !source.splits_by_column() {
             memory::require(
@@ -79,16 +48,7 @@ impl Transposed {
             })?;
             source = Arc::new(Strided::from_vec::<f64>(values, width));
         }
-        Ok(Self {
-            source,
-            live: problem.live.clone(),
-            rows: kept.collect(),
-            center,
-            scale,
-            offset,
-            precision,
-            unit: size / (count - 1.0).sqrt(),
-        })
+        Ok(Self { source, live: problem.live.clone(), scaling, precision })
     }
 
     /// Visits the live columns `lines` in slabs of at most `height` rows, before they are turned.
@@ -99,6 +59,7 @@ impl Transposed {
         buffer: &mut Buffer,
         mut visit: impl FnMut(Slab<T>),
     ) -> Result<()> {
+        let Scaling { center, scale, offset, .. } = &self.scaling;
         let mut line = lines.start;
         while line < lines.end {
             // Live columns that lie close together are read as one slab.
@@ -107,10 +68,10 @@ impl Transposed {
             let live = &live[..live.partition_point(|&column| column < first + 512)];
             let columns = first..live[live.len() - 1] + 1;
             let width = columns.len();
-            let map = [&self.center, &self.scale, &self.offset].map(|values| {
+            let map = [center, scale, offset].map(|values| {
                 values[columns.clone()].iter().copied().map(T::of).collect::<Vec<T>>()
             });
-            for (index, rows) in self.rows.chunks(height).enumerate() {
+            for (index, rows) in self.scaling.rows.chunks(height).enumerate() {
                 let values = buffer.take::<T>(rows.len() * width + SLACK);
                 let mut rest = &mut *values;
                 for run in rows.chunk_by(|a, b| a.0 + 1 == b.0).flat_map(|run| run.chunks(HEIGHT)) {
@@ -131,7 +92,7 @@ impl Transposed {
     }
 
     fn copy_as<T: Real>(&self, lines: Range<usize>, out: &mut [T]) -> Result<()> {
-        let count = self.rows.len();
+        let count = self.scaling.rows.len();
         self.each_slab::<T>(lines, HEIGHT, &mut Buffer::default(), |slab| {
             let view = ArrayView2::from_shape((slab.rows.len(), slab.width), slab.values);
             let turned = Strided::from_view(view.expect("a full slab").reversed_axes());
@@ -142,14 +103,7 @@ impl Transposed {
         })
     }
 
-    /// `vectors @ Gᵀ`, for vectors with an entry for each row. No slab is turned for this.
-    pub fn images(&self, vectors: ArrayView2<f64>) -> Result<Array2<f64>> {
-        match self.precision {
-            Precision::Single => self.images_as::<f32>(vectors),
-            Precision::Double => self.images_as::<f64>(vectors),
-        }
-    }
-
+    /// No slab is turned for this.
     fn images_as<T: Real>(&self, vectors: ArrayView2<f64>) -> Result<Array2<f64>> {
         const WIDTH: usize = 192;
         let (count, length) = vectors.dim();
@@ -190,6 +144,19 @@ impl Transposed {
             })
         })?;
         Ok(images)
+    }
+}
+
+impl Turned for Transposed {
+    fn unit(&self) -> f64 {
+        self.scaling.unit
+    }
+
+    fn images(&self, vectors: ArrayView2<f64>) -> Result<Array2<f64>> {
+        match self.precision {
+            Precision::Single => self.images_as::<f32>(vectors),
+            Precision::Double => self.images_as::<f64>(vectors),
+        }
     }
 }
 
@@ -238,7 +205,7 @@ impl Source for Transposed {
     }
 
     fn n_columns(&self) -> usize {
-        self.rows.len()
+        self.scaling.rows.len()
     }
 
     fn precision(&self) -> Precision {

@@ -199,7 +199,8 @@ mod tests {
 
     #[test]
     fn columns_of_every_shape_become_rows() {
-        for (rows, columns) in (1..70).flat_map(|rows| (1..40).map(move |columns| (rows, columns))) {
+        for (rows, columns) in (1..70).flat_map(|rows| (1..40).map(move |columns| (rows, columns)))
+        {
             check::<f32, f32>(rows, columns);
             check::<f32, f64>(rows, columns);
             check::<f64, f64>(rows, columns);

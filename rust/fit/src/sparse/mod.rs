@@ -4,6 +4,7 @@
 
 mod products;
 mod summarize;
+mod turn;
 
 use std::ops::Range;
 use std::sync::Arc;
