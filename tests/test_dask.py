@@ -102,6 +102,46 @@ def test_weights_from_a_column_of_the_same_filtered_frame():
     assert_is_pca_of(ep.PCA(3).fit(frame[NAMES], sample_weight=frame.w), X[kept], weights[kept])
 
 
+SHUFFLES = {
+    "merge": lambda frame: frame.merge(dd.from_dict({"key": range(9)}, npartitions=8), on="key"),
+    "shuffle": lambda frame: frame.shuffle("key"),
+    "sort": lambda frame: frame.sort_values("key"),
+}
+
+
+def check_weights_after(shuffle):
+    weights = some_weights(200)
+    table = as_frame(X).assign(w=weights, key=np.arange(200) % 9)
+    frame = SHUFFLES[shuffle](dd.from_pandas(table, npartitions=8))
+    assert_is_pca_of(ep.PCA(3).fit(frame[NAMES], sample_weight=frame.w), X, weights)
+    with pytest.raises(ValueError, match="shuffle"):
+        ep.PCA(3).fit(frame[NAMES].values, sample_weight=frame.w.values)
+    frame = frame.persist()
+    assert_is_pca_of(ep.PCA(3).fit(frame[NAMES].values, sample_weight=frame.w), X, weights)
+
+
+@pytest.mark.parametrize("shuffle", SHUFFLES)
+def test_weights_stay_with_their_rows_through_a_shuffle(shuffle):
+    check_weights_after(shuffle)
+
+
+def test_a_series_of_weights_with_as_many_partitions_cut_elsewhere():
+    weights = some_weights(200)
+    series = dd.from_pandas(pd.Series(weights), npartitions=len(CHUNKS[0]))
+    assert_is_pca_of(ep.PCA(3).fit(da.from_array(X, CHUNKS), sample_weight=series), X, weights)
+
+
+def test_a_wrapper_that_only_might_hold_dask_data_is_an_array():
+    class Wrapper:
+        def __dask_graph__(self):
+            return None
+
+        def __array__(self, dtype=None, copy=None):
+            return X
+
+    assert_is_pca_of(ep.PCA(3).fit(Wrapper()), X)
+
+
 @settings(max_examples=25)
 @given(st.integers(0, 10**6), st.integers(2, 400), st.booleans())
 def test_quantiles_are_exact(seed, length, weighted):
@@ -245,6 +285,9 @@ class TestOnACluster:
 
     def test_progress(self):
         check_progress()
+
+    def test_weights_stay_with_their_rows_through_a_merge(self):
+        check_weights_after("merge")
 
     def test_only_summaries_travel(self, client):
         def received():

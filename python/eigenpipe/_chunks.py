@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 import dask
 import numpy as np
+from dask.callbacks import Callback
 
 from . import _core, _inputs
 from ._errors import name_column
@@ -91,7 +92,7 @@ def _compute_reporting(root: Any, leaves: Sequence[Any], report: Callable[[float
             left = sum(len(state[name]) for name in ("ready", "waiting", "running"))
             report(len(state["finished"]) / (len(state["finished"]) + left))
 
-        return root.compute(callbacks=[(None, None, None, after_task, None)])
+        return root.compute(callbacks=[*Callback.active, (None, None, None, after_task, None)])
     from distributed import as_completed
 
     result, *marks = client.compute([root, *map(dask.delayed(_finished), leaves)])
@@ -112,6 +113,32 @@ def _compute(root: Any, leaves: Sequence[Any]) -> Any:
         _core.progress.reset(token)
 
 
+def _is_series(weights: Any, partitions: int) -> bool:
+    is_labelled = _inputs.is_dask(weights) and not hasattr(weights, "chunks")
+    return is_labelled and weights.ndim == 1 and weights.npartitions == partitions
+
+
+def _pair(chunk: Any, weights: Any) -> tuple[Any, Any]:
+    return chunk, weights
+
+
+def _paired(frame: Any, weights: Any) -> tuple[list[Any], list[Any]]:
+    """The partitions of both, from one expression. Apart, each would get a shuffle of its own."""
+    options = {"meta": frame._meta, "enforce_metadata": False, "align_dataframes": False}
+    pairs = frame.map_partitions(_pair, weights, **options).to_delayed()
+    return [pair[0] for pair in pairs], [pair[1] for pair in pairs]
+
+
+def _refuse_shuffled(collection: Any) -> None:
+    # A shuffle that waits at a barrier gives its rows in the order in which they happen to arrive.
+    if any("barrier" in str(key) for key in collection.__dask_graph__()):
+        raise ValueError(
+            "sample_weight cannot be matched to the rows of X, since a Dask shuffle (as in a merge "
+            "or a sort) leaves their order open. Pass X as a data frame and sample_weight as a "
+            "column of the same frame, or persist the frame first."
+        )
+
+
 class Chunks:
     """The row chunks of `X`, each with its weights."""
 
@@ -121,15 +148,23 @@ class Chunks:
         self.width: int = X.shape[1]
         #: NaN for a chunk whose length is not known.
         self.lengths = (math.nan,) * X.npartitions if is_frame(X) else X.chunks[0]
+        self.weights: list[Any] | None = None
+        if is_frame(X) and _is_series(sample_weight, X.npartitions):
+            self.chunks, self.weights = _paired(X, sample_weight)
+            return
         self.chunks = X.to_delayed() if is_frame(X) else list(X.to_delayed().flat)
-        self.weights = None if sample_weight is None else self._split(sample_weight)
+        if sample_weight is not None:
+            _refuse_shuffled(self.chunks[0])
+            self.weights = self._split(sample_weight)
 
     def _split(self, weights: Any) -> list[Any]:
         import dask.array
 
         if _inputs.is_dask(weights):
             weights = weights if hasattr(weights, "chunks") else weights.astype(float).values
-            if math.isnan(weights.size) and weights.numblocks == (len(self.chunks),):
+            _refuse_shuffled(weights)
+            is_unknown = math.isnan(weights.size) and math.isnan(sum(self.lengths))
+            if is_unknown and weights.numblocks == (len(self.chunks),):
                 # Cut like X, as a column of the same frame is. Each chunk checks its own length.
                 return list(weights.to_delayed())
             if math.isnan(weights.size):

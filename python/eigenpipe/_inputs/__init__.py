@@ -17,7 +17,8 @@ __all__ = ["Table", "is_dask", "read", "read_rows"]
 
 
 def is_dask(X: object) -> bool:
-    return hasattr(type(X), "__dask_graph__")
+    # Wrappers such as xarray's have `__dask_graph__` even when their data are in memory.
+    return hasattr(type(X), "__dask_graph__") and hasattr(type(X), "to_delayed")
 
 
 def read(X: Any, labels: Labels | None = None) -> Table:
