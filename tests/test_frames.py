@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from support import correlated, run_python
 from workflow_support import assert_is_pca_of, filled, with_gaps
@@ -289,3 +290,18 @@ def test_structured_arrays_are_matched_by_field(pca):
     records = pd.DataFrame(columns_of(X, "fedcba")).to_records()
     np.testing.assert_array_equal(pca.transform(records), pca.transform(X))
     np.testing.assert_array_equal(pca.transform(records[3]), pca.transform(X[3]))
+
+
+@pytest.mark.parametrize("read", [pl.read_parquet, pq.read_table, pd.read_parquet])
+def test_a_pandas_index_in_parquet_is_not_a_column(read, tmp_path):
+    pd.DataFrame({"a": [1.0, 2, 4], "b": [0.0, 1, 0]}, index=[70, 3, 900]).to_parquet(
+        tmp_path / "t"
+    )
+    assert list(ep.PCA().fit(read(tmp_path / "t")).feature_names_in_) == ["a", "b"]
+
+
+@pytest.mark.parametrize("kind", [pa.decimal32, pa.decimal64, pa.decimal128, pa.decimal256])
+def test_decimals_of_every_width(kind):
+    table = pa.table({"a": pa.array([Decimal("1.25"), None, Decimal("2.75")], kind(5, 2))})
+    for frame in (table, table.to_pandas(types_mapper=pd.ArrowDtype)):
+        np.testing.assert_array_equal(ep.Impute().fit_transform(frame), [[1.25], [2], [2.75]])

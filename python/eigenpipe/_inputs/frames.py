@@ -28,6 +28,11 @@ def _is_plain(dtype: object) -> bool:
     return isinstance(dtype, np.dtype) and dtype.kind in "fiub" and dtype.itemsize <= 8
 
 
+def _is_index(name: str) -> bool:
+    """That is how pandas stores an unnamed index in Arrow and Parquet."""
+    return name.startswith("__index_level_")
+
+
 def _read_column(series: nw.Series[Any], label: Label) -> object:
     """The column as an array or an Arrow stream, whichever needs no copy."""
     native, dtype = series.to_native(), series.dtype
@@ -37,7 +42,9 @@ def _read_column(series: nw.Series[Any], label: Label) -> object:
             return np.broadcast_to(np.nan, (len(series), 1))
         if is_pandas and (dtype == nw.Object or str(native.dtype).startswith(("Sparse", "float"))):
             return as_column(native.to_numpy(), f"column {label!r}")
-        found = native.dtype if is_pandas else dtype
+        found = native.dtype if is_pandas else getattr(native, "type", dtype)
+        if str(found).startswith("decimal"):  # narwhals knows only one of Arrow's widths.
+            return native.astype("float64[pyarrow]") if is_pandas else native.cast("float64")
         raise ValueError(
             f"column {label!r} is not numeric: it has dtype {found}. Encode or drop it."
         )
@@ -103,17 +110,17 @@ def read_frame(X: Any, wanted: Labels | None) -> Table | None:
         return _read_series(X, wanted)
     pyarrow = sys.modules.get("pyarrow")
     if pyarrow is not None and isinstance(X, pyarrow.Table | pyarrow.RecordBatch):
-        # That is how pandas stores an unnamed index in Arrow and Parquet.
-        X = X.drop_columns([name for name in X.schema.names if name.startswith("__index_level_")])
         # narwhals refuses duplicated labels, even on columns that are not read.
-        X = X.select(match(X.schema.names, wanted)[1])
+        named = [(name, at) for at, name in enumerate(X.schema.names) if not _is_index(name)]
+        X = X.select(pick([name for name, _ in named], [at for _, at in named], wanted)[1])
         X = X if isinstance(X, pyarrow.Table) else pyarrow.table(X)
     frame = nw.from_native(X, pass_through=True)
     if isinstance(frame, nw.LazyFrame):
         raise ValueError("X is a lazy frame. Collect it, or pass its batches to partial_fit.")
     if not isinstance(frame, nw.DataFrame):
         return None
-    native, schema = frame.to_native(), frame.schema
+    native = frame.to_native()
+    schema = {name: dtype for name, dtype in frame.schema.items() if not _is_index(name)}
     labels, fields = pick(list(schema), list(schema.items()), wanted)
     columns = [
         native[name]
