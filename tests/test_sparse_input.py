@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from promise import assert_keeps_promise
 from scipy import sparse
 from support import on_linux, run_python
 from workflow_support import assert_is_pca_of, assert_same_fit, some_weights
@@ -154,3 +155,35 @@ def test_a_wide_matrix_that_is_almost_empty(varying, form):
     X[3, 7], X[5, 90] = 4, varying - 1
     exact = np.linalg.svd(X - X.mean(axis=0), compute_uv=False)[:3] ** 2 / 19
     np.testing.assert_allclose(ep.PCA(3).fit(form(X)).explained_variance_, exact, atol=1e-14)
+
+
+def with_giants(X, kind):
+    rng = np.random.default_rng(1)
+    if kind == "outlier":
+        X[5] *= 1e6
+    else:
+        X[:, 2] = rng.lognormal(10, 1, len(X))
+    if kind == "price and time":
+        X[:, 9] = 1.7e9 + 3e8 * rng.random(len(X))
+    return X
+
+
+@pytest.mark.parametrize("kind", ["price", "price and time", "outlier"])
+@pytest.mark.parametrize("shape", [(300, 1500), (2500, 600)])
+def test_a_few_giant_directions_do_not_blur_the_rest(shape, kind):
+    X = with_giants(scattered(shape, 0.02), kind)
+    assert_keeps_promise(X, 7, fit=lambda stage, X: stage.fit(sparse.csr_array(X)))
+
+
+@pytest.mark.parametrize("shape", [(900, 200_000), (100_000, 60_000)])
+def test_a_price_beside_word_counts_stays_sparse(shape):
+    rng = np.random.default_rng(0)
+    rows = np.repeat(np.arange(shape[0]), 10)
+    columns = (shape[1] * rng.random(len(rows)) ** 6).astype(int)
+    words = sparse.csr_array((np.ones(len(rows)), (rows, columns)), shape)
+    price = rng.lognormal(10, 1, (shape[0], 1))
+    X = sparse.hstack([words, sparse.csr_array(price)]).tocsr()
+    scores = (pca := ep.PCA(5, whiten=True).fit(X)).transform(X)
+    np.testing.assert_allclose(np.cov(scores.T), np.eye(5), atol=1e-6)
+    expected = [price.var(ddof=1), *ep.PCA(4).fit(words).explained_variance_]
+    np.testing.assert_allclose(pca.explained_variance_, expected, rtol=0.02)

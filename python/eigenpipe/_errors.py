@@ -1,8 +1,10 @@
 """The package's exceptions, and checks of parameters."""
 
+import contextlib
 import functools
 import math
 import sys
+from collections.abc import Iterator
 from numbers import Integral, Real
 
 from ._types import Labels
@@ -37,6 +39,16 @@ def name_column(error: ValueError, labels: Labels | None) -> None:
     column = error.__dict__.pop("column", None)
     if labels is not None and column is not None and column < len(labels):
         error.args = (str(error).replace(f"column {column}", f"column {labels[column]!r}", 1),)
+
+
+@contextlib.contextmanager
+def naming_columns(labels: Labels | None) -> Iterator[None]:
+    """Makes the core's errors about a column give its label."""
+    try:
+        yield
+    except ValueError as error:
+        name_column(error, labels)
+        raise
 
 
 def bad_parameter(stage: object, name: str, expected: str) -> ValueError:

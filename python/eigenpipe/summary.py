@@ -10,7 +10,7 @@ from typing import Any, Literal, Self, TypeVar
 import numpy as np
 
 from . import _core, _inputs
-from ._errors import is_count, name_column
+from ._errors import is_count, naming_columns
 from ._inputs.table import match
 from ._types import Array, Labels, Path
 
@@ -56,11 +56,8 @@ class Summary:
             chunks = Chunks(X, sample_weight)
             return cls._of_tally(tally(chunks, (), needs == "covariance"), chunks.labels)
         rows, labels = _inputs.read_rows(X, sample_weight)
-        try:
+        with naming_columns(labels):
             return cls._of_tally(_core.Tally.of(rows, needs == "covariance"), labels)
-        except ValueError as error:
-            name_column(error, labels)
-            raise
 
     @staticmethod
     def _of_tally(tally: _core.Tally, labels: Sequence[str | int] | None) -> Summary:
@@ -159,6 +156,11 @@ class Summary:
     def uncorrelated(self) -> bool:
         """Whether the covariance is known to be diagonal, as it is after a `PCA`."""
         return self._centred and self._ask(lambda view: view.uncorrelated)
+
+    @property
+    def sparse_input(self) -> bool:
+        """Whether the pipeline is being fitted on a sparse matrix."""
+        return self._ask(lambda view: view.sparse_input)
 
     @property
     def loadings(self) -> Array | None:

@@ -113,8 +113,10 @@ class PCA(Stage):
         # On a few numbers, Python's sums are quicker than NumPy's.
         rest = total - fsum(spectrum.tolist())
         if len(spectrum) < length <= SMALL_SPECTRUM and rest < 1e-4 * total:
-            # Too little is left for that subtraction to tell.
-            spectrum = seen.eigenvalues()
+            # Too little is left for that subtraction to tell. Sparse rows are summed in float64,
+            # and would be made dense for it if they are wide, so they get more room.
+            is_spared = seen.sparse_input and length < seen.n_features and rest > 1e-14 * total
+            spectrum = spectrum if is_spared else seen.eigenvalues()
         spectrum[:count] = values
         dropped = fsum(spectrum.tolist()[count:]) + max(0, rest) * (len(spectrum) < length)
         if len(ranks) < count:

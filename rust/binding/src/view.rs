@@ -48,6 +48,11 @@ impl View {
     }
 
     #[getter]
+    fn sparse_input(&self) -> bool {
+        self.0.has_sparse_input()
+    }
+
+    #[getter]
     fn needs_f64(&self) -> bool {
         self.0.needs_f64()
     }

@@ -85,6 +85,10 @@ impl Table {
         self.input.is_some()
     }
 
+    pub fn has_sparse_input(&self) -> bool {
+        self.input.as_ref().is_some_and(|rows| rows.source.sparse().is_some())
+    }
+
     pub fn count(&self) -> Result<usize> {
         self.input.as_ref().map_or_else(|| Ok(self.statistics()?.count), |rows| Ok(rows.count()))
     }

@@ -9,7 +9,9 @@ mod symmetric;
 mod tridiagonal;
 
 pub use basis::{extend_basis, orthonormalize, random_vectors};
-pub use products::{mirrored, multiply, multiply_add, own_products, to_array, to_matrix};
+pub use products::{
+    add_outer, mirrored, multiply, multiply_add, own_products, to_array, to_matrix,
+};
 pub use singular::{Singular, pseudo_inverse};
 pub use symmetric::{SINGLE_FROM, Symmetric};
 

@@ -2,7 +2,7 @@
 
 use eigenpipe_runtime::Matrix;
 use ndarray::linalg::general_mat_mul;
-use ndarray::{Array2, ArrayView2, ArrayViewMut2, Axis, s};
+use ndarray::{Array1, Array2, ArrayView2, ArrayViewMut2, Axis, s};
 
 use crate::source::{Source, Strided};
 use crate::{Result, threads};
@@ -78,6 +78,15 @@ pub fn multiply_lower(lower: ArrayView2<f64>, b: ArrayView2<f64>) -> Result<Arra
 /// Thinner bands would skip more of a triangle, but multiply more slowly.
 fn triangle_band(size: usize) -> usize {
     size.div_ceil((size / 64).clamp(1, 8))
+}
+
+/// `matrix += left · rightᵀ`.
+pub fn add_outer(matrix: &mut Array2<f64>, left: &Array1<f64>, right: &Array1<f64>) {
+    matrix
+        .rows_mut()
+        .into_iter()
+        .zip(left)
+        .for_each(|(mut row, &entry)| row.scaled_add(entry, right));
 }
 
 /// Copies the upper triangle to the lower.

@@ -2,10 +2,11 @@
 //! otherwise by measuring the variance along them.
 
 use eigenpipe_runtime::kernel::elementwise::largest_magnitude;
-use ndarray::{Array1, Array2, ArrayView1, ArrayView2, Axis};
+use ndarray::{Array1, ArrayView1, ArrayView2, Axis};
 
 use super::{Eigen, Problem};
 use crate::Result;
+use crate::linalg::add_outer;
 use crate::source::Precision;
 
 /// How far an eigenvalue may be off, relative to itself.
@@ -151,13 +152,4 @@ pub fn score_error(problem: &Problem) -> f64 {
 pub fn has_mixed_units(problem: &Problem) -> bool {
     let least = largest_magnitude(&problem.variance) * 1e-6;
     problem.variance.iter().any(|&variance| variance < least)
-}
-
-/// `matrix += left · rightᵀ`.
-pub fn add_outer(matrix: &mut Array2<f64>, left: &Array1<f64>, right: &Array1<f64>) {
-    matrix
-        .rows_mut()
-        .into_iter()
-        .zip(left)
-        .for_each(|(mut row, &entry)| row.scaled_add(entry, right));
 }

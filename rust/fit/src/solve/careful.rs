@@ -7,8 +7,8 @@ use ndarray::{Array1, Array2, Axis, concatenate};
 use ndarray_linalg::{CholeskyInto, UPLO};
 
 use super::accuracy::{along, has_mixed_units, product_error, score_error, tolerance};
-use super::gram::Turned;
 use super::transposed::Transposed;
+use super::turned::Turned;
 use super::{Eigen, Problem, Route};
 use crate::linalg::{Singular, Symmetric, multiply};
 use crate::source::{Precision, Source};

@@ -8,6 +8,8 @@ use crate::source::Precision;
 use crate::{Error, Result, Rows, memory, threads};
 
 pub const FEWER: &str = "Ask for fewer components, as in PCA(50), or use fewer rows or columns.";
+const TOO_FINE: &str = "The last of them are null, or too small beside the first to be found in \
+    less. Ask for fewer components, or standardize columns whose units differ.";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Kind {
@@ -15,6 +17,8 @@ pub enum Kind {
     Krylov(Precision),
     /// The covariance or the Gram matrix, whichever is smaller.
     Dense(Precision),
+    /// Krylov iteration over sparse rows, on one level of the spectrum after another.
+    Deflated,
     Careful,
 }
 
@@ -22,6 +26,8 @@ pub enum Kind {
 pub struct Shape {
     rows: f64,
     columns: f64,
+    /// The columns that are not constant, as far as is known.
+    live: f64,
     precision: Precision,
     /// The number of stored entries, if the rows are sparse.
     stored: Option<f64>,
@@ -62,6 +68,11 @@ pub fn matrix_budget(size: usize, count: usize, precision: Precision) -> Option<
     (budget > 1.5 * expected_products(count)).then_some(budget.min(size / 1.5) as usize)
 }
 
+/// Products to spend on one level of a spectrum. Until there are levels, only enough to see one.
+pub fn deflation_budget(count: usize, has_levels: bool) -> usize {
+    if has_levels { 100 * expected_products(count) as usize } else { 2 * count + 80 }
+}
+
 /// Whether the first pass over `rows` should form their covariance.
 ///
 /// # Errors
@@ -81,6 +92,7 @@ impl Shape {
         Self {
             rows: rows.count() as f64,
             columns: rows.width() as f64,
+            live: rows.width() as f64,
             precision,
             stored,
             has_rows: true,
@@ -91,13 +103,15 @@ impl Shape {
     pub fn of(problem: &Problem) -> Result<Self> {
         let has_covariance =
             problem.table.peek(|known| known.covariance.is_some() || known.uncorrelated);
+        let live = problem.live.len() as f64;
         if problem.table.has_rows() {
-            return Ok(Self { has_covariance, ..Self::of_rows(&problem.rows()?) });
+            return Ok(Self { has_covariance, live, ..Self::of_rows(&problem.rows()?) });
         }
         let (rows, columns) = (problem.statistics.count as f64, problem.table.width as f64);
         Ok(Self {
             rows,
             columns,
+            live,
             precision: Precision::Double,
             stored: None,
             has_rows: false,
@@ -143,6 +157,10 @@ impl Shape {
                 1.5 * super::krylov::largest_basis(count) as f64 * self.krylov_length()
             }
             Kind::Dense(_) => side * side * if 4.0 * count as f64 > side { 6.0 } else { 3.0 },
+            Kind::Deflated => 1.5 * super::krylov::largest_basis(count) as f64 * self.live,
+            Kind::Careful if self.is_wide() => {
+                6.0 * side * self.live + 6.0 * side.min(self.live).powi(2)
+            }
             Kind::Careful => 6.0 * side * columns + 6.0 * side * side,
         };
         let shares_products = side * side * columns > 8.0 * threads::PARALLEL_CYCLES;
@@ -174,8 +192,14 @@ impl Shape {
                 && !self.has_covariance
                 && self.krylov_budget(products, count) as f64 > 1.4 * expected_products(count)
         };
+        // Deflation comes second, since the careful route would make sparse rows dense.
+        let deflates = self.stored.is_some() && self.live >= 2.0 * expected_products(count);
+        let iterates_first = krylov_pays(self.precision);
         let kind = match declined {
-            None if krylov_pays(self.precision) => Kind::Krylov(self.precision),
+            Some(Kind::Krylov(_)) if deflates => Kind::Deflated,
+            Some(Kind::Dense(_)) if deflates && !iterates_first => Kind::Deflated,
+            Some(Kind::Deflated) if !iterates_first => Kind::Careful,
+            None if iterates_first => Kind::Krylov(self.precision),
             Some(Kind::Krylov(Precision::Single))
                 if krylov_pays(Precision::Double)
                     && self.krylov_budget(Precision::Double, count) as f64
@@ -183,7 +207,7 @@ impl Shape {
             {
                 Kind::Krylov(Precision::Double)
             }
-            None | Some(Kind::Krylov(_)) => {
+            None | Some(Kind::Krylov(_) | Kind::Deflated) => {
                 Kind::Dense(if self.has_covariance { Precision::Single } else { self.precision })
             }
             Some(Kind::Dense(Precision::Single))
@@ -197,7 +221,8 @@ impl Shape {
         let job = || {
             format!("Finding {count} components of {} rows × {} columns", self.rows, self.columns)
         };
-        memory::require(self.values_held(kind, count), job, FEWER)?;
+        let advice = if kind == Kind::Careful { TOO_FINE } else { FEWER };
+        memory::require(self.values_held(kind, count), job, advice)?;
         Ok(kind)
     }
 }
@@ -210,6 +235,7 @@ mod tests {
         let shape = Shape {
             rows,
             columns,
+            live: columns,
             precision: Precision::Single,
             stored: None,
             has_rows: true,

@@ -1,9 +1,10 @@
 //! The route for n ≥ p: decompose the covariance.
 
-use super::accuracy::{Errors, add_outer, correlation_norm, product_error};
+use super::accuracy::{Errors, correlation_norm, product_error};
 use super::square::Square;
 use super::{Eigen, Problem, Route};
 use crate::Result;
+use crate::linalg::add_outer;
 use crate::source::Precision;
 
 pub struct FromCovariance {

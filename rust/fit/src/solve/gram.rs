@@ -2,77 +2,17 @@
 
 use std::sync::Arc;
 
-use eigenpipe_runtime::kernel::elementwise::largest_magnitude;
-use ndarray::{Array1, Array2, ArrayView2};
-
-use super::accuracy::{Errors, add_outer, agrees, along, correlation_norm, product_error};
+use super::accuracy::{Errors, correlation_norm, product_error};
 use super::cost::Shape;
 use super::krylov::{self, Krylov};
 use super::sparse_turned::SparseTurned;
 use super::square::Square;
 use super::transposed::Transposed;
+use super::turned::{Turned, second_moments};
 use super::{Eigen, Problem, Route};
-use crate::linalg::{orthonormalize, own_products};
 use crate::source::{Precision, Source};
 use crate::sparse::{LINE, Sparse};
-use crate::statistics::Covariance;
-use crate::{Result, Rows, gather};
-
-/// The matrix `G` of a [`Scaling`](super::scaling::Scaling).
-pub trait Turned: Send + Sync {
-    fn unit(&self) -> f64;
-
-    /// `vectors @ Gᵀ`, for vectors with an entry for each row of the problem.
-    fn images(&self, vectors: ArrayView2<f64>) -> Result<Array2<f64>>;
-
-    fn in_units(&self, values: &[f64]) -> Vec<f64> {
-        values.iter().map(|value| value * self.unit() * self.unit()).collect()
-    }
-
-    /// The problem's pairs, from those of `Gᵀ G`, if they can be vouched for.
-    fn to_columns(
-        &self,
-        problem: &Problem,
-        of_rows: &Eigen,
-        errors: &Errors,
-    ) -> Result<Option<Eigen>> {
-        let values = self.in_units(&of_rows.values);
-        // The smallest could be noise, or could have displaced a direction that is really larger.
-        if errors.worst(&values) >= values[values.len() - 1] {
-            return Ok(None);
-        }
-        let images = self.images(of_rows.vectors.view())?;
-        // The images' own products measure the eigenvalues again, far more accurately.
-        let measured = own_products(images.view())?;
-        if !agrees(measured.view(), &of_rows.values, problem.precision()) {
-            return Ok(None);
-        }
-        let Some((vectors, lengths)) = orthonormalize(images.view(), &measured)? else {
-            return Ok(None);
-        };
-        let values =
-            self.in_units(&lengths.iter().map(|length| length * length).collect::<Vec<_>>());
-        let highest_floor = largest_magnitude(&problem.null_floor);
-        let all_real = values.iter().zip(vectors.rows()).all(|(&value, vector)| {
-            value > highest_floor || value > along(vector, &problem.null_floor)
-        });
-        Ok(all_real.then(|| Eigen { values, vectors }.sorted()))
-    }
-}
-
-/// The upper triangle of `linesᵀ lines`.
-pub fn second_moments(lines: Arc<dyn Source>, products: Precision) -> Result<Array2<f64>> {
-    let (count, size) = (lines.n_rows() as f64, lines.n_columns());
-    let summary = gather::summarize(&Rows::new(lines), true, products)?;
-    // The products about zero are those about the mean, plus the mean's own.
-    let mean =
-        (Array1::from(summary.origin.clone()) + ndarray::aview1(&summary.offset)) * count.sqrt();
-    let scale = vec![(count / summary.bessel()).sqrt(); size];
-    let mut upper = Covariance { summary: Arc::new(summary), spread: None }
-        .upper(&(0..size).collect::<Vec<_>>(), &scale);
-    add_outer(&mut upper, &mean, &mean);
-    Ok(upper)
-}
+use crate::{Result, Rows};
 
 /// Forms the products of rows.
 pub struct Gram {
@@ -131,7 +71,8 @@ impl IteratedGram {
         let turned = SparseTurned::new(problem, rows, sparse)?;
         let error = product_error(Precision::Double, rows.count() as f64);
         let per_column = &turned.squares * (error * turned.unit() * turned.unit());
-        let krylov = Krylov::new(rows.count(), LINE, krylov::tolerance(problem.precision()))?;
+        let krylov =
+            Krylov::new(rows.count(), LINE, krylov::tolerance(problem.precision()))?.one_level();
         Ok(Self {
             turned,
             shape,
@@ -144,7 +85,8 @@ impl IteratedGram {
 impl Route for IteratedGram {
     fn pairs(&mut self, problem: &Problem, count: usize) -> Result<Option<Eigen>> {
         let budget = self.shape.krylov_budget(Precision::Double, count);
-        match self.krylov.solve(count, budget, &|block| self.turned.product(block))? {
+        let found = self.krylov.solve(count, budget, &|block| self.turned.product(block))?;
+        match found.filter(|eigen| eigen.values.len() >= count) {
             Some(of_rows) => self.turned.to_columns(problem, &of_rows.leading(count), &self.errors),
             None => Ok(None),
         }

@@ -21,6 +21,10 @@ pub fn tolerance(input: Precision) -> f64 {
 pub struct Krylov {
     /// The residual that is accepted, relative to each eigenvalue.
     tolerance: f64,
+    /// Values under this share of the largest are left for another iteration.
+    span: Option<f64>,
+    /// Values up to this are given up as noise.
+    floor: f64,
     /// Vectors that have been multiplied, and the matrix's upper triangle in their basis.
     basis: Array2<f64>,
     projected: Array2<f64>,
@@ -37,6 +41,8 @@ impl Krylov {
         let pending = extend_basis(basis.view(), random_vectors(block.min(length), length, 1))?;
         Ok(Self {
             tolerance,
+            span: None,
+            floor: f64::NEG_INFINITY,
             basis,
             projected: Array2::zeros((0, 0)),
             pending,
@@ -44,6 +50,16 @@ impl Krylov {
             products: 0,
             converged: None,
         })
+    }
+
+    /// Makes it stop early, with fewer pairs, where the wanted values span more than it resolves.
+    pub fn one_level(self) -> Self {
+        Self { span: Some(1e-6), ..self }
+    }
+
+    /// Makes it give up if no value is above `floor`.
+    pub fn down_to(self, floor: f64) -> Self {
+        Self { floor, ..self }
     }
 
     /// At least `count` leading pairs of the matrix that `operator` multiplies rows by, or `None`
@@ -80,14 +96,28 @@ impl Krylov {
                 .take_while(|&rank| excess(rank) <= 1.0 && ritz.values[rank] > 0.0)
                 .count();
 
+            if ritz.values[0] <= self.floor {
+                return Ok(None);
+            }
+            if let Some(level) =
+                self.top_level(&ritz.values[..count]).filter(|&level| done >= level)
+            {
+                let vectors = multiply(mixes.slice(s![..level, ..]), self.basis.view())?;
+                return Ok(Some(
+                    self.converged.insert(Eigen { values: ritz.values[..level].to_vec(), vectors }),
+                ));
+            }
             if done >= count && self.may_hide_copies(&ritz.values[..count]) {
                 *self = Self {
                     products: self.products,
+                    span: self.span,
+                    floor: self.floor,
                     ..Self::new(length, (2 * block).max(count + 1), self.tolerance)?
                 };
                 return self.solve(count, budget, operator);
             }
             if done >= count {
+                let done = self.top_level(&ritz.values[..done]).map_or(done, |_| count);
                 let done = if self.may_hide_copies(&ritz.values[..done]) { count } else { done };
                 let vectors = multiply(mixes.slice(s![..done, ..]), self.basis.view())?;
                 self.converged = Some(Eigen { values: ritz.values[..done].to_vec(), vectors });
@@ -106,6 +136,14 @@ impl Krylov {
             next_check = self.products + blocks_to_go * block.max(size / 16);
         }
         Ok(self.converged.as_ref())
+    }
+
+    /// If `values` span too much: how many come before the widest gap within the span.
+    fn top_level(&self, values: &[f64]) -> Option<usize> {
+        let least = self.span? * values[0];
+        let within = values.partition_point(|&value| value >= least);
+        let drop = |level: &usize| values[*level] / values[level - 1];
+        (within < values.len()).then(|| (1..=within).min_by(|a, b| drop(a).total_cmp(&drop(b))))?
     }
 
     /// A block finds no more copies of a repeated eigenvalue than it has vectors.

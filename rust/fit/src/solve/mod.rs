@@ -7,15 +7,17 @@ pub mod accuracy;
 mod careful;
 mod cost;
 mod covariance;
+mod deflated;
 mod gram;
 mod krylov;
 mod matrix_free;
+mod operator;
 mod problem;
-mod row_operator;
-mod scaling;
+mod row_product;
 mod sparse_turned;
 mod square;
 mod transposed;
+mod turned;
 
 pub(crate) use cost::matrix_budget;
 pub use cost::starts_from_covariance;
@@ -115,6 +117,7 @@ impl Solver {
                 Kind::Dense(products) => {
                     Box::new(covariance::FromCovariance::new(problem, products)?)
                 }
+                Kind::Deflated => Box::new(deflated::Deflated::new(problem)?),
                 Kind::Careful => Box::new(careful::Careful::new(problem, shape.is_wide())?),
             };
             self.route = Some((kind, route));

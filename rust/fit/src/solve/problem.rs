@@ -1,8 +1,11 @@
 use std::sync::Arc;
 
+use eigenpipe_runtime::kernel::elementwise::largest_magnitude;
 use eigenpipe_runtime::{Affine, Linear, Model, Step};
 use ndarray::{Array1, Array2, ArrayView2};
 
+use super::Eigen;
+use super::accuracy::along;
 use crate::linalg::{mirrored, to_matrix};
 use crate::source::Precision;
 use crate::statistics::{Covariance, NULL_GRAINS, Statistics};
@@ -69,6 +72,14 @@ impl Problem {
     /// How many eigenvalues can be above 0.
     pub fn rank_limit(&self) -> usize {
         self.live.len().min(self.statistics.count - usize::from(self.lift.is_none()))
+    }
+
+    /// Whether every one of the directions holds more than the input's rounding.
+    pub fn are_real(&self, eigen: &Eigen) -> bool {
+        let highest_floor = largest_magnitude(&self.null_floor);
+        eigen.values.iter().zip(eigen.vectors.rows()).all(|(&value, vector)| {
+            value > highest_floor || value > along(vector, &self.null_floor)
+        })
     }
 
     pub fn rows(&self) -> Result<Rows> {

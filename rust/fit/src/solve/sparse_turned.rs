@@ -6,10 +6,8 @@ use eigenpipe_runtime::Fused;
 use ndarray::{Array1, Array2, ArrayView2};
 
 use super::Problem;
-use super::accuracy::add_outer;
-use super::gram::{Turned, second_moments};
-use super::scaling::Scaling;
-use crate::linalg::to_matrix;
+use super::turned::{Scaling, Turned, second_moments};
+use crate::linalg::{add_outer, to_matrix};
 use crate::source::Precision;
 use crate::sparse::{self, Sparse};
 use crate::{Result, Rows};

@@ -11,8 +11,7 @@ use ndarray::{Array2, ArrayView2, Axis, s};
 use pulp::Simd;
 
 use super::Problem;
-use super::gram::Turned;
-use super::scaling::Scaling;
+use super::turned::{Scaling, Turned};
 use crate::rows::SLACK;
 use crate::source::{Floats, Precision, Source, Strided, either_float};
 use crate::{Result, memory, threads};

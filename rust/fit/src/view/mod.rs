@@ -141,6 +141,10 @@ impl View {
         self.table.peek(|known| known.gathered.clone())
     }
 
+    pub fn has_sparse_input(&self) -> bool {
+        self.table.has_sparse_input()
+    }
+
     pub fn is_uncorrelated(&self) -> bool {
         self.table.peek(|known| known.uncorrelated)
     }
