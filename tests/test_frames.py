@@ -305,3 +305,25 @@ def test_decimals_of_every_width(kind):
     table = pa.table({"a": pa.array([Decimal("1.25"), None, Decimal("2.75")], kind(5, 2))})
     for frame in (table, table.to_pandas(types_mapper=pd.ArrowDtype)):
         np.testing.assert_array_equal(ep.Impute().fit_transform(frame), [[1.25], [2], [2.75]])
+
+
+@pytest.mark.parametrize("container", ["pandas", "polars"])
+@pytest.mark.parametrize("labels", [[400.5, 401.5, 402.5], [2, 0, 1]])
+def test_the_way_back_matches_labels_that_are_not_text(labels, container):
+    frame = pd.DataFrame([[1.0, 20, 300], [2, 50, 100], [4, 10, 900]], columns=labels)
+    stage = ep.Standardize().fit(frame)
+    by_hand = pd.DataFrame(stage.transform(frame), columns=labels)
+    for scores in (by_hand, stage.set_output(transform=container).transform(frame)):
+        np.testing.assert_allclose(
+            stage.inverse_transform(scores[list(scores.columns)[::-1]]), frame
+        )
+    assert len(stage.get_feature_names_out(frame.columns)) == 3
+
+
+def test_lists_of_labelled_rows_are_matched_by_label():
+    frame = pd.DataFrame([[1.0, 20, 300], [2, 50, 100], [4, 10, 900]], columns=list("abc"))
+    pca, turned = ep.PCA(2).fit(frame), frame[list("cba")]
+    for rows in ([row for _, row in turned.iterrows()], list(turned.itertuples())):
+        np.testing.assert_array_equal(pca.transform(rows), pca.transform(frame))
+    with pytest.raises(ValueError, match="different indexes"):
+        pca.transform({"a": frame.a, "b": frame.b[::-1], "c": frame.c})

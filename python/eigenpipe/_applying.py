@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from . import _core, _inputs
-from ._errors import name_column
+from ._errors import naming_columns
 from ._fitted import Fitted
 from ._inputs.labelled import plain_record
-from ._inputs.table import check_width
+from ._inputs.table import check_width, to_label
 from ._types import AnyArray, Labels
 
 CONTAINERS = ("default", "pandas", "polars")
@@ -105,11 +105,8 @@ def apply(
         (fitted.inverse, _labels_back(fitted, X)) if inverse else (fitted.model, fitted.labels)
     )
     table = read_for(model, labels, X, stage)
-    try:
+    with naming_columns(table.labels or labels):
         result = _apply(model, table, X, out)
-    except ValueError as error:
-        name_column(error, table.labels or labels)
-        raise
     if container == "default" or out is not None:
         return result
     return _to_frame(container, result, output_names(fitted), table.index)
@@ -119,4 +116,8 @@ def _labels_back(fitted: Fitted, Z: Any) -> Labels | None:
     """The labels to match in `inverse_transform`. Scores under other names go by position."""
     names = output_names(fitted)
     columns = getattr(Z, "column_names", getattr(Z, "columns", None))
-    return names if columns is None or set(names).intersection(columns) else None
+    if columns is None or not (found := set(map(to_label, columns))).isdisjoint(names):
+        return names
+    # polars and Arrow hold integer labels as their text.
+    texts = tuple(map(str, names))
+    return None if found.isdisjoint(texts) else texts

@@ -10,6 +10,7 @@ import numpy as np
 
 from . import _applying, _config, _core, _state
 from ._errors import UnavailableError
+from ._inputs.table import to_label
 from ._parameters import Parameters
 from ._planning import plan
 from ._recipe import Recipe
@@ -115,7 +116,7 @@ class Estimator(Parameters, SklearnHooks):
             if (
                 fitted.labels is not None
                 and isinstance(fitted.labels[0], str)
-                and given != fitted.labels
+                and tuple(map(to_label, given)) != fitted.labels
             ):
                 raise ValueError("input_features is not equal to feature_names_in_.")
             names = given if fitted.prefix is None else names

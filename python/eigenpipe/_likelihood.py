@@ -9,8 +9,9 @@ import numpy as np
 
 from . import _core, _inputs
 from ._applying import read_for
+from ._errors import naming_columns
 from ._fitted import Fitted
-from ._subspace import axes_of, naming_columns, scale_of, span, subspace_of
+from ._subspace import axes_of, scale_of, span, subspace_of
 from ._types import Array
 
 #: A squared residual below this share of the largest variance is rounding.

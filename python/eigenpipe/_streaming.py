@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from . import _core, _inputs
-from ._errors import NotFittedError, name_column
+from ._errors import NotFittedError, naming_columns
 from ._inputs.table import check_width
 from ._observed import Observed, merge_observed, observed_in
 from ._planning import Task
@@ -82,14 +82,11 @@ class Stream:
             return stream
         rows, labels = _inputs.read_rows(X, sample_weight, self.labels)
         stream._accept(labels, rows.shape[1], rows.count, stage)
-        try:
+        with naming_columns(stream.labels):
             if recipe.leading:
                 stream._read_through_leading(recipe, rows)
             else:
                 stream._add(_core.Tally.of(rows, recipe.covariance))
-        except ValueError as error:
-            name_column(error, stream.labels)
-            raise
         return stream
 
     def _accept(self, labels: Labels | None, width: int, count: int, stage: str) -> None:

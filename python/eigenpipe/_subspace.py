@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
-import contextlib
-from collections.abc import Iterator
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from . import _core
-from ._errors import name_column
 from ._fitted import Fitted
-from ._types import Array, Labels
+from ._types import Array
 
 #: Packing the axes costs far more than measuring one row, so it is done once for each fit.
 _COMPILED: WeakKeyDictionary[Fitted, _core.Subspace] = WeakKeyDictionary()
@@ -55,13 +52,3 @@ def subspace_of(fitted: Fitted) -> _core.Subspace:
     if fitted not in _COMPILED:
         _COMPILED[fitted] = span(fitted, axes_of(fitted), fitted.attributes["explained_variance"])
     return _COMPILED[fitted]
-
-
-@contextlib.contextmanager
-def naming_columns(labels: Labels | None) -> Iterator[None]:
-    """Makes the core's errors about a column give its label."""
-    try:
-        yield
-    except ValueError as error:
-        name_column(error, labels)
-        raise

@@ -9,7 +9,7 @@ import numpy as np
 from .. import _core
 from .._types import Labels
 from .arrays import for_each_row, read_array, read_weights
-from .labelled import read_mapping, read_records
+from .labelled import as_record, read_mapping, read_records
 from .sparse import read_sparse
 from .table import Table
 
@@ -35,11 +35,11 @@ def read(X: Any, labels: Labels | None = None) -> Table:
     if isinstance(X, Mapping):
         return read_mapping(X, labels)
     if isinstance(X, list | tuple):
-        # A named tuple goes by position if it lacks a label, as when pandas has renamed its fields.
-        fields = getattr(X, "_fields", ())
-        if labels is not None and fields and set(fields).issuperset(labels):
-            return read_mapping(dict(zip(fields, X, strict=True)), labels)
-        return read_records(X, labels) if X and isinstance(X[0], Mapping) else read_array(X)
+        if (record := as_record(X, labels)) is not None:
+            return read_mapping(record, labels)
+        if X and as_record(X[0], labels) is not None:
+            return read_records([as_record(row, labels) for row in X], labels)
+        return read_array(X)
     from .frames import read_frame
 
     return read_frame(X, labels) or read_array(X)

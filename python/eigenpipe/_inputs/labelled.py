@@ -1,5 +1,6 @@
 """Dictionaries: one record, a list of records, or columns by name."""
 
+import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -43,17 +44,38 @@ def record(labels: Labels, values: list[Any]) -> AnyArray:
     return np.array(numbers, np.float64).reshape(len(values))
 
 
+def _is_series(value: object) -> bool:
+    return "pandas" in sys.modules and isinstance(value, sys.modules["pandas"].Series)
+
+
+def as_record(row: Any, wanted: Labels | None) -> Mapping[Any, Any] | None:
+    """The row's values by label, or None if it goes by position."""
+    if isinstance(row, Mapping):
+        return row
+    if wanted is None:
+        return None
+    if _is_series(row):
+        return dict(zip(*pick(row.index.tolist(), row.tolist(), wanted), strict=True))
+    # A named tuple goes by position if it lacks a label, as when pandas has renamed its fields.
+    fields = getattr(row, "_fields", ())
+    is_labelled = fields and set(fields).issuperset(wanted)
+    return dict(zip(fields, row, strict=True)) if is_labelled else None
+
+
 def read_mapping(mapping: Mapping[Any, Any], wanted: Labels | None) -> Table:
     labels, values = _pick_items(mapping, wanted)
     if not values or isinstance(values[0], float | int) or np.ndim(values[0]) == 0:
         return Table(_core.Source(record(labels, values)), labels, is_row=True)
+    indexes = [column.index for column in values if _is_series(column)]
+    if not all(index.equals(indexes[0]) for index in indexes[1:]):
+        raise ValueError("The Series in X have different indexes. Align them in a DataFrame.")
     columns = [
         as_column(column, f"column {label!r}") for label, column in zip(labels, values, strict=True)
     ]
     return Table(_core.Source.columns(columns, len(columns[0])), labels)
 
 
-def read_records(records: Sequence[Mapping[Any, Any]], wanted: Labels | None) -> Table:
+def read_records(records: Sequence[Any], wanted: Labels | None) -> Table:
     if not all(isinstance(item, Mapping) for item in records):
         raise ValueError("X mixes records with rows of another kind.")
     names = dict.fromkeys(name for item in records for name in item)

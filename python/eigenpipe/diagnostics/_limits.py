@@ -12,11 +12,11 @@ import numpy as np
 
 from .. import _core, _fitting, _inputs
 from .._applying import read_for
-from .._errors import is_count, is_number
+from .._errors import is_count, is_number, naming_columns
 from .._fitted import Fitted
 from .._inputs.arrays import as_column, read_weights
 from .._planning import plan
-from .._subspace import axes_of, naming_columns, span, subspace_of
+from .._subspace import axes_of, span, subspace_of
 from .._types import Array
 from ..stage import Stage
 from ..stages.pca import PCA

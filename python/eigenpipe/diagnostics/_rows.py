@@ -9,8 +9,9 @@ import numpy as np
 
 from .. import _inputs
 from .._applying import read_for
+from .._errors import naming_columns
 from .._fitted import Fitted
-from .._subspace import naming_columns, subspace_of
+from .._subspace import subspace_of
 from .._types import Array
 from ..stage import Stage
 from ._model import fit_with_pca
