@@ -58,9 +58,9 @@ fn every_instruction_set_equals_a_naive_loop() {
     check_every_term(pulp::Scalar512b);
     #[cfg(target_arch = "x86_64")]
     {
-        pulp::x86::V3::try_new().map(check_every_term);
-        pulp::x86::V4::try_new().map(check_every_term);
+        pulp::x86::V3::try_new().into_iter().for_each(check_every_term);
+        pulp::x86::V4::try_new().into_iter().for_each(check_every_term);
     }
     #[cfg(target_arch = "aarch64")]
-    pulp::aarch64::Neon::try_new().map(check_every_term);
+    pulp::aarch64::Neon::try_new().into_iter().for_each(check_every_term);
 }
