@@ -76,3 +76,4 @@ def run() -> Iterator[Row]:
     yield from _sparse("flat spectrum", noise)
     noise.data *= (1.0 + noise.indices) ** -0.5
     yield from _sparse("falling spectrum", noise)
+    yield from _sparse("falling spectrum", noise[:5000])
