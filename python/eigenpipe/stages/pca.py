@@ -115,7 +115,7 @@ class PCA(Stage):
         if len(spectrum) < length <= SMALL_SPECTRUM and rest < 1e-4 * total:
             # Too little is left for that subtraction to tell. Sparse rows are summed in float64,
             # and would be made dense for it if they are wide, so they get more room.
-            is_spared = seen.sparse_input and length < seen.n_features and rest > 1e-14 * total
+            is_spared = seen.sparse_input and length < seen.n_features and rest > 1e-11 * total
             spectrum = spectrum if is_spared else seen.eigenvalues()
         spectrum[:count] = values
         dropped = fsum(spectrum.tolist()[count:]) + max(0, rest) * (len(spectrum) < length)

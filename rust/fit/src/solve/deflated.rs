@@ -24,7 +24,7 @@ pub struct Deflated {
     krylov: Krylov,
 }
 
-/// Takes the span of the orthonormal `locked` out of `block`. The second round clears the first's rounding.
+/// Takes the span of `locked` out of `block`. The second round clears the first's rounding.
 fn project(locked: &Eigen, mut block: Array2<f64>) -> Result<Array2<f64>> {
     for _ in 0..2 {
         let overlap = multiply(block.view(), locked.vectors.t())?;
@@ -92,7 +92,7 @@ impl Route for Deflated {
     fn pairs(&mut self, problem: &Problem, count: usize) -> Result<Option<Eigen>> {
         let Some(found) = self.converge(problem, count)? else { return Ok(None) };
         let Eigen { values, vectors } = found.sorted().leading(count);
-        // The upper triangle takes each product from the image of the smaller vector, which is the finer.
+        // The upper triangle takes each product from the smaller vector's image, the finer one.
         let images = self.operator.apply(problem, vectors.view())?;
         let measured = mirrored(multiply(vectors.view(), images.t())?);
         let is_measured = agrees(measured.view(), &values, problem.precision());
