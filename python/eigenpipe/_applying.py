@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from . import _core, _inputs
-from ._errors import naming_columns
+from ._errors import name_column
 from ._fitted import Fitted
 from ._inputs.labelled import plain_record
 from ._inputs.table import check_width, to_label
@@ -105,8 +105,11 @@ def apply(
         (fitted.inverse, _labels_back(fitted, X)) if inverse else (fitted.model, fitted.labels)
     )
     table = read_for(model, labels, X, stage)
-    with naming_columns(table.labels or labels):
+    try:  # Unlike `naming_columns`, this costs a single row nothing.
         result = _apply(model, table, X, out)
+    except ValueError as error:
+        name_column(error, table.labels or labels)
+        raise
     if container == "default" or out is not None:
         return result
     return _to_frame(container, result, output_names(fitted), table.index)

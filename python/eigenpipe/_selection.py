@@ -61,8 +61,7 @@ def select(summary: Summary, limit: int, rules: Sequence[Selector]) -> tuple[lis
             break
         # Each round may solve afresh, so past half of them it is cheaper to ask for all.
         more = len(values) * 3 // 2 + 1
-        count = more if "enough" in reaches and 2 * more <= length else stop
-        count = min(stop, count)
+        count = min(stop, more) if "enough" in reaches and 2 * more <= length else stop
     kept = [index for index in range(stop) if all(index in verdict for verdict in verdicts)]
     if not kept:
         names = ", ".join(type(rule).__name__ for rule in rules)

@@ -111,8 +111,7 @@ def read_frame(X: Any, wanted: Labels | None) -> Table | None:
     pyarrow = sys.modules.get("pyarrow")
     if pyarrow is not None and isinstance(X, pyarrow.Table | pyarrow.RecordBatch):
         # narwhals refuses duplicated labels, even on columns that are not read.
-        named = [(name, at) for at, name in enumerate(X.schema.names) if not _is_index(name)]
-        X = X.select(pick([name for name, _ in named], [at for _, at in named], wanted)[1])
+        X = X.select(match(X.schema.names, wanted)[1])
         X = X if isinstance(X, pyarrow.Table) else pyarrow.table(X)
     frame = nw.from_native(X, pass_through=True)
     if isinstance(frame, nw.LazyFrame):

@@ -33,13 +33,19 @@ pub fn orthonormalize(
     Ok(Some((multiply_lower(inverse.view(), vectors)?, (&factor.diag() * &norms).to_vec())))
 }
 
+/// Takes the span of the orthonormal `basis` out of `block`, and returns how much of each it took.
+pub fn remove_span(basis: ArrayView2<f64>, block: &mut Array2<f64>) -> Result<Array2<f64>> {
+    let overlap = multiply(block.view(), basis.t())?;
+    multiply_add(-1.0, overlap.view(), basis, block.view_mut())?;
+    Ok(overlap)
+}
+
 /// Orthonormal vectors that span what `block` adds to the orthonormal `basis`. Where it adds too
 /// little, other directions make up the number.
 pub fn extend_basis(basis: ArrayView2<f64>, mut block: Array2<f64>) -> Result<Array2<f64>> {
     for round in 0..8 {
         let before: Vec<f64> = block.rows().into_iter().map(|row| row.dot(&row).sqrt()).collect();
-        let overlap = multiply(block.view(), basis.t())?;
-        multiply_add(-1.0, overlap.view(), basis, block.view_mut())?;
+        remove_span(basis, &mut block)?;
         match orthonormalize(block.view(), &own_products(block.view())?)? {
             // Rounding is magnified as much as a vector shrank, so one that shrank goes round again.
             Some((vectors, after))

@@ -8,7 +8,7 @@ mod singular;
 mod symmetric;
 mod tridiagonal;
 
-pub use basis::{extend_basis, orthonormalize, random_vectors};
+pub use basis::{extend_basis, orthonormalize, random_vectors, remove_span};
 pub use products::{
     add_outer, mirrored, multiply, multiply_add, own_products, to_array, to_matrix,
 };

@@ -193,13 +193,15 @@ impl Shape {
                 && self.krylov_budget(products, count) as f64 > 1.4 * expected_products(count)
         };
         // Deflation comes second, since the careful route would make sparse rows dense.
-        let deflates = self.stored.is_some()
-            && self.live >= 2.0 * expected_products(count)
-            && memory::fits(self.values_held(Kind::Deflated, count));
+        let deflates = || {
+            self.stored.is_some()
+                && self.live >= 2.0 * expected_products(count)
+                && memory::fits(self.values_held(Kind::Deflated, count))
+        };
         let iterates_first = krylov_pays(self.precision);
         let kind = match declined {
-            Some(Kind::Krylov(_)) if deflates => Kind::Deflated,
-            Some(Kind::Dense(_)) if deflates && !iterates_first => Kind::Deflated,
+            Some(Kind::Krylov(_)) if deflates() => Kind::Deflated,
+            Some(Kind::Dense(_)) if !iterates_first && deflates() => Kind::Deflated,
             Some(Kind::Deflated) if !iterates_first => Kind::Careful,
             None if iterates_first => Kind::Krylov(self.precision),
             Some(Kind::Krylov(Precision::Single))

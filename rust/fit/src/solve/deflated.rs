@@ -11,7 +11,7 @@ use super::krylov::{self, Krylov};
 use super::operator::Operator;
 use super::{Eigen, Problem, Route};
 use crate::Result;
-use crate::linalg::{mirrored, multiply, multiply_add, orthonormalize, own_products};
+use crate::linalg::{mirrored, multiply, orthonormalize, own_products, remove_span};
 use crate::source::Precision;
 use crate::sparse::LINE;
 
@@ -27,8 +27,7 @@ pub struct Deflated {
 /// Takes the span of `locked` out of `block`. The second round clears the first's rounding.
 fn project(locked: &Eigen, mut block: Array2<f64>) -> Result<Array2<f64>> {
     for _ in 0..2 {
-        let overlap = multiply(block.view(), locked.vectors.t())?;
-        multiply_add(-1.0, overlap.view(), locked.vectors.view(), block.view_mut())?;
+        remove_span(locked.vectors.view(), &mut block)?;
     }
     Ok(block)
 }

@@ -3,7 +3,7 @@
 use ndarray::{Array2, ArrayView2, Axis, s};
 
 use super::Eigen;
-use crate::linalg::{Symmetric, extend_basis, multiply, multiply_add, random_vectors};
+use crate::linalg::{Symmetric, extend_basis, multiply, random_vectors, remove_span};
 use crate::source::Precision;
 use crate::{Result, threads};
 
@@ -117,8 +117,10 @@ impl Krylov {
                 return self.solve(count, budget, operator);
             }
             if done >= count {
-                let done = self.top_level(&ritz.values[..done]).map_or(done, |_| count);
-                let done = if self.may_hide_copies(&ritz.values[..done]) { count } else { done };
+                let found = &ritz.values[..done];
+                let extras_are_unsure =
+                    self.top_level(found).is_some() || self.may_hide_copies(found);
+                let done = if extras_are_unsure { count } else { done };
                 let vectors = multiply(mixes.slice(s![..done, ..]), self.basis.view())?;
                 self.converged = Some(Eigen { values: ritz.values[..done].to_vec(), vectors });
             } else if excess(0) <= 1.0 && ritz.values[count - 1] <= ritz.values[0] * 1e-13 {
@@ -165,9 +167,7 @@ impl Krylov {
         self.products += block;
         self.basis.append(Axis(0), self.pending.view()).expect("equal lengths");
 
-        let coupled = self.basis.slice(s![self.coupled_from.., ..]);
-        let overlap = multiply(images.view(), coupled.t())?;
-        multiply_add(-1.0, overlap.view(), coupled, images.view_mut())?;
+        let overlap = remove_span(self.basis.slice(s![self.coupled_from.., ..]), &mut images)?;
         let mut projected = Array2::zeros((old + block, old + block));
         projected.slice_mut(s![..old, ..old]).assign(&self.projected);
         projected.slice_mut(s![self.coupled_from.., old..]).assign(&overlap.t());

@@ -32,6 +32,11 @@ pub struct Sparse {
     precision: Precision,
 }
 
+fn require_room(stored: usize) -> Result<()> {
+    let what = || format!("A sparse matrix of {stored} entries");
+    memory::require(1.5 * stored as f64, what, "Use fewer rows.")
+}
+
 impl Sparse {
     /// Row `i` has the entries `starts[i]..starts[i + 1]`.
     ///
@@ -106,11 +111,7 @@ impl Sparse {
         stored: usize,
         rebuild: impl Fn(&[i32], &[f64], &mut Vec<i32>, &mut Vec<f64>),
     ) -> Result<Self> {
-        memory::require(
-            1.5 * stored as f64,
-            || format!("A sparse matrix of {stored} entries"),
-            "Use fewer rows.",
-        )?;
+        require_room(stored)?;
         let (mut starts, mut columns, mut values) =
             (vec![0], Vec::with_capacity(stored), Vec::with_capacity(stored));
         let mut widened = Vec::new();

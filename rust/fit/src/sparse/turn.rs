@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use super::{Entries, Sparse};
+use super::{Entries, Sparse, require_room};
+use crate::Result;
 use crate::source::Precision;
-use crate::{Result, memory};
 
 impl Sparse {
     /// A row for each of `columns` and a column for each of `rows`. Each entry is multiplied by
@@ -15,8 +15,7 @@ impl Sparse {
         columns: &[usize],
         scale: &[f64],
     ) -> Result<Self> {
-        let what = || format!("A sparse matrix of {} entries", self.stored());
-        memory::require(1.5 * self.stored() as f64, what, "Use fewer rows.")?;
+        require_room(self.stored())?;
         let mut counts = vec![0; self.width];
         for &(row, _) in rows {
             for &column in &(*self.columns).as_ref()[self.span(row..row + 1)] {

@@ -105,22 +105,23 @@ impl<T: Real> Dense<T> {
                 sums,
                 BAND,
             );
-            place_band(sums, offset, &mut out[first..], self.outputs);
+            place(sums, BAND, offset, &mut out[first..], self.outputs);
         }
     }
 }
 
-/// Adds the offset to a band of sums, and writes it to rows that are `width` apart.
-#[pulp::with_simd(place_band = arch())]
+/// Adds the offset to rows of sums that are `stride` apart, and writes them `width` apart.
+#[pulp::with_simd(place = arch())]
 #[inline(always)]
-fn place_band_with<'a, S: Simd, T: Real>(
+fn place_with<'a, S: Simd, T: Real>(
     _simd: S,
     sums: &'a [T],
+    stride: usize,
     offset: &'a [T],
     out: &'a mut [T],
     width: usize,
 ) {
-    for (sums, out) in sums.chunks_exact(BAND).zip(out.chunks_mut(width)) {
+    for (sums, out) in sums.chunks(stride).zip(out.chunks_mut(width)) {
         for ((out, &sum), &offset) in out.iter_mut().zip(sums).zip(offset) {
             *out = sum + offset;
         }
@@ -150,10 +151,5 @@ fn unpad_with<'a, S: Simd, T: Real>(
         }
         (from, to) = (from + vectors, to + width);
     }
-    let rest = bytemuck::cast_slice::<_, T>(&sums[from..]);
-    for (row, out) in out[to..].chunks_mut(width).enumerate() {
-        for ((out, &sum), &offset) in out.iter_mut().zip(&rest[row * stride..]).zip(offset) {
-            *out = sum + offset;
-        }
-    }
+    place_with(simd, bytemuck::cast_slice(&sums[from..]), stride, offset, &mut out[to..], width);
 }
