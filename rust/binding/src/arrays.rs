@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use eigenpipe_fit::source::{Element, Layout, Shared, Strided};
+use eigenpipe_fit::data::{Element, Layout, Shared, Strided};
 use eigenpipe_runtime as runtime;
 use numpy::{
     PyArray1, PyArray2, PyArrayDescrMethods, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2,

@@ -4,7 +4,7 @@ use std::ffi::{CStr, c_char, c_int, c_void};
 use std::mem::zeroed;
 use std::sync::Arc;
 
-use eigenpipe_fit::source::{Bits, Chunk, Element, Layout, Strided, Values};
+use eigenpipe_fit::data::{Bits, Chunk, Element, Layout, Strided, Values};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;

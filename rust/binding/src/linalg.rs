@@ -1,6 +1,6 @@
 //! Small dense algebra for stages. Unlike NumPy's, its bits do not depend on a thread count.
 
-use eigenpipe_fit::linalg::{self, Singular, to_array};
+use eigenpipe_fit::linalg::{self, Svd, to_array};
 use numpy::{IntoPyArray, PyReadonlyArray2};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -50,6 +50,6 @@ fn svd<'py>(
 ) -> PyResult<(Matrix<'py>, Vector<'py>, Matrix<'py>)> {
     load_lapack(py)?;
     let matrix = to_matrix(&matrix)?;
-    let Singular { left, values, right } = detached(py, || Singular::new(to_array(&matrix)))?;
+    let Svd { left, values, right } = detached(py, || Svd::new(to_array(&matrix)))?;
     Ok((left.reversed_axes().into_pyarray(py), values.into_pyarray(py), right.into_pyarray(py)))
 }

@@ -1,8 +1,9 @@
 use std::sync::Arc;
 
-use eigenpipe_fit::Applier;
-use eigenpipe_fit::source::{self, Element, Layout, Precision, Strided};
-use eigenpipe_fit::threads::PARALLEL_CYCLES;
+use eigenpipe_fit::data::{self, Element, Layout, Strided};
+use eigenpipe_fit::parallel::PARALLEL_CYCLES;
+use eigenpipe_fit::precision::Precision;
+use eigenpipe_fit::transform::Applier;
 use eigenpipe_runtime::{self as runtime, Real};
 use numpy::npyffi::NPY_ARRAY_WRITEABLE;
 use numpy::{PyUntypedArray, PyUntypedArrayMethods};
@@ -137,7 +138,7 @@ impl Model {
     fn fill<'py>(
         &self,
         py: Python<'py>,
-        source: &dyn source::Source,
+        source: &dyn data::Source,
         shape: &[usize],
         out: Option<Array<'py>>,
     ) -> PyResult<Array<'py>> {
@@ -151,7 +152,7 @@ impl Model {
     fn fill_as<'py, T: Real + numpy::Element>(
         &self,
         py: Python<'py>,
-        source: &dyn source::Source,
+        source: &dyn data::Source,
         shape: &[usize],
         out: Option<Array<'py>>,
     ) -> PyResult<Array<'py>> {

@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
-use eigenpipe_fit::stream::{WithMask, bins};
-use eigenpipe_fit::{Reader, gather};
+use eigenpipe_fit::data::Reader;
+use eigenpipe_fit::moments::{self, WithMask, bins};
 use numpy::{PyArray1, PyArray2, PyArray4, PyArrayMethods, PyReadonlyArray1};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -14,7 +14,7 @@ use crate::work::detached;
 
 /// A source with the weights of its rows.
 #[pyclass(frozen, module = "eigenpipe._core")]
-pub struct Rows(pub eigenpipe_fit::Rows);
+pub struct Rows(pub eigenpipe_fit::data::Rows);
 
 #[pymethods]
 impl Rows {
@@ -22,10 +22,10 @@ impl Rows {
     fn new(source: &Source, weights: Option<&Source>) -> PyResult<Self> {
         let source = source.0.clone();
         match weights {
-            Some(weights) => eigenpipe_fit::Rows::weighted(source, weights.0.clone())
+            Some(weights) => eigenpipe_fit::data::Rows::weighted(source, weights.0.clone())
                 .map(Self)
                 .map_err(to_python),
-            None => Ok(Self(eigenpipe_fit::Rows::new(source))),
+            None => Ok(Self(eigenpipe_fit::data::Rows::new(source))),
         }
     }
 
@@ -58,14 +58,14 @@ impl Rows {
     }
 
     fn observed<'py>(&self, py: Python<'py>) -> PyResult<(Vector<'py>, Vector<'py>)> {
-        let (mean, weight) = detached(py, || gather::observed(&self.0))?;
+        let (mean, weight) = detached(py, || moments::observed(&self.0))?;
         Ok((PyArray1::from_vec(py, mean), PyArray1::from_vec(py, weight)))
     }
 
     fn quantiles<'py>(&self, py: Python<'py>, levels: Vec<f64>) -> PyResult<Matrix<'py>> {
         Ok(PyArray2::from_owned_array(
             py,
-            detached(py, || eigenpipe_fit::quantiles(&self.0, &levels))?.reversed_axes(),
+            detached(py, || moments::quantiles(&self.0, &levels))?.reversed_axes(),
         ))
     }
 

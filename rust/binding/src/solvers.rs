@@ -1,8 +1,8 @@
 //! The solvers behind `ICA`, `SparsePCA`, `KernelPCA` and `Varimax`.
 
-use eigenpipe_fit::Eigen;
+use eigenpipe_fit::linalg::Eigen;
 use eigenpipe_fit::linalg::to_array;
-use eigenpipe_fit::solvers::{self, Limits, Outcome};
+use eigenpipe_fit::methods::{self, Limits, Outcome};
 use numpy::{IntoPyArray, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
 
@@ -39,7 +39,7 @@ fn ica<'py>(
     load_lapack(py)?;
     let (mean, eigen) = (to_vector(&mean)?, to_eigen(eigen)?);
     let limits = Limits { iterations, tolerance };
-    let found = detached(py, || solvers::ica(&rows.0, &mean, &eigen, limits, seed))?;
+    let found = detached(py, || methods::ica(&rows.0, &mean, &eigen, limits, seed))?;
     let Outcome { iterations, converged } = found.outcome;
     Ok((found.unmixing.into_pyarray(py), found.mixing.into_pyarray(py), iterations, converged))
 }
@@ -56,7 +56,7 @@ fn sparse_pca<'py>(
     load_lapack(py)?;
     let (covariance, eigen) = (covariance.as_array(), to_eigen(eigen)?);
     let limits = Limits { iterations, tolerance };
-    let found = detached(py, || solvers::sparse_pca(covariance, &eigen, alpha, limits))?;
+    let found = detached(py, || methods::sparse_pca(covariance, &eigen, alpha, limits))?;
     let Outcome { iterations, converged } = found.outcome;
     let variance = found.adjusted_variance.into_pyarray(py);
     Ok((found.components.into_pyarray(py), variance, iterations, converged))
@@ -65,8 +65,8 @@ fn sparse_pca<'py>(
 /// Landmarks, then the centre, matrix and offset of an affine map of the likenesses to them.
 type Parts<'py> = (Matrix<'py>, Vector<'py>, Matrix<'py>, Vector<'py>);
 
-fn to_parts(py: Python, map: solvers::Expansion) -> Parts {
-    let solvers::Expansion { landmarks, center, matrix, offset } = map;
+fn to_parts(py: Python, map: methods::Expansion) -> Parts {
+    let methods::Expansion { landmarks, center, matrix, offset } = map;
     let [center, offset] = [center, offset].map(|vector| vector.into_pyarray(py));
     (landmarks.into_pyarray(py), center, matrix.into_pyarray(py), offset)
 }
@@ -85,8 +85,8 @@ fn kernel_pca<'py>(
     load_lapack(py)?;
     let kernel = to_kernel(kernel)?;
     let (found, inverse) = detached(py, || {
-        let found = solvers::kernel_pca(&rows.0, kernel, count, landmarks, seed)?;
-        let invert = |ridge| solvers::kernel_inverse(&rows.0, kernel, &found.map, ridge, seed);
+        let found = methods::kernel_pca(&rows.0, kernel, count, landmarks, seed)?;
+        let invert = |ridge| methods::kernel_inverse(&rows.0, kernel, &found.map, ridge, seed);
         let inverse = ridge.map(invert).transpose()?;
         Ok((found, inverse))
     })?;
@@ -98,5 +98,5 @@ fn kernel_pca<'py>(
 fn varimax<'py>(py: Python<'py>, loadings: PyReadonlyArray2<f64>) -> PyResult<Matrix<'py>> {
     load_lapack(py)?;
     let loadings = to_matrix(&loadings)?;
-    Ok(detached(py, || solvers::varimax(to_array(&loadings)))?.into_pyarray(py))
+    Ok(detached(py, || methods::varimax(to_array(&loadings)))?.into_pyarray(py))
 }

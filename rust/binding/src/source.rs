@@ -1,7 +1,8 @@
 use std::sync::Arc;
 
-use eigenpipe_fit::source::{self, Chunk, Columns, Masked, Precision, Source as _, Values};
-use eigenpipe_fit::sparse::{Entries, Sparse};
+use eigenpipe_fit::data::sparse::{Data, Sparse};
+use eigenpipe_fit::data::{self, Chunk, Columns, Masked, Source as _, Values};
+use eigenpipe_fit::precision::Precision;
 use numpy::{PyReadonlyArray1, PyUntypedArray};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -11,7 +12,7 @@ use crate::errors::to_python;
 
 /// A table of numbers that the core reads in place.
 #[pyclass(frozen, module = "eigenpipe._core")]
-pub struct Source(pub Arc<dyn source::Source>);
+pub struct Source(pub Arc<dyn data::Source>);
 
 #[pymethods]
 impl Source {
@@ -51,8 +52,8 @@ impl Source {
         entries: &Bound<PyAny>,
     ) -> PyResult<Self> {
         let entries = match entries.extract::<PyReadonlyArray1<f32>>() {
-            Ok(entries) => Entries::Single(shared(&entries)?),
-            Err(_) => Entries::Double(shared(&entries.extract::<PyReadonlyArray1<f64>>()?)?),
+            Ok(entries) => Data::Single(shared(&entries)?),
+            Err(_) => Data::Double(shared(&entries.extract::<PyReadonlyArray1<f64>>()?)?),
         };
         Ok(Self(Arc::new(
             Sparse::new(width, shared(&starts)?, shared(&columns)?, entries).map_err(to_python)?,

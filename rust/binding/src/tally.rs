@@ -1,4 +1,4 @@
-use eigenpipe_fit::stream;
+use eigenpipe_fit::moments;
 use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
@@ -11,13 +11,13 @@ use crate::work::{detached, load_lapack};
 
 /// A mergeable summary of rows that cannot be read again.
 #[pyclass(frozen, module = "eigenpipe._core")]
-pub struct Tally(pub stream::Tally);
+pub struct Tally(pub moments::StreamingMoments);
 
 #[pymethods]
 impl Tally {
     #[staticmethod]
     fn of(py: Python, rows: &Rows, covariance: bool) -> PyResult<Self> {
-        detached(py, || stream::Tally::of(&rows.0, covariance)).map(Self)
+        detached(py, || moments::StreamingMoments::of(&rows.0, covariance)).map(Self)
     }
 
     #[getter]
@@ -53,7 +53,7 @@ impl Tally {
     }
 
     fn faded(&self, py: Python, factor: f64) -> PyResult<Self> {
-        detached(py, || self.0.faded(factor)).map(Self)
+        detached(py, || self.0.decayed(factor)).map(Self)
     }
 
     fn select(&self, py: Python, columns: Vec<usize>) -> PyResult<Self> {
@@ -76,7 +76,9 @@ impl Tally {
 
     fn view(&self, py: Python, components: Option<usize>, mapped: bool) -> PyResult<View> {
         load_lapack(py)?;
-        let view = detached(py, || self.0.view(components))?;
+        let view = detached(py, || {
+            eigenpipe_fit::stage_input::StageInput::of_stream(&self.0, components)
+        })?;
         Ok(View(if mapped { view.rounded() } else { view }))
     }
 
@@ -88,7 +90,7 @@ impl Tally {
 
     #[staticmethod]
     fn from_bytes(py: Python, bytes: &[u8]) -> PyResult<(Self, Labels)> {
-        let (tally, labels) = detached(py, || stream::Tally::from_bytes(bytes))?;
+        let (tally, labels) = detached(py, || moments::StreamingMoments::from_bytes(bytes))?;
         Ok((Self(tally), from_labels(labels)))
     }
 

@@ -1,4 +1,4 @@
-use eigenpipe_fit::stream;
+use eigenpipe_fit::moments;
 use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 
@@ -11,14 +11,16 @@ use crate::work::{detached, load_lapack};
 
 /// The data as one stage sees them.
 #[pyclass(frozen, module = "eigenpipe._core")]
-pub struct View(pub eigenpipe_fit::View);
+pub struct View(pub eigenpipe_fit::stage_input::StageInput);
 
 #[pymethods]
 impl View {
     #[new]
     fn new(py: Python, rows: &Rows, components: Option<usize>) -> PyResult<Self> {
         load_lapack(py)?;
-        eigenpipe_fit::View::of_rows(rows.0.clone(), components).map(Self).map_err(to_python)
+        eigenpipe_fit::stage_input::StageInput::of_rows(rows.0.clone(), components)
+            .map(Self)
+            .map_err(to_python)
     }
 
     fn after(
@@ -58,7 +60,7 @@ impl View {
     }
 
     fn tally(&self) -> Option<Tally> {
-        self.0.gathered().map(|summary| Tally(stream::Tally::of_summary(summary)))
+        self.0.accumulated().map(|summary| Tally(moments::StreamingMoments::of_summary(summary)))
     }
 
     fn rows(&self, py: Python) -> PyResult<Rows> {

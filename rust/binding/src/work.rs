@@ -5,7 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
 use std::rc::Rc;
 
-use eigenpipe_fit::threads;
+use eigenpipe_fit::parallel;
 use pyo3::exceptions::{PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
@@ -32,9 +32,9 @@ fn set_library_folder(folder: PathBuf) {
 /// Sets the number of threads for later calls. Results do not depend on it.
 #[pyfunction]
 fn set_num_threads(count: i64) -> PyResult<()> {
-    let most = threads::MAX_THREADS;
+    let most = parallel::MAX_THREADS;
     let valid = usize::try_from(count).ok().filter(|count| (1..=most).contains(count));
-    valid.map(threads::set_count).ok_or_else(|| {
+    valid.map(parallel::set_count).ok_or_else(|| {
         PyValueError::new_err(format!("the number of threads must be 1 to {most}, not {count}"))
     })
 }
@@ -42,7 +42,7 @@ fn set_num_threads(count: i64) -> PyResult<()> {
 /// The number of threads that a long call uses.
 #[pyfunction]
 fn get_num_threads() -> usize {
-    threads::count()
+    parallel::count()
 }
 
 /// Opens LAPACK while the GIL keeps other threads off the environment.
@@ -67,7 +67,7 @@ pub fn detached<R: Send>(
         let watcher = move |done| {
             Python::attach(|py| poll(py, done)).map_err(|error| slot.set(Some(error))).is_ok()
         };
-        let outcome = catch_unwind(AssertUnwindSafe(|| threads::watched(Box::new(watcher), work)));
+        let outcome = catch_unwind(AssertUnwindSafe(|| parallel::watched(Box::new(watcher), work)));
         match (raised.take(), outcome) {
             (Some(error), _) => Err(error),
             (None, Ok(result)) => result.map_err(to_python),

@@ -1,32 +1,20 @@
-//! Mergeable summaries of rows, and their exact eigendecomposition.
+//! Mergeable moments of rows, and their exact eigendecomposition.
 //!
-//! Rows come from a [`Source`](source::Source). A [`View`] answers a stage's questions about them,
-//! gathering and solving no more than is asked, and [`apply`] maps them through a fitted model.
+//! Rows come from a [`Source`](data::Source). A [`StageInput`](stage_input::StageInput) answers a
+//! stage's questions about them, accumulating and solving no more than is asked, and [`transform`]
+//! maps them through a fitted model.
 
-mod apply;
+pub mod data;
 pub mod diagnose;
 mod error;
-pub mod gather;
 pub mod linalg;
 pub mod memory;
-mod quantiles;
-mod rows;
-mod solve;
-pub mod solvers;
-pub mod source;
-pub mod sparse;
-mod statistics;
-pub mod stream;
-mod summary;
-mod table;
-pub mod threads;
-mod view;
-mod weights;
+pub mod methods;
+pub mod moments;
+pub mod parallel;
+mod pca;
+pub mod precision;
+pub mod stage_input;
+pub mod transform;
 
-pub use apply::{Applier, apply};
 pub use error::{Error, Result};
-pub use quantiles::quantiles;
-pub use rows::{Reader, Rows};
-pub use solve::Eigen;
-pub use summary::Summary;
-pub use view::View;

@@ -32,18 +32,16 @@
 mod error;
 pub mod file;
 mod fuse;
-#[doc(hidden)]
-pub mod kernel;
 mod matrix;
 mod model;
 mod ops;
 mod program;
 mod step;
 
+pub use eigenpipe_simd::Real;
 pub use error::{Error, Result};
 #[doc(hidden)]
 pub use fuse::{Fused, Sweep, fuse};
-pub use kernel::Real;
 pub use matrix::Matrix;
 pub use model::{Model, Projector};
 #[doc(hidden)]

@@ -1,6 +1,6 @@
 use crate::Result;
 use crate::error::ensure;
-use crate::kernel::{self, Ahead, DEPTH, Operand, Part, Store};
+use eigenpipe_simd::{self as kernels, Ahead, DEPTH, Operand, Part, Store};
 
 /// A row-major matrix of `f64`, with at least one row and one column.
 #[derive(Clone, Debug, PartialEq)]
@@ -80,15 +80,15 @@ impl Matrix {
     }
 
     pub(crate) fn times(&self, other: &Self) -> Self {
-        let packed = kernel::pack_panels(self.columns, other.columns, |k, j| other.at(k, j));
+        let packed = kernels::pack_panels(self.columns, other.columns, |k, j| other.at(k, j));
         let left = Operand::rows(&self.values, self.rows(), self.columns);
         let right = Operand::panels(packed.view(), other.columns, self.columns);
-        let stride = kernel::padded::<f64>(other.columns);
+        let stride = kernels::padded::<f64>(other.columns);
         let mut product = vec![0.0; self.rows() * stride];
         for start in (0..self.columns).step_by(DEPTH) {
             let sink = Store { values: &mut product, stride, resume: true };
             let depth = DEPTH.min(self.columns - start);
-            kernel::multiply(
+            kernels::multiply(
                 left.skip(start),
                 right.skip(start),
                 depth,

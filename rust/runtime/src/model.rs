@@ -6,10 +6,10 @@ use bytemuck::{cast_slice, cast_slice_mut};
 
 use crate::error::ensure;
 use crate::fuse::{Sweep, fuse};
-use crate::kernel::elementwise::{all_finite, convert};
-use crate::kernel::{Ahead, Buffer, Real};
 use crate::program::{Program, Scratch, suits_f32};
 use crate::{Error, Fused, Result, Step};
+use eigenpipe_simd::elementwise::{all_finite, convert};
+use eigenpipe_simd::{Ahead, Buffer, Real};
 
 /// A fitted pipeline: its steps, fused into as few sweeps as pays.
 ///
@@ -21,8 +21,8 @@ pub struct Model {
     steps: Vec<Arc<Step>>,
     needs_f64: bool,
     /// `None` if `f32` rows must be computed in `f64`.
-    narrow: OnceLock<Option<Program<f32>>>,
-    wide: OnceLock<Program<f64>>,
+    f32_program: OnceLock<Option<Program<f32>>>,
+    f64_program: OnceLock<Program<f64>>,
 }
 
 #[derive(Default)]
@@ -49,8 +49,8 @@ impl Model {
             n_outputs,
             steps,
             needs_f64,
-            narrow: OnceLock::new(),
-            wide: OnceLock::new(),
+            f32_program: OnceLock::new(),
+            f64_program: OnceLock::new(),
         })
     }
 
@@ -158,9 +158,9 @@ impl Model {
     /// The number of rows that are mapped at a time; batches do best as multiples of it.
     #[doc(hidden)]
     pub fn block_rows<T: Real>(&self) -> usize {
-        match T::IS_F32.then(|| self.narrow()).flatten() {
+        match T::IS_F32.then(|| self.f32_program()).flatten() {
             Some(program) => program.block_rows,
-            None => self.wide().block_rows,
+            None => self.f64_program().block_rows,
         }
     }
 
@@ -181,17 +181,18 @@ impl Model {
         (multiplies * size_of::<T>()) as f64 / 64.0
     }
 
-    fn narrow(&self) -> Option<&Program<f32>> {
+    fn f32_program(&self) -> Option<&Program<f32>> {
         let compile = || {
             let sweeps = fuse(&self.steps, self.n_inputs);
             (!self.needs_f64 && suits_f32(&sweeps))
                 .then(|| Program::compile(&sweeps, self.n_inputs))
         };
-        self.narrow.get_or_init(compile).as_ref()
+        self.f32_program.get_or_init(compile).as_ref()
     }
 
-    fn wide(&self) -> &Program<f64> {
-        self.wide.get_or_init(|| Program::compile(&fuse(&self.steps, self.n_inputs), self.n_inputs))
+    fn f64_program(&self) -> &Program<f64> {
+        self.f64_program
+            .get_or_init(|| Program::compile(&fuse(&self.steps, self.n_inputs), self.n_inputs))
     }
 
     fn transform_in<T: Real>(
@@ -249,14 +250,14 @@ impl Model {
         workspace: &mut Workspace,
     ) {
         if !T::IS_F32 {
-            self.wide().run(
+            self.f64_program().run(
                 rows,
                 cast_slice(values),
                 cast_slice_mut(out),
                 ahead,
                 &mut workspace.scratch,
             );
-        } else if let Some(program) = self.narrow() {
+        } else if let Some(program) = self.f32_program() {
             program.run(
                 rows,
                 cast_slice(values),
@@ -279,7 +280,13 @@ impl Model {
         let widened_rows = workspace.widened_rows.take::<f64>(values.len());
         let widened_out = workspace.widened_out.take::<f64>(out.len());
         convert(values, widened_rows);
-        self.wide().run(rows, widened_rows, widened_out, Ahead::default(), &mut workspace.scratch);
+        self.f64_program().run(
+            rows,
+            widened_rows,
+            widened_out,
+            Ahead::default(),
+            &mut workspace.scratch,
+        );
         convert(widened_out, out);
     }
 

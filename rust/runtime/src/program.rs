@@ -1,9 +1,9 @@
 //! A model compiled for one float type, run block by block in cache.
 
 use crate::fuse::Sweep;
-use crate::kernel::elementwise::largest_magnitude;
-use crate::kernel::{Ahead, Buffer, Real};
 use crate::ops::{Op, Work};
+use eigenpipe_simd::elementwise::largest_magnitude;
+use eigenpipe_simd::{Ahead, Buffer, Real};
 
 /// Magnitudes that leave `f32` room for products and sums.
 const F32_RANGE: std::ops::Range<f64> = 1e-25..1e25;

@@ -62,7 +62,7 @@ pub struct KernelMap {
 }
 
 fn check_finite(name: &str, values: &[f64]) -> Result<()> {
-    ensure!(crate::kernel::elementwise::all_finite(values), "{name} holds NaN or infinity");
+    ensure!(eigenpipe_simd::elementwise::all_finite(values), "{name} holds NaN or infinity");
     Ok(())
 }
 

@@ -5,8 +5,8 @@ use rand_distr::{ChiSquared, Distribution, StandardNormal};
 use rand_xoshiro::Xoshiro256PlusPlus;
 use rand_xoshiro::rand_core::SeedableRng;
 
-use crate::linalg::{Symmetric, multiply};
-use crate::{Result, memory, threads};
+use crate::linalg::{Eigh, multiply};
+use crate::{Result, memory, parallel};
 
 /// One row for each of `draws`: the descending eigenvalues of the covariance of independent normal
 /// columns that have exactly these `variances`, with `freedom` degrees of freedom (n − 1).
@@ -25,7 +25,7 @@ pub fn noise_spectra(
     let (width, rank) = (variances.len() as f64, variances.len().min(freedom));
     let one_draw = (width + 3.0 * rank as f64) * rank as f64;
     memory::require(
-        draws.min(threads::count()) as f64 * one_draw + draws as f64 * (rank as f64 + 1.0),
+        draws.min(parallel::count()) as f64 * one_draw + draws as f64 * (rank as f64 + 1.0),
         || format!("Parallel analysis of {width} columns with {draws} draws"),
         "Use GavishDonoho, which draws nothing.",
     )?;
@@ -39,7 +39,7 @@ pub fn noise_spectra(
         (random.clone(), spectrum)
     });
     let cycles = draws as f64 * one_draw * (10.0 + rank as f64 / 8.0);
-    threads::for_each(tasks, cycles, |(): &mut (), (random, spectrum)| {
+    parallel::for_each(tasks, cycles, |(): &mut (), (random, spectrum)| {
         draw(variances, freedom, random, spectrum)
     })?;
     Ok(spectra)
@@ -61,7 +61,7 @@ fn draw(
         }
         row *= variance.sqrt() / row.dot(&row).sqrt().max(f64::MIN_POSITIVE);
     }
-    let values = Symmetric::new(multiply(factor.t(), factor.view())?)?.values;
+    let values = Eigh::new(multiply(factor.t(), factor.view())?)?.values;
     spectrum.iter_mut().zip(values).for_each(|(entry, value)| *entry = value.max(0.0));
     Ok(())
 }

@@ -3,17 +3,17 @@
 use std::ops::Range;
 
 use eigenpipe_runtime::Real;
-use eigenpipe_runtime::kernel::arch;
-use eigenpipe_runtime::kernel::elementwise::sum_of_squares;
+use eigenpipe_simd::arch;
+use eigenpipe_simd::elementwise::sum_of_squares;
 use pulp::Simd;
 
 /// Magnitudes that `f32` can sum without overflow, and without losing terms to underflow.
 pub const F32_RANGE: Range<f64> = 1e-24..1e30;
 /// Below this share of a row's squared length, Q is lost in the rounding of `f32` residuals.
-const F32_LEAST_SHARE: f64 = 1e-5;
+const F32_LEAST_RATIO: f64 = 1e-5;
 
 /// From this share of a row's squared length on, Q is safely that length less the scores'.
-pub fn subtractable_share<T: Real>() -> f64 {
+pub fn subtractable_ratio<T: Real>() -> f64 {
     if T::IS_F32 { 1.0 / 16.0 } else { 1e-3 }
 }
 
@@ -61,7 +61,7 @@ pub fn by_subtraction_with<'a, S: Simd, T: Real>(
         *q = length - sum_of_squares(simd, scores).widen();
         if T::IS_F32 && !F32_RANGE.contains(&length) {
             *q = f64::NAN;
-        } else if *q < subtractable_share::<T>() * length {
+        } else if *q < subtractable_ratio::<T>() * length {
             (*q, served) = (-length, false);
         }
     }
@@ -76,7 +76,7 @@ pub fn by_residuals_with<'a, S: Simd, T: Real>(simd: S, residuals: &'a [T], q: &
     for (q, residuals) in q.iter_mut().zip(rows) {
         if *q < 0.0 {
             let sum = sum_of_squares(simd, residuals).widen();
-            *q = if T::IS_F32 && sum < F32_LEAST_SHARE * -*q { f64::NAN } else { sum };
+            *q = if T::IS_F32 && sum < F32_LEAST_RATIO * -*q { f64::NAN } else { sum };
         }
     }
 }

@@ -2,24 +2,24 @@
 
 use std::ops::Range;
 
-use eigenpipe_runtime::kernel::arch;
-use eigenpipe_runtime::kernel::elementwise::sum_of_squares;
 use eigenpipe_runtime::{Fused, Matrix};
+use eigenpipe_simd::arch;
+use eigenpipe_simd::elementwise::sum_of_squares;
 use pulp::Simd;
 
 use super::Distances;
-use super::squares::{subtractable_share, weighted_squares};
-use crate::sparse::Sparse;
+use super::squares::{subtractable_ratio, weighted_squares};
+use crate::data::Sparse;
 
 /// The scores and the length of a row of zeros, and how each entry moves them.
-pub struct FromZero {
+pub struct ZeroRow {
     scale: Vec<f64>,
     deviations: Vec<f64>,
     length: f64,
     scores: Vec<f64>,
 }
 
-impl FromZero {
+impl ZeroRow {
     /// `map` takes each column by itself to its deviation from the centre.
     pub fn new(map: Fused, axes: &Matrix) -> Self {
         let deviations =
@@ -39,11 +39,11 @@ fn add_multiple(sums: &mut [f64], factor: f64, terms: &[f64]) {
 }
 
 /// Measures `rows`, with NaN for a result in which too much would cancel.
-#[pulp::with_simd(measure_stored = arch())]
+#[pulp::with_simd(measure_sparse = arch())]
 #[inline(always)]
-pub fn measure_stored_with<'a, 'b, S: Simd>(
+pub fn measure_sparse_with<'a, 'b, S: Simd>(
     simd: S,
-    zero: &'a FromZero,
+    zero: &'a ZeroRow,
     axes: &'a Matrix,
     weights: &'a [f64],
     sparse: &'a Sparse,
@@ -61,7 +61,7 @@ pub fn measure_stored_with<'a, 'b, S: Simd>(
             length += moved * (moved + 2.0 * zero.deviations[column]);
             add_multiple(&mut scores, moved, axes.row(column));
         }
-        let least = subtractable_share::<f64>() * (length + zero.length);
+        let least = subtractable_ratio::<f64>() * (length + zero.length);
         if let Some(q) = out.q.get_mut(at) {
             let left = length - sum_of_squares(simd, &scores);
             *q = if left >= least { left } else { f64::NAN };

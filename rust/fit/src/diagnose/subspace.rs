@@ -3,16 +3,16 @@
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
-use eigenpipe_runtime::kernel::Buffer;
-use eigenpipe_runtime::kernel::elementwise::{all_finite, subtract};
 use eigenpipe_runtime::{Affine, Linear, Matrix, Model, Real, Step};
+use eigenpipe_simd::Buffer;
+use eigenpipe_simd::elementwise::{all_finite, subtract};
 
 use super::Distances;
 use super::squares::{F32_RANGE, by_residuals, by_subtraction, weighted_squares};
-use super::stored::{FromZero, measure_stored};
-use crate::source::{Precision, Source};
-use crate::sparse::Sparse;
-use crate::{Error, Result, threads};
+use super::stored::{ZeroRow, measure_sparse};
+use crate::data::{Source, Sparse};
+use crate::precision::Precision;
+use crate::{Error, Result, parallel};
 
 /// Rows are read in chunks of about this size, which stay in cache for a second look.
 const CHUNK_BYTES: usize = 128 << 10;
@@ -30,7 +30,7 @@ pub struct Subspace {
     /// Whether the axes span every direction, so that no residual is left.
     is_complete: bool,
     suits_f32: bool,
-    from_zero: OnceLock<Option<FromZero>>,
+    from_zero: OnceLock<Option<ZeroRow>>,
 }
 
 #[derive(Default)]
@@ -97,16 +97,16 @@ impl Subspace {
         self.check(source, &rows)?;
         assert!([out.t2.len(), out.q.len()].iter().all(|length| [0, rows.len()].contains(length)));
         let stored = source.sparse().map(|sparse| self.stored(sparse)).transpose()?.flatten();
-        let is_narrow = self.suits_f32 && source.precision() == Precision::Single;
+        let is_f32 = self.suits_f32 && source.precision() == Precision::Single;
         let (height, row_cycles) =
-            if is_narrow { self.pace::<f32>(source) } else { self.pace::<f64>(source) };
+            if is_f32 { self.pace::<f32>(source) } else { self.pace::<f64>(source) };
         let task_rows = ((2e6 / row_cycles) as usize).max(1).next_multiple_of(height);
         let cycles = rows.len() as f64 * row_cycles;
-        threads::for_each(out.split(rows, task_rows), cycles, |scratch, (rows, out)| {
+        parallel::for_each(out.split(rows, task_rows), cycles, |scratch, (rows, out)| {
             out.split(rows, height).try_for_each(|(rows, mut out)| {
                 match &stored {
                     Some((sparse, zero)) => {
-                        measure_stored(
+                        measure_sparse(
                             zero,
                             self.axes(),
                             &self.weights,
@@ -115,10 +115,10 @@ impl Subspace {
                             &mut out,
                         );
                     }
-                    None if is_narrow => {
+                    None if is_f32 => {
                         self.measure::<f32>(source, rows.clone(), &mut out, scratch)?
                     }
-                    None => return self.measure_wide(source, rows, &mut out, scratch),
+                    None => return self.measure_f64(source, rows, &mut out, scratch),
                 }
                 self.mend(source, rows, &mut out, scratch)
             })
@@ -141,7 +141,7 @@ impl Subspace {
         let (height, row_cycles) = self.pace::<f64>(source);
         let tasks = rows.clone().step_by(height).zip(out.chunks_mut(height * self.width()));
         let cycles = rows.len() as f64 * row_cycles;
-        threads::for_each(tasks, cycles, |scratch: &mut Scratch, (first, out)| {
+        parallel::for_each(tasks, cycles, |scratch: &mut Scratch, (first, out)| {
             let rows = first..first + out.len() / self.width();
             let (values, scores) =
                 self.score::<f64>(source, rows, &mut scratch.rows, &mut scratch.scores)?;
@@ -175,11 +175,11 @@ impl Subspace {
     }
 
     /// `sparse` after the steps that keep zeros, if those that remain only shift and scale.
-    fn stored(&self, sparse: &Sparse) -> Result<Option<(Sparse, &FromZero)>> {
+    fn stored(&self, sparse: &Sparse) -> Result<Option<(Sparse, &ZeroRow)>> {
         let (sparse, rest) = sparse.through(self.deviations.steps())?;
         let from_zero = || {
             let map = Model::new(sparse.n_columns(), rest.to_vec(), false).ok()?.as_affine()?;
-            map.matrix.is_none().then(|| FromZero::new(map, self.axes()))
+            map.matrix.is_none().then(|| ZeroRow::new(map, self.axes()))
         };
         Ok(self.from_zero.get_or_init(from_zero).as_ref().map(|zero| (sparse, zero)))
     }
@@ -230,7 +230,7 @@ impl Subspace {
         Ok(())
     }
 
-    fn measure_wide(
+    fn measure_f64(
         &self,
         source: &dyn Source,
         rows: Range<usize>,
@@ -260,15 +260,10 @@ impl Subspace {
         let span = first..open.next_back().unwrap_or(first) + 1;
         let [t2, q] =
             [&mut *out.t2, &mut *out.q].map(|all| all.get_mut(span.clone()).unwrap_or_default());
-        let (mut wide_t2, mut wide_q) = (t2.to_vec(), q.to_vec());
+        let (mut f64_t2, mut f64_q) = (t2.to_vec(), q.to_vec());
         let rows = rows.start + span.start..rows.start + span.end;
-        self.measure_wide(
-            source,
-            rows,
-            &mut Distances { t2: &mut wide_t2, q: &mut wide_q },
-            scratch,
-        )?;
-        let pairs = t2.iter_mut().chain(q).zip(wide_t2.into_iter().chain(wide_q));
+        self.measure_f64(source, rows, &mut Distances { t2: &mut f64_t2, q: &mut f64_q }, scratch)?;
+        let pairs = t2.iter_mut().chain(q).zip(f64_t2.into_iter().chain(f64_q));
         pairs.filter(|(quick, _)| !quick.is_finite()).for_each(|(quick, wide)| *quick = wide);
         Ok(())
     }

@@ -2,7 +2,6 @@
 
 use std::ffi::c_char;
 
-use super::tridiagonal::Tridiagonal;
 use crate::{Error, Result};
 
 /// LAPACK indexes with 32 bits, so every dimension and every array's length must fit them.
@@ -30,9 +29,8 @@ fn status(routine: &str, info: i32) -> Result<()> {
 }
 
 /// All eigenvalues, ascending.
-pub fn tridiagonal_values(matrix: &Tridiagonal) -> Result<Vec<f64>> {
-    let (mut values, mut off_diagonal, mut info) =
-        (matrix.diagonal.clone(), matrix.off_diagonal.clone(), 0);
+pub fn tridiagonal_values(diagonal: &[f64], off_diagonal: &[f64]) -> Result<Vec<f64>> {
+    let (mut values, mut off_diagonal, mut info) = (diagonal.to_vec(), off_diagonal.to_vec(), 0);
     assert_eq!(values.len(), off_diagonal.len());
     // SAFETY: both vectors hold n.
     unsafe {
@@ -47,8 +45,8 @@ pub fn tridiagonal_values(matrix: &Tridiagonal) -> Result<Vec<f64>> {
 }
 
 /// All eigenvectors, for ascending eigenvalues, by divide and conquer.
-pub fn tridiagonal_vectors(matrix: &Tridiagonal) -> Result<Vec<f64>> {
-    let (mut diagonal, mut off_diagonal) = (matrix.diagonal.clone(), matrix.off_diagonal.clone());
+pub fn tridiagonal_vectors(diagonal: &[f64], off_diagonal: &[f64]) -> Result<Vec<f64>> {
+    let (mut diagonal, mut off_diagonal) = (diagonal.to_vec(), off_diagonal.to_vec());
     let size = diagonal.len();
     assert_eq!(size, off_diagonal.len());
     let (mut vectors, mut work, mut integers) =

@@ -1,23 +1,29 @@
 //! Dense linear algebra in `f64`. A set of vectors is always the rows of a matrix.
 
-mod basis;
+mod blas;
+pub(crate) mod cost;
+mod eigen;
+mod eigh;
+pub(crate) mod lanczos;
 mod lapack;
-mod products;
-mod reduction;
-mod singular;
-mod symmetric;
+mod leading;
+mod qr;
+mod svd;
 mod tridiagonal;
 
-pub use basis::{extend_basis, orthonormalize, random_vectors, remove_span};
-pub use products::{
-    add_outer, mirrored, multiply, multiply_add, own_products, to_array, to_matrix,
-};
-pub use singular::{Singular, pseudo_inverse};
-pub use symmetric::{SINGLE_FROM, Symmetric};
+pub use blas::{add_outer, gram, mirrored, multiply, multiply_add, to_array, to_matrix};
+pub(crate) use cost::matrix_budget;
+pub use eigen::Eigen;
+pub(crate) use eigen::fix_sign;
+pub use eigh::{Eigh, SINGLE_FROM};
+pub(crate) use lanczos::BlockLanczos;
+pub(crate) use leading::LeadingEigh;
+pub use qr::{extend_basis, orthonormalize, random_vectors, remove_span};
+pub use svd::{Svd, pseudo_inverse};
 
 use crate::{Error, Result, memory};
 
-/// Opens LAPACK. Every function of this module needs it, and a [`View`](crate::View) calls it.
+/// Opens LAPACK. Every function of this module needs it.
 ///
 /// # Errors
 /// If the bundled library cannot be opened, or there is no room for it.

@@ -3,11 +3,11 @@
 use pulp::Simd;
 
 use super::{Work, rounded_center};
-use crate::kernel::elementwise::{all_finite, load, store, subtract};
-use crate::kernel::{
-    self, Ahead, Buffer, DEPTH, Operand, Part, Real, SLAB_STRIDE, Slabs, Store, arch,
-};
 use crate::{Fused, Matrix};
+use eigenpipe_simd::elementwise::{all_finite, load, store, subtract};
+use eigenpipe_simd::{
+    self as kernels, Ahead, Buffer, DEPTH, Operand, Part, Real, SLAB_STRIDE, Slabs, Store, arch,
+};
 
 /// Many outputs are summed this many at a time, so that the sums stay in cache.
 const BAND: usize = 288;
@@ -27,7 +27,7 @@ pub struct Dense<T> {
 
 impl<T: Real> Dense<T> {
     pub fn new(map: &Fused, matrix: &Matrix) -> Self {
-        let group = kernel::lanes::<T>() / matrix.columns();
+        let group = kernels::lanes::<T>() / matrix.columns();
         let pays = group > 1 && matrix.rows() <= MOST_GROUPED_INPUTS;
         let grouped = pays.then(|| Box::new(Self::side_by_side(map, matrix, group.min(8))));
         Self { grouped, ..Self::side_by_side(map, matrix, 1) }
@@ -39,8 +39,8 @@ impl<T: Real> Dense<T> {
         let (inputs, outputs) = (group * height, group * width);
         let (center, offset) = rounded_center(map);
         let mut offset: Vec<T> = offset.repeat(group).into_iter().map(T::of).collect();
-        offset.resize(kernel::padded::<T>(outputs), T::zero());
-        let weights = kernel::pack_panels(inputs, outputs, |input, output| {
+        offset.resize(kernels::padded::<T>(outputs), T::zero());
+        let weights = kernels::pack_panels(inputs, outputs, |input, output| {
             let weight = match group {
                 1 => T::of(matrix.at(input, output)),
                 _ if input / height == output / width => {
@@ -89,7 +89,7 @@ impl<T: Real> Dense<T> {
         let left = Operand::rows(centred, rows, self.inputs);
         let multiply = |right, ahead, sums: &mut [T], stride| {
             let sink = Store { values: sums, stride, resume: false };
-            kernel::multiply(left, right, self.inputs, Part::All, ahead, sink);
+            kernels::multiply(left, right, self.inputs, Part::All, ahead, sink);
         };
         if self.outputs <= 2 * BAND {
             let sums = work.sums.take::<T>(rows * self.offset.len());

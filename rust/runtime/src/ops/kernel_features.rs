@@ -4,10 +4,10 @@ use pulp::Simd;
 
 use super::dense::Dense;
 use super::{Work, row_length};
-use crate::kernel::elementwise::sum_of_squares;
-use crate::kernel::transcendental::exp_negative;
-use crate::kernel::{Ahead, Real, arch};
 use crate::{Fused, Kernel, Matrix};
+use eigenpipe_simd::elementwise::sum_of_squares;
+use eigenpipe_simd::transcendental::exp_negative;
+use eigenpipe_simd::{Ahead, Real, arch};
 
 pub struct KernelFeatures<T> {
     kernel: Kernel,

@@ -12,9 +12,9 @@ use kernel_features::KernelFeatures;
 use per_column::Diagonal;
 
 use crate::fuse::Sweep;
-use crate::kernel::elementwise::repeated;
-use crate::kernel::{Ahead, Buffer, Real};
 use crate::{Fused, Step};
+use eigenpipe_simd::elementwise::repeated;
+use eigenpipe_simd::{Ahead, Buffer, Real};
 
 pub enum Op<T> {
     Diagonal(Diagonal<T>),

@@ -4,9 +4,9 @@ use pulp::Simd;
 
 use super::rounded_center;
 use crate::Fused;
-use crate::kernel::elementwise::repeated;
-use crate::kernel::transcendental::ln_1p_positive;
-use crate::kernel::{Real, arch};
+use eigenpipe_simd::elementwise::repeated;
+use eigenpipe_simd::transcendental::ln_1p_positive;
+use eigenpipe_simd::{Real, arch};
 
 pub struct Diagonal<T> {
     center: Vec<T>,

@@ -2,8 +2,8 @@
 
 use pulp::Simd;
 
-use crate::kernel::elementwise::sum_of_squares;
-use crate::kernel::{Real, arch};
+use eigenpipe_simd::elementwise::sum_of_squares;
+use eigenpipe_simd::{Real, arch};
 
 #[pulp::with_simd(normalize = arch())]
 #[inline(always)]

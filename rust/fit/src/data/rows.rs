@@ -1,0 +1,148 @@
+//! A source together with the weights of its rows.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use eigenpipe_runtime::{Model, Real, Step};
+use eigenpipe_simd::Buffer;
+
+use super::weights::Weights;
+use crate::data::{Mapped, Source};
+use crate::precision::Precision;
+use crate::{Error, Result};
+
+/// Values that a kernel may read past the end of a block: one vector of the widest kind.
+pub(crate) const SLACK: usize = 16;
+
+#[derive(Clone)]
+pub struct Rows {
+    pub source: Arc<dyn Source>,
+    weights: Option<Weights>,
+}
+
+/// One thread's memory for reading blocks.
+#[derive(Default)]
+pub struct Reader {
+    values: Buffer,
+    weights: Buffer,
+}
+
+/// The rows of a range whose weight is above 0.
+pub struct Block<'a, T> {
+    pub rows: usize,
+    /// The packed rows, then at least [`SLACK`] values of no meaning.
+    pub values: &'a [T],
+    /// Relative to the largest of all rows.
+    pub weights: Option<&'a [f64]>,
+}
+
+impl Rows {
+    pub fn new(source: Arc<dyn Source>) -> Self {
+        Self { source, weights: None }
+    }
+
+    /// # Errors
+    /// Unless `weights` is one column with a finite, non-negative number for each row.
+    pub fn weighted(source: Arc<dyn Source>, weights: Arc<dyn Source>) -> Result<Self> {
+        Ok(Self { weights: Some(Weights::new(weights, source.n_rows())?), source })
+    }
+
+    /// The same weights on the rows as `model` maps them.
+    pub fn mapped(&self, model: Model, precision: Precision) -> Self {
+        self.with_source(Arc::new(Mapped { source: self.source.clone(), model, precision }))
+    }
+
+    /// The same weights on the rows as `steps` map them, in full precision and sparse if they can stay so.
+    pub fn after(&self, steps: &[Arc<Step>]) -> Result<Self> {
+        let (rows, steps) =
+            match self.source.sparse().map(|sparse| sparse.through(steps)).transpose()? {
+                Some((sparse, rest)) => (self.with_source(Arc::new(sparse)), rest),
+                None => (self.clone(), steps),
+            };
+        if steps.is_empty() {
+            return Ok(rows);
+        }
+        // Filling gaps is exact in any precision; other steps would round again.
+        let exact = steps.iter().all(|step| matches!(**step, Step::Impute(_)));
+        let precision = if exact { rows.source.precision() } else { Precision::Double };
+        Ok(rows.mapped(Model::new(rows.width(), steps.to_vec(), false)?, precision))
+    }
+
+    /// The same weights on other values.
+    pub fn with_source(&self, source: Arc<dyn Source>) -> Self {
+        assert_eq!(source.n_rows(), self.source.n_rows());
+        Self { source, ..self.clone() }
+    }
+
+    /// The number of rows whose weight is above 0.
+    pub fn count(&self) -> usize {
+        self.weights.as_ref().map_or(self.source.n_rows(), |weights| weights.count)
+    }
+
+    pub fn width(&self) -> usize {
+        self.source.n_columns()
+    }
+
+    pub(crate) fn are_unweighted_bytes(&self) -> bool {
+        self.weights.is_none() && self.source.holds_bytes()
+    }
+
+    /// What the weights of a [`Block`] are relative to.
+    pub fn weight_unit(&self) -> f64 {
+        self.weights.as_ref().map_or(1.0, |weights| weights.largest)
+    }
+
+    /// The relative weight of every row in `range`, zeros included, if the rows have weights.
+    pub fn weights<'a>(
+        &self,
+        range: Range<usize>,
+        buffer: &'a mut Buffer,
+    ) -> Result<Option<&'a mut [f64]>> {
+        self.weights.as_ref().map(|weights| weights.relative(range, buffer)).transpose()
+    }
+
+    pub fn read<'a, T: Real>(
+        &'a self,
+        range: Range<usize>,
+        reader: &'a mut Reader,
+    ) -> Result<Block<'a, T>> {
+        let (width, mut rows) = (self.width(), range.len());
+        let mut weights = self.weights(range.clone(), &mut reader.weights)?;
+        let has_dropped = self.count() < self.source.n_rows()
+            && weights.as_ref().is_some_and(|weights| weights.contains(&0.0));
+        let in_place = self
+            .source
+            .packed_as::<T>()
+            .and_then(|all| all.get(range.start * width..range.end * width + SLACK));
+        if let Some(values) = in_place.filter(|_| !has_dropped) {
+            return Ok(Block { rows, values, weights: weights.map(|weights| &*weights) });
+        }
+        let values = reader.values.take(rows * width + SLACK);
+        self.source.copy_rows(range, &mut values[..rows * width])?;
+        if let Some(weights) = weights.as_mut().filter(|_| has_dropped) {
+            rows = 0;
+            for row in 0..weights.len() {
+                if weights[row] > 0.0 {
+                    values.copy_within(row * width..(row + 1) * width, rows * width);
+                    weights[rows] = weights[row];
+                    rows += 1;
+                }
+            }
+        }
+        Ok(Block { rows, values, weights: weights.map(|weights| &weights[..rows]) })
+    }
+
+    /// Fails at the first entry in `range` that is `bad`, passing over rows of weight 0.
+    pub(crate) fn refuse(&self, range: Range<usize>, bad: impl Fn(f64) -> bool) -> Result<()> {
+        let mut reader = Reader::default();
+        for row in range {
+            let block = self.read::<f64>(row..row + 1, &mut reader)?;
+            if let Some(column) =
+                block.values[..block.rows * self.width()].iter().position(|&value| bad(value))
+            {
+                return Err(Error::non_finite(row, column, block.values[column]));
+            }
+        }
+        Ok(())
+    }
+}

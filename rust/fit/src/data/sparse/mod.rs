@@ -1,0 +1,266 @@
+//! Compressed sparse rows, and the passes that cost only their stored entries.
+//!
+//! Anything else reads them as a [`Source`], one dense block at a time.
+
+mod products;
+mod transpose;
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use eigenpipe_runtime::{Real, Step};
+pub(crate) use products::{LINE, project, second_moment_product};
+
+use crate::data::{Floats, Rows, Shared, Source, either_float};
+use crate::precision::Precision;
+use crate::{Error, Result, memory, parallel};
+use eigenpipe_simd::Buffer;
+
+#[derive(Clone)]
+pub enum Data {
+    Single(Shared<f32>),
+    Double(Shared<f64>),
+}
+
+#[derive(Clone)]
+pub struct Sparse {
+    width: usize,
+    indptr: Shared<i64>,
+    indices: Shared<i32>,
+    data: Data,
+    /// That of the input, whatever the entries have since been turned into.
+    precision: Precision,
+}
+
+fn require_room(stored: usize) -> Result<()> {
+    let what = || format!("A sparse matrix of {stored} entries");
+    memory::require(1.5 * stored as f64, what, "Use fewer rows.")
+}
+
+impl Sparse {
+    /// Row `i` has the entries `indptr[i]..indptr[i + 1]`.
+    ///
+    /// # Errors
+    /// Unless the columns of each row ascend and are below `width`.
+    pub fn new(
+        width: usize,
+        indptr: Shared<i64>,
+        indices: Shared<i32>,
+        data: Data,
+    ) -> Result<Self> {
+        let (stored, precision) = match &data {
+            Data::Single(entries) => ((**entries).as_ref().len(), Precision::Single),
+            Data::Double(entries) => ((**entries).as_ref().len(), Precision::Double),
+        };
+        let (bounds, columns) = ((*indptr).as_ref(), (*indices).as_ref());
+        let is_sound = |bounds: &[i64]| {
+            let row =
+                columns[..stored.min(columns.len())].get(bounds[0] as usize..bounds[1] as usize);
+            row.is_some_and(|row| {
+                let ascends = row
+                    .iter()
+                    .zip(row.iter().skip(1))
+                    .fold(true, |ascends, (a, b)| ascends & (a < b));
+                ascends
+                    && row
+                        .first()
+                        .is_none_or(|&first| first >= 0 && (row[row.len() - 1] as usize) < width)
+            })
+        };
+        if bounds.first() != Some(&0) || !bounds.windows(2).all(is_sound) {
+            return Err(Error::Invalid(
+                "the sparse matrix is corrupt: its indices are out of order or out of range".into(),
+            ));
+        }
+        Ok(Self { width, indptr, indices, data, precision })
+    }
+
+    pub(crate) fn span(&self, rows: Range<usize>) -> Range<usize> {
+        let indptr = (*self.indptr).as_ref();
+        indptr[rows.start] as usize..indptr[rows.end] as usize
+    }
+
+    pub fn nnz(&self) -> usize {
+        self.span(0..self.n_rows()).len()
+    }
+
+    /// The columns and values of a row's stored entries.
+    #[inline]
+    pub(crate) fn row<'a>(
+        &'a self,
+        row: usize,
+        widened: &'a mut Vec<f64>,
+    ) -> (&'a [i32], &'a [f64]) {
+        let span = self.span(row..row + 1);
+        let values = match &self.data {
+            Data::Double(entries) => &(**entries).as_ref()[span.clone()],
+            Data::Single(entries) => {
+                widened.clear();
+                widened.extend(
+                    (**entries).as_ref()[span.clone()].iter().map(|&value| f64::from(value)),
+                );
+                widened
+            }
+        };
+        (&(*self.indices).as_ref()[span], values)
+    }
+
+    /// A copy in which `rebuild(columns, values, new_columns, new_values)` has appended each row.
+    fn rebuilt(
+        &self,
+        stored: usize,
+        rebuild: impl Fn(&[i32], &[f64], &mut Vec<i32>, &mut Vec<f64>),
+    ) -> Result<Self> {
+        require_room(stored)?;
+        let (mut indptr, mut columns, mut values) =
+            (vec![0], Vec::with_capacity(stored), Vec::with_capacity(stored));
+        let mut widened = Vec::new();
+        for row in 0..self.n_rows() {
+            let (old_columns, old_values) = self.row(row, &mut widened);
+            rebuild(old_columns, old_values, &mut columns, &mut values);
+            indptr.push(values.len() as i64);
+        }
+        Ok(Self {
+            indptr: Arc::new(indptr),
+            indices: Arc::new(columns),
+            data: Data::Double(Arc::new(values)),
+            ..self.clone()
+        })
+    }
+
+    /// Subtracts, entry by entry, the means that are too large to take off after multiplying.
+    /// Such columns are mostly stored already. Returns the matrix and what was subtracted.
+    pub(crate) fn shifted(&self, mean: &[f64], variance: &[f64]) -> Result<(Self, Vec<f64>)> {
+        let shift: Vec<f64> = mean
+            .iter()
+            .zip(variance)
+            .map(|(&mean, variance)| if mean * mean > 4.0 * variance { mean } else { 0.0 })
+            .collect();
+        Ok((self.less(&shift)?, shift))
+    }
+
+    /// The matrix with `shift` taken off each row, which stores every column that it moves.
+    pub(crate) fn less(&self, shift: &[f64]) -> Result<Self> {
+        let heavy: Vec<i32> =
+            (0..self.width as i32).filter(|&column| shift[column as usize] != 0.0).collect();
+        if heavy.is_empty() {
+            return Ok(self.clone());
+        }
+        self.rebuilt(
+            self.nnz() + heavy.len() * self.n_rows() / 4,
+            |old_columns, old_values, columns, values| {
+                let (mut stored, mut heavy) =
+                    (old_columns.iter().zip(old_values).peekable(), heavy.iter().peekable());
+                while let Some(column) = stored
+                    .peek()
+                    .map(|entry| *entry.0)
+                    .into_iter()
+                    .chain(heavy.peek().map(|column| **column))
+                    .min()
+                {
+                    heavy.next_if_eq(&&column);
+                    columns.push(column);
+                    values.push(
+                        stored.next_if(|entry| *entry.0 == column).map_or(0.0, |entry| *entry.1)
+                            - shift[column as usize],
+                    );
+                }
+            },
+        )
+    }
+
+    /// Applies the leading `steps` that leave zeros as they are. Returns the steps that remain.
+    pub(crate) fn through<'a>(&self, steps: &'a [Arc<Step>]) -> Result<(Self, &'a [Arc<Step>])> {
+        let keeps_zeros = |step: &&Arc<Step>| {
+            matches!(***step, Step::Impute(_) | Step::Log1p | Step::Expm1 | Step::Normalize)
+        };
+        let (leading, rest) = steps.split_at(steps.iter().take_while(keeps_zeros).count());
+        if leading.is_empty() {
+            return Ok((self.clone(), rest));
+        }
+        let mapped = self.rebuilt(self.nnz(), |old_columns, old_values, columns, values| {
+            columns.extend_from_slice(old_columns);
+            let first = values.len();
+            values.extend_from_slice(old_values);
+            eigenpipe_runtime::map_stored(leading, old_columns, &mut values[first..]);
+        })?;
+        Ok((mapped, rest))
+    }
+
+    fn copy_as<T: Real>(&self, rows: Range<usize>, wanted: Range<usize>, out: &mut [T]) {
+        out.fill(T::zero());
+        let all_columns = (*self.indices).as_ref();
+        for (row, out) in rows.zip(out.chunks_exact_mut(wanted.len())) {
+            let span = self.span(row..row + 1);
+            let first = span.start
+                + all_columns[span.clone()]
+                    .partition_point(|&column| (column as usize) < wanted.start);
+            for at in (first..span.end).take_while(|&at| (all_columns[at] as usize) < wanted.end) {
+                out[all_columns[at] as usize - wanted.start] = match &self.data {
+                    Data::Single(entries) => T::of((**entries).as_ref()[at].into()),
+                    Data::Double(entries) => T::of((**entries).as_ref()[at]),
+                };
+            }
+        }
+    }
+}
+
+impl Source for Sparse {
+    fn n_rows(&self) -> usize {
+        (*self.indptr).as_ref().len() - 1
+    }
+
+    fn n_columns(&self) -> usize {
+        self.width
+    }
+
+    fn precision(&self) -> Precision {
+        if matches!(self.data, Data::Single(_)) { Precision::Single } else { Precision::Double }
+    }
+
+    fn column_precision(&self, _column: usize) -> Precision {
+        self.precision
+    }
+
+    fn copy(&self, rows: Range<usize>, columns: Range<usize>, out: Floats) -> Result<()> {
+        either_float!(out, out => self.copy_as(rows, columns, out));
+        Ok(())
+    }
+
+    fn sparse(&self) -> Option<&Sparse> {
+        Some(self)
+    }
+}
+
+/// Calls `visit(row, weight, columns, values)` for each row of `range` whose weight is above 0.
+pub(crate) fn each_row(
+    sparse: &Sparse,
+    rows: &Rows,
+    range: std::ops::Range<usize>,
+    mut visit: impl FnMut(usize, f64, &[i32], &[f64]) -> Result<()>,
+) -> Result<()> {
+    let (mut buffer, mut widened) = (Buffer::default(), Vec::new());
+    let weights = rows.weights(range.clone(), &mut buffer)?;
+    for (index, row) in range.enumerate() {
+        let weight = weights.as_ref().map_or(1.0, |weights| weights[index]);
+        if weight > 0.0 {
+            let (columns, values) = sparse.row(row, &mut widened);
+            visit(row, weight, columns, values)?;
+        }
+    }
+    Ok(())
+}
+
+/// Runs of rows, each with enough `work` to repay a partial result of `size` values.
+pub(crate) fn segments(
+    sparse: &Sparse,
+    work: f64,
+    size: usize,
+) -> impl ExactSizeIterator<Item = std::ops::Range<usize>> + Send {
+    let count =
+        ((work / (16.0 * size as f64 + 1e5)) as usize).clamp(1, 16.max((work / 1e8) as usize));
+    parallel::pieces(
+        sparse.n_rows(),
+        sparse.n_rows().div_ceil(if count > 1 { count & !1 } else { 1 }),
+    )
+}

@@ -1,0 +1,44 @@
+//! Eigenpairs, and the convention for their signs.
+
+use eigenpipe_simd::elementwise::largest_magnitude;
+use ndarray::{Array2, ArrayViewMut1, Axis, s};
+
+/// Eigenvalues in descending order, and their orthonormal vectors as rows.
+#[derive(Clone, Debug)]
+pub struct Eigen {
+    pub values: Vec<f64>,
+    pub vectors: Array2<f64>,
+}
+
+impl Eigen {
+    pub(crate) fn leading(&self, count: usize) -> Self {
+        Self {
+            values: self.values[..count].to_vec(),
+            vectors: self.vectors.slice(s![..count, ..]).to_owned(),
+        }
+    }
+
+    pub(crate) fn sorted(self) -> Self {
+        if self.values.is_sorted_by(|a, b| a >= b) {
+            return self;
+        }
+        let mut order: Vec<usize> = (0..self.values.len()).collect();
+        order.sort_by(|&a, &b| self.values[b].total_cmp(&self.values[a]));
+        Self {
+            values: order.iter().map(|&rank| self.values[rank]).collect(),
+            vectors: self.vectors.select(Axis(0), &order),
+        }
+    }
+}
+
+/// Makes the first of the largest entries positive. The margin keeps ties from flipping it.
+pub(crate) fn fix_sign(mut vector: ArrayViewMut1<f64>) {
+    let largest = largest_magnitude(vector.view());
+    if vector
+        .iter()
+        .find(|entry| entry.abs() >= largest * (1.0 - 1e-4))
+        .is_some_and(|&entry| entry < 0.0)
+    {
+        vector.mapv_inplace(|entry| 0.0 - entry);
+    }
+}

@@ -1,0 +1,180 @@
+//! The dense symmetric eigenproblem: all eigenvalues first, then only the vectors that are wanted.
+
+use ndarray::{Array2, ShapeBuilder, s};
+use ndarray_linalg::{EighInto, UPLO};
+
+use super::lapack;
+use super::tridiagonal::{Tridiagonalization, back_transform};
+use crate::Result;
+use crate::precision::Precision;
+
+/// Up to this size one call that finds everything is the quickest.
+const SMALL: usize = 16;
+
+/// From this size on, reducing in `f32` saves enough to be worth its rounding.
+pub const SINGLE_FROM: usize = 256;
+
+pub struct Eigh {
+    /// The leading eigenvalues that have been found, descending: all of them after [`Eigh::new`].
+    pub values: Vec<f64>,
+    form: Form,
+}
+
+enum Form {
+    Solved(Array2<f64>),
+    /// The matrix over `unit`, a power of two.
+    Reduced {
+        reduction: Tridiagonalization,
+        unit: f64,
+    },
+}
+
+impl Eigh {
+    /// Decomposes the finite row-major matrix whose upper triangle is given, and whose largest
+    /// entry is on its diagonal.
+    pub fn new(matrix: Array2<f64>) -> Result<Self> {
+        let size = matrix.nrows();
+        let mut symmetric = Self::reduced(matrix, Precision::Double)?;
+        symmetric.leading(size)?;
+        Ok(symmetric)
+    }
+
+    /// As [`Eigh::new`], but no value is found until [`Eigh::leading`] asks for it.
+    pub fn reduced(matrix: Array2<f64>, precision: Precision) -> Result<Self> {
+        let size = matrix.nrows();
+        lapack::check_size(size, size)?;
+        if size <= 1 {
+            return Ok(Self {
+                values: matrix.into_iter().collect(),
+                form: Form::Solved(Array2::eye(size)),
+            });
+        }
+        if size <= SMALL {
+            // Read as column-major, that triangle is the lower one.
+            let matrix =
+                Array2::from_shape_vec((size, size).f(), matrix.into_raw_vec_and_offset().0)
+                    .expect("square");
+            let (values, vectors) = matrix.eigh_into(UPLO::Lower)?;
+            let vectors = Array2::from_shape_fn((size, size), |(rank, entry)| {
+                vectors[(entry, size - 1 - rank)]
+            });
+            return Ok(Self {
+                values: values.iter().rev().copied().collect(),
+                form: Form::Solved(vectors),
+            });
+        }
+        let unit = matrix
+            .diag()
+            .fold(f64::MIN_POSITIVE, |largest, value| largest.max(value.abs()))
+            .log2()
+            .floor()
+            .exp2();
+        let reduction = match precision {
+            Precision::Single if size >= SINGLE_FROM => {
+                Tridiagonalization::new::<f32>(matrix, unit.recip())?
+            }
+            _ => Tridiagonalization::new::<f64>(matrix, unit.recip())?,
+        };
+        Ok(Self { values: Vec::new(), form: Form::Reduced { reduction, unit } })
+    }
+
+    /// At least `count` leading values.
+    pub fn leading(&mut self, count: usize) -> Result<&[f64]> {
+        if let Form::Reduced { reduction, unit } = &self.form
+            && self.values.len() < count
+        {
+            let mut values = self.values.iter().map(|value| value / unit).collect();
+            reduction.tridiagonal.extend_values(&mut values, count)?;
+            self.values = values.into_iter().map(|value| value * unit).collect();
+        }
+        Ok(&self.values)
+    }
+
+    /// The eigenvectors of the `count` largest values, which must have been found.
+    pub fn vectors(&self, count: usize) -> Result<Array2<f64>> {
+        match &self.form {
+            Form::Solved(vectors) => Ok(vectors.slice(s![..count, ..]).to_owned()),
+            Form::Reduced { reduction, unit } => {
+                let values: Vec<f64> =
+                    self.values[..count].iter().map(|value| value / unit).collect();
+                let mut vectors = reduction.tridiagonal.vectors(&values)?;
+                back_transform(reduction, &mut vectors)?;
+                Ok(vectors)
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use ndarray::Axis;
+
+    use super::*;
+    use crate::linalg::{load, random_vectors};
+
+    fn matrices(size: usize) -> Vec<Array2<f64>> {
+        let noise = random_vectors(size + 5, size, 0);
+        let by = |entry: fn(usize, usize) -> f64| {
+            Array2::from_shape_fn((size, size), |(i, j)| entry(i, j))
+        };
+        vec![
+            noise.t().dot(&noise) * 1e200,
+            noise.slice(s![..3, ..]).t().dot(&noise.slice(s![..3, ..])),
+            by(|i, j| f64::from(i == j)),
+            by(|i, j| if i == j { 1.0 + (i * 7 % 11) as f64 + 1e-9 * i as f64 } else { 0.0 }),
+            by(|i, j| [2.0, -1.0, 0.0][i.abs_diff(j).min(2)]),
+            by(|i, j| if i / 5 == j / 5 { 1.0 + f64::from(i == j) } else { 0.0 }),
+            by(|i, j| 1.0 / (1 + i + j) as f64),
+            by(|i, j| {
+                if i == j {
+                    1.0 + (i % 21).abs_diff(10) as f64
+                } else {
+                    f64::from(i.abs_diff(j) == 1)
+                }
+            }),
+        ]
+    }
+
+    #[test]
+    fn leading_pairs_equal_those_of_lapack() {
+        load().unwrap();
+        for (size, precision) in [2, 17, 33, 130, 403]
+            .map(|size| (size, Precision::Double))
+            .into_iter()
+            .chain([(803, Precision::Single)])
+        {
+            for (kind, matrix) in matrices(size).into_iter().enumerate() {
+                let exact = ndarray_linalg::EigValsh::eigvalsh(&matrix, UPLO::Upper).unwrap();
+                let (largest, tolerance) = (exact[size - 1], 200.0 * precision.epsilon());
+                for count in [1, size / 5 + 1, size] {
+                    let mut symmetric = Eigh::reduced(matrix.clone(), precision).unwrap();
+                    let values =
+                        ndarray::Array1::from(symmetric.leading(count).unwrap()[..count].to_vec());
+                    let vectors = symmetric.vectors(count).unwrap();
+                    let within = |errors: Array2<f64>, bound: f64| {
+                        errors.iter().all(|error| error.abs() <= bound)
+                    };
+                    let case = format!("matrix {kind}, {count} of {size}");
+                    assert!(
+                        within(
+                            (&values - &exact.slice(s![size - count..;-1])).insert_axis(Axis(0)),
+                            tolerance * largest
+                        ),
+                        "{case}"
+                    );
+                    assert!(
+                        within(
+                            matrix.dot(&vectors.t()) - &vectors.t() * &values,
+                            tolerance * largest
+                        ),
+                        "{case}"
+                    );
+                    assert!(
+                        within(vectors.dot(&vectors.t()) - Array2::<f64>::eye(count), 1e-12),
+                        "{case}"
+                    );
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,75 @@
+//! Orthonormal bases.
+
+use ndarray::{Array2, ArrayView2, Axis};
+use ndarray_linalg::{CholeskyInto, Diag, QRInto, SolveTriangular, UPLO};
+
+use super::blas::multiply_lower;
+use super::{gram, multiply, multiply_add};
+use crate::{Error, Result};
+
+/// Vectors with entries in ±1, the same for the same seed.
+pub fn random_vectors(count: usize, length: usize, seed: u64) -> Array2<f64> {
+    let mut random = fastrand::Rng::with_seed(seed);
+    Array2::from_shape_simple_fn((count, length), || 2.0 * random.f64() - 1.0)
+}
+
+/// Gram–Schmidt by a Cholesky factor of `products = vectors @ vectorsᵀ`: the orthonormal vectors,
+/// and the length of each before it was scaled. `None` if they are too nearly dependent for that.
+pub fn orthonormalize(
+    vectors: ArrayView2<f64>,
+    products: &Array2<f64>,
+) -> Result<Option<(Array2<f64>, Vec<f64>)>> {
+    let norms = products.diag().mapv(f64::sqrt);
+    if !norms.iter().all(|norm| norm.is_normal()) {
+        return Ok(None);
+    }
+    let cosines = products / &norms / norms.view().insert_axis(Axis(1));
+    let Ok(factor) = cosines.cholesky_into(UPLO::Lower) else { return Ok(None) };
+    if factor.diag().iter().any(|&sine| sine < 1e-5) {
+        return Ok(None);
+    }
+    let inverse =
+        factor.solve_triangular(UPLO::Lower, Diag::NonUnit, &Array2::eye(norms.len()))? / &norms;
+    Ok(Some((multiply_lower(inverse.view(), vectors)?, (&factor.diag() * &norms).to_vec())))
+}
+
+/// Takes the span of the orthonormal `basis` out of `block`, and returns how much of each it took.
+pub fn remove_span(basis: ArrayView2<f64>, block: &mut Array2<f64>) -> Result<Array2<f64>> {
+    let overlap = multiply(block.view(), basis.t())?;
+    multiply_add(-1.0, overlap.view(), basis, block.view_mut())?;
+    Ok(overlap)
+}
+
+/// Orthonormal vectors that span what `block` adds to the orthonormal `basis`. Where it adds too
+/// little, other directions make up the number.
+pub fn extend_basis(basis: ArrayView2<f64>, mut block: Array2<f64>) -> Result<Array2<f64>> {
+    for round in 0..8 {
+        let before: Vec<f64> = block.rows().into_iter().map(|row| row.dot(&row).sqrt()).collect();
+        remove_span(basis, &mut block)?;
+        match orthonormalize(block.view(), &gram(block.view())?)? {
+            // Rounding is magnified as much as a vector shrank, so one that shrank goes round again.
+            Some((vectors, after))
+                if after.iter().zip(&before).all(|(after, before)| *after > 0.05 * before) =>
+            {
+                return Ok(vectors);
+            }
+            Some((vectors, _)) => block = vectors,
+            None => {
+                let longest = before.iter().copied().fold(f64::MIN_POSITIVE, f64::max);
+                let nudges =
+                    random_vectors(block.nrows(), block.ncols(), (basis.nrows() + round) as u64);
+                block.scaled_add(1e-15 * longest, &nudges);
+                block = block
+                    .t()
+                    .as_standard_layout()
+                    .into_owned()
+                    .qr_into()?
+                    .0
+                    .t()
+                    .as_standard_layout()
+                    .into_owned();
+            }
+        }
+    }
+    Err(Error::Solver("no new direction is left to add to a basis".into()))
+}

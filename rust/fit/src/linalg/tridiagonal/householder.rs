@@ -1,0 +1,260 @@
+//! Householder reduction of a symmetric matrix to tridiagonal form.
+//!
+//! Each step sweeps the remaining triangle once, finishing the previous step's update while it
+//! multiplies by its own reflector. Unlike LAPACK's, that sweep is shared between threads.
+
+use eigenpipe_runtime::Real;
+use eigenpipe_simd::elementwise::{convert, dot, sum_of_squares};
+use eigenpipe_simd::{Buffer, arch, lanes};
+use ndarray::Array2;
+use pulp::Simd;
+
+use super::eigenpairs::Tridiagonal;
+use crate::{Result, parallel};
+
+/// A symmetric matrix as `Q T Qᵀ`, where `Q` is a product of reflectors `I − factor · v vᵀ`.
+pub struct Tridiagonalization {
+    pub tridiagonal: Tridiagonal,
+    /// Row `i` holds reflector `i` to the right of the diagonal.
+    pub reflectors: Array2<f64>,
+    pub factors: Vec<f64>,
+}
+
+/// Every `count`-th band of rows, each from its square on the diagonal to the right edge.
+#[derive(Default)]
+struct Share {
+    entries: Buffer,
+    /// The first row of each band, and where its entries start.
+    bands: Vec<(usize, usize)>,
+    /// Its part of the product with the reflector.
+    product: Buffer,
+}
+
+/// The vectors of one step. The matrix still lacks the update `− v wᵀ − w vᵀ`.
+struct Vectors<'a, T> {
+    v: &'a [T],
+    w: &'a [T],
+    reflector: &'a [T],
+    /// Rows before this one are finished.
+    first: usize,
+    band: usize,
+}
+
+impl Tridiagonalization {
+    /// Reduces, in `T`, `scale` times the matrix whose upper triangle is given.
+    pub fn new<T: Real>(mut matrix: Array2<f64>, scale: f64) -> Result<Self> {
+        let (size, band) = (matrix.nrows(), lanes::<T>().max(2));
+        let width = size.next_multiple_of(band);
+        let count = (size * size_of::<T>() / 3072 * 2).clamp(1, 8);
+        let mut shares: Vec<Share> = (0..count).map(|_| Share::default()).collect();
+        parallel::for_each(
+            shares.iter_mut().enumerate(),
+            (size * size) as f64,
+            |(): &mut (), (index, share)| {
+                share.fill::<T>(&matrix, scale, (index * band..size).step_by(count * band), band);
+                Ok(())
+            },
+        )?;
+
+        let [mut diagonal, mut off_diagonal, mut factors] = [(); 3].map(|()| vec![0.0; size]);
+        let mut buffers: [Buffer; 3] = Default::default();
+        let [mut v, w, mut reflector] = buffers.each_mut().map(|buffer| buffer.take::<T>(width));
+        for (step, mut kept) in matrix.rows_mut().into_iter().enumerate() {
+            parallel::checkpoint()?;
+            let share = &shares[step / band % count];
+            let (top, start) = share.bands[step / band / count];
+            let row = &share.entries.view::<T>()[start + (step - top) * (width - top)..]
+                [step - top..width - top];
+            let kept = &mut kept.as_slice_mut().expect("row-major")[step..];
+            let factor = start_step(row, &v[step..], &w[step..], &mut reflector[step..], kept);
+            (diagonal[step], off_diagonal[step], factors[step]) = factor;
+            (v[step], w[step]) = (T::zero(), T::zero());
+            if step + 1 == size {
+                break;
+            }
+            let vectors = Vectors { v, w, reflector, first: step + 1, band };
+            if let [only] = &mut shares[..] {
+                sweep(only, &vectors);
+            } else {
+                // The helpers are already awake from the last step, so less work repays sharing.
+                let cycles = ((size - step).pow(2) * size_of::<T>()) as f64 / 2.0;
+                parallel::for_each(shares.iter_mut(), cycles, |(): &mut (), share| {
+                    sweep(share, &vectors);
+                    Ok(())
+                })?;
+            }
+            finish_step(
+                &shares,
+                &reflector[step + 1..],
+                T::of(factors[step]),
+                &mut w[step + 1..],
+                step + 1,
+            );
+            std::mem::swap(&mut v, &mut reflector);
+            reflector[step] = T::zero();
+        }
+        Ok(Self {
+            tridiagonal: Tridiagonal { diagonal, off_diagonal },
+            reflectors: matrix,
+            factors,
+        })
+    }
+}
+
+impl Share {
+    fn fill<T: Real>(
+        &mut self,
+        upper: &Array2<f64>,
+        scale: f64,
+        tops: impl Iterator<Item = usize>,
+        band: usize,
+    ) {
+        let size = upper.nrows();
+        let (width, upper) = (size.next_multiple_of(band), upper.as_slice().expect("row-major"));
+        let mut length = 0;
+        for top in tops {
+            self.bands.push((top, length));
+            length += band * (width - top);
+        }
+        self.product.take::<T>(width);
+        let entries = self.entries.take::<T>(length);
+        for &(top, start) in &self.bands {
+            for (row, out) in
+                (top..size.min(top + band)).zip(entries[start..].chunks_mut(width - top))
+            {
+                let (left, right) = out.split_at_mut(row - top);
+                left.iter_mut()
+                    .zip(top..)
+                    .for_each(|(out, column)| *out = T::of(upper[column * size + row] * scale));
+                right
+                    .iter_mut()
+                    .zip(&upper[row * size + row..(row + 1) * size])
+                    .for_each(|(out, entry)| *out = T::of(entry * scale));
+            }
+        }
+    }
+}
+
+/// Finishes `row`, which starts on the diagonal, and makes the reflector that clears it.
+///
+/// Returns the diagonal entry, the one beside it, and the reflector's factor. That is worked out
+/// in `f64` from the rounded reflector, so `Q` is orthogonal to `f64` precision in either type.
+#[pulp::with_simd(start_step = arch())]
+#[inline(always)]
+fn start_step_with<'a, S: Simd, T: Real>(
+    simd: S,
+    row: &'a [T],
+    v: &'a [T],
+    w: &'a [T],
+    reflector: &'a mut [T],
+    kept: &'a mut [f64],
+) -> (f64, f64, f64) {
+    for (((out, &entry), &v_j), &w_j) in reflector.iter_mut().zip(row).zip(v).zip(w) {
+        *out = entry - v[0] * w_j - w[0] * v_j;
+    }
+    let diagonal = std::mem::replace(&mut reflector[0], T::zero()).widen();
+    convert(reflector, kept);
+    let (head, tail) = (
+        kept.get(1).copied().unwrap_or(0.0),
+        sum_of_squares(simd, kept.get(2..).unwrap_or_default()),
+    );
+    // The matrix's largest entry is about 1, so a tail this small is far below its rounding.
+    if tail < T::epsilon().widen().powi(4) {
+        reflector.fill(T::zero());
+        kept.fill(0.0);
+        return (diagonal, head, 0.0);
+    }
+    let beside = -(head * head + tail).sqrt().copysign(head);
+    let shrink = T::of((head - beside).recip());
+    for entry in reflector.iter_mut() {
+        *entry *= shrink;
+    }
+    reflector[1] = T::one();
+    convert(reflector, kept);
+    (diagonal, beside, 2.0 / sum_of_squares(simd, kept))
+}
+
+/// Turns the shares' products, from row `first` on, into the `w` of the next update.
+#[pulp::with_simd(finish_step = arch())]
+#[inline(always)]
+fn finish_step_with<'a, S: Simd, T: Real>(
+    simd: S,
+    shares: &'a [Share],
+    reflector: &'a [T],
+    factor: T,
+    w: &'a mut [T],
+    first: usize,
+) {
+    w.fill(T::zero());
+    for share in shares {
+        for (w, &part) in w.iter_mut().zip(&share.product.view::<T>()[first..]) {
+            *w += factor * part;
+        }
+    }
+    let correction = T::of(0.5) * factor * dot(simd, w, reflector);
+    for (w, &entry) in w.iter_mut().zip(reflector) {
+        *w -= correction * entry;
+    }
+}
+
+/// Updates a share's unfinished rows and multiplies them by the reflector, two at a time.
+#[pulp::with_simd(sweep = arch())]
+#[inline(always)]
+fn sweep_with<'a, S: Simd, T: Real>(simd: S, share: &'a mut Share, vectors: &'a Vectors<'a, T>) {
+    let Vectors { v, w, reflector, first, band } = *vectors;
+    let (width, lanes) = (v.len(), T::lanes::<S>());
+    let product = share.product.take::<T>(width);
+    product[first / band * band..].fill(T::zero());
+    let length = share.entries.view::<T>().len();
+    let entries = share.entries.take::<T>(length);
+    for &(top, start) in share.bands.iter().filter(|(top, _)| top + band > first) {
+        let count = (width - top) / lanes;
+        let [v_all, w_all, reflector_all] = [v, w, reflector]
+            .map(|values| &bytemuck::cast_slice::<T, T::Vector<S>>(&values[top..])[..count]);
+        for row in (top.max(first & !1)..top + band).step_by(2) {
+            let pair = bytemuck::cast_slice_mut::<T, T::Vector<S>>(
+                &mut entries[start + (row - top) * (width - top)..][..2 * (width - top)],
+            );
+            let (upper, lower) = pair.split_at_mut(count);
+            let (lower, columns) = (
+                &mut lower[..count],
+                &mut bytemuck::cast_slice_mut::<T, T::Vector<S>>(&mut product[top..])[..count],
+            );
+            let minus_v = [T::splat(simd, -v[row]), T::splat(simd, -v[row + 1])];
+            let minus_w = [T::splat(simd, -w[row]), T::splat(simd, -w[row + 1])];
+            let own = [T::splat(simd, reflector[row]), T::splat(simd, reflector[row + 1])];
+            let mut sums = [T::splat(simd, T::zero()); 2];
+            macro_rules! update {
+                ($j:expr) => {{
+                    upper[$j] = T::vfma(
+                        simd,
+                        minus_v[0],
+                        w_all[$j],
+                        T::vfma(simd, minus_w[0], v_all[$j], upper[$j]),
+                    );
+                    lower[$j] = T::vfma(
+                        simd,
+                        minus_v[1],
+                        w_all[$j],
+                        T::vfma(simd, minus_w[1], v_all[$j], lower[$j]),
+                    );
+                    sums = [
+                        T::vfma(simd, upper[$j], reflector_all[$j], sums[0]),
+                        T::vfma(simd, lower[$j], reflector_all[$j], sums[1]),
+                    ];
+                }};
+            }
+            // The square on the diagonal is stored whole; the rest stands for its mirror image too.
+            for j in 0..(band / lanes).min(count) {
+                update!(j);
+            }
+            for j in band / lanes..count {
+                update!(j);
+                columns[j] =
+                    T::vfma(simd, upper[j], own[0], T::vfma(simd, lower[j], own[1], columns[j]));
+            }
+            product[row] += T::vsum(simd, sums[0]);
+            product[row + 1] += T::vsum(simd, sums[1]);
+        }
+    }
+}

@@ -1,0 +1,39 @@
+//! One parallel pass from rows to their [`Moments`].
+
+use super::dense::{Pass, Workspace};
+use super::sparse;
+
+use crate::data::Rows;
+use crate::moments::Moments;
+use crate::precision::Precision;
+use crate::{Result, memory, parallel};
+
+/// Summarises `rows`, forming the products of deviations in at least `products` precision.
+///
+/// # Errors
+/// NaN or infinity in a row whose weight is above 0, or co-moments too large for memory.
+pub fn accumulate(rows: &Rows, comoments: bool, products: Precision) -> Result<Moments> {
+    let (pass, width) = (Pass::new(rows, comoments, products), rows.width());
+    let what = if comoments { "covariance" } else { "summary" };
+    let instead = "Use fewer columns, or fit an array with a count of components.";
+    memory::require(pass.values_held(), || format!("The {what} of {width} columns"), instead)?;
+
+    let from_stored =
+        rows.source.sparse().map(|stored| sparse::accumulate(stored, rows, comoments));
+    let summary = match from_stored.transpose()?.flatten() {
+        Some(summary) => summary,
+        None => {
+            let summarize = |workspace: &mut Workspace, range| pass.summarize(range, workspace);
+            let total =
+                parallel::reduce(pass.segments(), pass.cycles(), summarize, |total, part| {
+                    total.merge_from(&part)
+                })?;
+            Moments {
+                products: pass.products(),
+                ..total.unwrap_or_else(|| Moments::empty(width, comoments))
+            }
+        }
+    };
+    let epsilon = (0..width).map(|column| rows.source.column_precision(column).epsilon()).collect();
+    Ok(Moments { weight: summary.weight * rows.weight_unit(), epsilon, ..summary })
+}

@@ -1,0 +1,279 @@
+//! Shifts one block by its own mean while it is in cache, and packs it for multiplying.
+
+use eigenpipe_runtime::Real;
+use eigenpipe_simd::elementwise::sum;
+use eigenpipe_simd::{Buffer, DEPTH, Operand, Term, arch, padded, prefetch};
+use pulp::Simd;
+
+use crate::data::{Block, SLACK};
+
+/// Rows that are swept across together, each a stream that the processor can prefetch.
+const STREAMS: usize = 8;
+
+/// The per-column figures of a block.
+#[derive(Clone, Copy)]
+pub enum Figure {
+    /// What was subtracted: the mean, as nearly as the block's type holds it.
+    Shift,
+    Minimum,
+    Maximum,
+    /// `Σ w · (x − shift)`.
+    Residual,
+    /// `Σ w · (x − shift)²`, if the block was not packed.
+    Squares,
+}
+
+/// What a block's panels hold.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Form {
+    /// Whole numbers, two rows to a [`Pair`](eigenpipe_simd::Pair). The figures are `f32`.
+    Pairs,
+    Single,
+    #[default]
+    Double,
+}
+
+#[derive(Default)]
+pub struct Centred {
+    pub rows: usize,
+    pub weight: f64,
+    pub form: Form,
+    width: usize,
+    figures: Buffer,
+    /// `√w · (x − shift)`.
+    panels: Buffer,
+}
+
+impl Centred {
+    pub fn fill<T: Real>(&mut self, block: &Block<T>, width: usize, pack: bool) {
+        (self.rows, self.width, self.form) =
+            (block.rows, width, if T::IS_F32 { Form::Single } else { Form::Double });
+        centre(self, block, pack);
+    }
+
+    /// For unweighted rows of 8-bit integers.
+    pub fn fill_with_pairs(&mut self, block: &Block<f32>, width: usize) {
+        (self.rows, self.width, self.form) = (block.rows, width, Form::Pairs);
+        centre(self, block, true);
+        let capacity = self.capacity();
+        pair_up(self.panels.take(padded::<f32>(width) * capacity), capacity, block.rows);
+    }
+
+    /// Vectors in a panel. The spare ones keep panels from falling on the same cache sets.
+    fn capacity(&self) -> usize {
+        self.rows + 2
+    }
+
+    pub fn figure<T: Real>(&self, figure: Figure) -> &[T] {
+        &self.figures.view()[figure as usize * padded::<T>(self.width)..][..self.width]
+    }
+
+    pub fn operand<T: Term>(&self) -> Operand<'_, T> {
+        Operand::panels(self.panels.view(), self.width, self.capacity())
+    }
+}
+
+#[pulp::with_simd(centre = arch())]
+#[inline(always)]
+fn centre_with<'a, S: Simd, T: Real>(
+    simd: S,
+    centred: &'a mut Centred,
+    block: &'a Block<'a, T>,
+    pack: bool,
+) {
+    let (width, capacity, whole) = (centred.width, centred.capacity(), centred.form == Form::Pairs);
+    assert!(block.values.len() >= block.rows * width + SLACK);
+    let sweeps =
+        Sweeps::<S, T> { simd, values: block.values, rows: block.rows, width, capacity, whole };
+    let vectors = width.div_ceil(T::lanes::<S>());
+    let (figures, panels) = (
+        centred.figures.take(5 * vectors),
+        centred.panels.take(if pack { vectors * capacity } else { 0 }),
+    );
+    let Some(weights) = block.weights else {
+        centred.weight = block.rows as f64;
+        return sweeps.run::<false>(&[], centred.weight, figures, panels);
+    };
+    let mut roots = [T::zero(); DEPTH];
+    for (root, weight) in roots.iter_mut().zip(weights) {
+        *root = T::of(*weight).sqrt();
+    }
+    centred.weight = sum(simd, weights);
+    sweeps.run::<true>(&roots, centred.weight, figures, panels);
+}
+
+/// Adding this to a small whole number leaves it, in two's complement, in the low bits.
+const ROUNDER: f32 = 1.5 * (1 << 23) as f32;
+
+/// Turns each panel's `rows` of whole numbers into half as many rows of pairs, in place.
+#[pulp::with_simd(pair_up = arch())]
+#[inline(always)]
+fn pair_up_with<'a, S: Simd>(simd: S, panels: &'a mut [f32], capacity: usize, rows: usize) {
+    let (rounder, low_half, sixteen) =
+        (simd.splat_f32s(ROUNDER), simd.splat_u32s(0xffff), simd.splat_u32s(16));
+    for panel in bytemuck::cast_slice_mut::<_, S::f32s>(panels).chunks_exact_mut(capacity) {
+        panel[rows] = simd.splat_f32s(0.0);
+        for pair in 0..rows.div_ceil(2) {
+            let low =
+                simd.and_u32s(bytemuck::cast(simd.add_f32s(panel[2 * pair], rounder)), low_half);
+            let high = simd.wrapping_dyn_shl_u32s(
+                bytemuck::cast(simd.add_f32s(panel[2 * pair + 1], rounder)),
+                sixteen,
+            );
+            panel[pair] = bytemuck::cast(simd.or_u32s(low, high));
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Sweeps<'a, S, T> {
+    simd: S,
+    values: &'a [T],
+    rows: usize,
+    width: usize,
+    capacity: usize,
+    /// Whether the shift must be a whole number.
+    whole: bool,
+}
+
+impl<S: Simd, T: Real> Sweeps<'_, S, T> {
+    /// The last vector of a row runs into the next row; those lanes are never looked at.
+    #[inline(always)]
+    fn load(self, row: usize, vector: usize) -> T::Vector<S> {
+        // SAFETY: callers pass a row and a vector of the block, so the read ends less than one
+        // vector past it, and `centre_with` checked that there is that much slack.
+        unsafe {
+            self.values
+                .as_ptr()
+                .add(row * self.width + vector * T::lanes::<S>())
+                .cast::<T::Vector<S>>()
+                .read_unaligned()
+        }
+    }
+
+    #[inline(always)]
+    fn run<const WEIGHTED: bool>(
+        self,
+        roots: &[T],
+        weight: f64,
+        figures: &mut [T::Vector<S>],
+        panels: &mut [T::Vector<S>],
+    ) {
+        let simd = self.simd;
+        let vectors = self.width.div_ceil(T::lanes::<S>());
+        let (shift, rest) = figures.split_at_mut(vectors);
+        let (minimum, rest) = rest.split_at_mut(vectors);
+        let (maximum, rest) = rest.split_at_mut(vectors);
+        let (residual, squares) = rest.split_at_mut(vectors);
+        let zero = T::splat(simd, T::zero());
+        shift.fill(zero);
+        minimum.fill(T::splat(simd, T::infinity()));
+        maximum.fill(T::splat(simd, T::neg_infinity()));
+        residual.fill(zero);
+        squares.fill(zero);
+
+        let whole = self.rows / STREAMS * STREAMS;
+        for first in (0..whole).step_by(STREAMS) {
+            self.measure::<STREAMS, WEIGHTED>(first, roots, shift, minimum, maximum);
+        }
+        for row in whole..self.rows {
+            self.measure::<1, WEIGHTED>(row, roots, shift, minimum, maximum);
+        }
+        let share = T::splat(simd, T::of(1.0 / weight));
+        for vector in 0..vectors {
+            // Clamped, so that a constant column centres to exactly 0.
+            let mut mean = T::vmul(simd, shift[vector], share);
+            if self.whole {
+                let rounder = T::splat(simd, T::of(ROUNDER.into()));
+                mean = T::vsub(simd, T::vadd(simd, mean, rounder), rounder);
+            }
+            shift[vector] = T::vmin(simd, T::vmax(simd, mean, minimum[vector]), maximum[vector]);
+        }
+        for first in (0..whole).step_by(STREAMS) {
+            self.subtract::<STREAMS, WEIGHTED>(first, roots, shift, residual, squares, panels);
+        }
+        for row in whole..self.rows {
+            self.subtract::<1, WEIGHTED>(row, roots, shift, residual, squares, panels);
+        }
+    }
+
+    #[inline(always)]
+    fn measure<const ROWS: usize, const WEIGHTED: bool>(
+        self,
+        first: usize,
+        roots: &[T],
+        sums: &mut [T::Vector<S>],
+        minimum: &mut [T::Vector<S>],
+        maximum: &mut [T::Vector<S>],
+    ) {
+        let simd = self.simd;
+        let mut weights = [T::splat(simd, T::one()); ROWS];
+        if WEIGHTED {
+            for (weight, &root) in weights.iter_mut().zip(&roots[first..first + ROWS]) {
+                *weight = T::splat(simd, root * root);
+            }
+        }
+        for (vector, ((sum, minimum), maximum)) in
+            sums.iter_mut().zip(minimum).zip(maximum).enumerate()
+        {
+            let (mut total, mut low, mut high) = (T::splat(simd, T::zero()), *minimum, *maximum);
+            for (row, &weight) in weights.iter().enumerate() {
+                let value = self.load(first + row, vector);
+                total = if WEIGHTED {
+                    T::vfma(simd, value, weight, total)
+                } else {
+                    T::vadd(simd, total, value)
+                };
+                (low, high) = (T::vmin(simd, low, value), T::vmax(simd, high, value));
+            }
+            (*sum, *minimum, *maximum) = (T::vadd(simd, *sum, total), low, high);
+        }
+    }
+
+    #[inline(always)]
+    fn subtract<const ROWS: usize, const WEIGHTED: bool>(
+        self,
+        first: usize,
+        roots: &[T],
+        shift: &[T::Vector<S>],
+        residual: &mut [T::Vector<S>],
+        squares: &mut [T::Vector<S>],
+        panels: &mut [T::Vector<S>],
+    ) {
+        let simd = self.simd;
+        let zero = T::splat(simd, T::zero());
+        let mut factors = [zero; ROWS];
+        if WEIGHTED {
+            for (factor, &root) in factors.iter_mut().zip(&roots[first..first + ROWS]) {
+                *factor = T::splat(simd, root);
+            }
+        }
+        for (vector, (&shift, residual)) in shift.iter().zip(residual).enumerate() {
+            let (mut deviations, mut total) = ([zero; ROWS], zero);
+            for (row, (deviation, &factor)) in deviations.iter_mut().zip(&factors).enumerate() {
+                *deviation = T::vsub(simd, self.load(first + row, vector), shift);
+                if WEIGHTED {
+                    *deviation = T::vmul(simd, *deviation, factor);
+                    total = T::vfma(simd, *deviation, factor, total);
+                } else {
+                    total = T::vadd(simd, total, *deviation);
+                }
+            }
+            *residual = T::vadd(simd, *residual, total);
+            if panels.is_empty() {
+                // With no product to hide behind, the next block is fetched from here.
+                let next = (self.rows + first) * self.width + vector * ROWS * T::lanes::<S>();
+                for line in (0..ROWS * size_of::<T::Vector<S>>()).step_by(64) {
+                    prefetch(self.values.as_ptr().wrapping_add(next).addr() + line);
+                }
+                let mut total = zero;
+                for deviation in deviations {
+                    total = T::vfma(simd, deviation, deviation, total);
+                }
+                squares[vector] = T::vadd(simd, squares[vector], total);
+            } else {
+                panels[vector * self.capacity + first..][..ROWS].copy_from_slice(&deviations);
+            }
+        }
+    }
+}

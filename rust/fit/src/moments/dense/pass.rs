@@ -1,0 +1,86 @@
+//! How a pass is cut into segments, groups and blocks. Only the shape of the data decides.
+
+use std::ops::Range;
+
+use eigenpipe_simd::{DEPTH, Pair};
+
+use super::centre::Form;
+use crate::data::Rows;
+use crate::parallel;
+use crate::precision::Precision;
+
+/// Above this width, threads share one matrix of sums; below it, each may have its own.
+const SHARED_WIDTH: usize = 1024;
+/// What a block and its centred copy may each take of L1.
+const BLOCK_BYTES: usize = 14 << 10;
+
+pub struct Pass<'a> {
+    pub rows: &'a Rows,
+    pub comoments: bool,
+    /// The narrowest form that a block may be multiplied in.
+    pub form: Form,
+    pub block_rows: usize,
+    /// Blocks that are centred before any is multiplied. Above 1, threads share both jobs.
+    pub group: usize,
+}
+
+impl<'a> Pass<'a> {
+    pub fn new(rows: &'a Rows, comoments: bool, products: Precision) -> Self {
+        let (length, width) = (rows.source.n_rows(), rows.width());
+        let form = match products.max(rows.source.precision()) {
+            _ if comoments && width > 32 && rows.are_unweighted_bytes() && Pair::is_fast() => {
+                Form::Pairs
+            }
+            Precision::Single => Form::Single,
+            Precision::Double => Form::Double,
+        };
+        let in_cache =
+            (BLOCK_BYTES / (width * if form == Form::Double { 8 } else { 4 })).next_multiple_of(8);
+        let block_rows = match form {
+            Form::Pairs => 2 * DEPTH,
+            _ if !comoments => in_cache.max(rows.source.copy_height()).clamp(32, DEPTH),
+            _ if in_cache >= 96 => in_cache.min(DEPTH),
+            _ => DEPTH,
+        };
+        let shared = comoments && (width > SHARED_WIDTH || (width >= 256 && length < 96 * width));
+        Self { rows, comoments, form, block_rows, group: if shared { 8 } else { 1 } }
+    }
+
+    /// The precision that the products come out in. Those of integers are exact.
+    pub fn products(&self) -> Precision {
+        if self.form == Form::Single { Precision::Single } else { Precision::Double }
+    }
+
+    /// The `f64` values that all threads hold at once.
+    pub fn values_held(&self) -> f64 {
+        let (length, width) = (self.rows.source.n_rows(), self.rows.width());
+        let partials = (3 * parallel::count()).min(self.segments().len());
+        let each_column =
+            usize::from(self.comoments) * width + 2 * length.min(self.block_rows * self.group) + 16;
+        partials as f64 * width as f64 * each_column as f64
+    }
+
+    pub fn cycles(&self) -> f64 {
+        let width = self.rows.width() as f64;
+        let products =
+            if self.comoments { width * width / 2.0 / self.products().throughput() } else { 0.0 };
+        self.rows.source.n_rows() as f64 * (4.0 + width / 2.0 + products)
+    }
+
+    /// Long enough to repay a merge, and short enough to answer an interrupt.
+    pub fn segments(&self) -> impl ExactSizeIterator<Item = Range<usize>> + Send + use<> {
+        let length = self.rows.source.n_rows();
+        let worth_merging = (length
+            / if self.comoments { 2048.max(6 * self.rows.width()) } else { 64 })
+        .min((self.cycles() / parallel::PARALLEL_CYCLES) as usize);
+        let count = worth_merging.min(64.max((self.cycles() / 1e8) as usize)) & !1;
+        parallel::pieces(
+            length,
+            if self.group > 1 || count == 0 {
+                length
+            } else {
+                length.div_ceil(count).next_multiple_of(8)
+            },
+        )
+    }
+}

@@ -1,0 +1,230 @@
+//! A problem's rows, centred, scaled and turned, so that its live columns are rows.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use eigenpipe_runtime::Real;
+use eigenpipe_simd::{
+    Accumulate, Ahead, Buffer, DEPTH, Operand, Part, arch, multiply, pack_panels, padded,
+};
+use ndarray::{Array2, ArrayView2, Axis, s};
+use pulp::Simd;
+
+use super::Problem;
+use super::turned::{Scaling, Turned};
+use crate::data::{Floats, SLACK, Source, Strided, either_float};
+use crate::precision::Precision;
+use crate::{Result, memory, parallel};
+
+/// Rows that are copied and then centred while they are in L1.
+const HEIGHT: usize = 32;
+
+/// The matrix `G` of a [`Scaling`], computed block by block.
+pub struct Transposed {
+    source: Arc<dyn Source>,
+    live: Vec<usize>,
+    scaling: Scaling,
+    precision: Precision,
+}
+
+impl Transposed {
+    pub fn new(problem: &Problem, products: Precision) -> Result<Self> {
+        let rows = problem.rows()?;
+        let (length, width) = (rows.source.n_rows(), rows.width());
+        let precision = products.max(problem.arithmetic_precision(&rows));
+        let scaling = Scaling::new(problem, &rows, problem.rounded_mean(precision))?;
+        let mut source = rows.source;
+        if !source.splits_by_column() {
+            memory::require(
+                length as f64 * width as f64,
+                || format!("Holding {length} mapped rows of {width} columns"),
+                "Use fewer columns.",
+            )?;
+            let mut values = vec![0.0; length * width];
+            let blocks = values.chunks_mut(16 * width).enumerate();
+            parallel::for_each(blocks, (length * width) as f64, |(): &mut (), (block, out)| {
+                source.copy_rows(16 * block..16 * block + out.len() / width, out)
+            })?;
+            source = Arc::new(Strided::from_vec::<f64>(values, width));
+        }
+        Ok(Self { source, live: problem.live.clone(), scaling, precision })
+    }
+
+    /// Visits the live columns `lines` in slabs of at most `height` rows, before they are turned.
+    fn each_slab<T: Real>(
+        &self,
+        lines: Range<usize>,
+        height: usize,
+        buffer: &mut Buffer,
+        mut visit: impl FnMut(Slab<T>),
+    ) -> Result<()> {
+        let Scaling { center, scale, offset, .. } = &self.scaling;
+        let mut line = lines.start;
+        while line < lines.end {
+            // Live columns that lie close together are read as one slab.
+            let first = self.live[line];
+            let live = &self.live[line..lines.end];
+            let live = &live[..live.partition_point(|&column| column < first + 512)];
+            let columns = first..live[live.len() - 1] + 1;
+            let width = columns.len();
+            let map = [center, scale, offset].map(|values| {
+                values[columns.clone()].iter().copied().map(T::of).collect::<Vec<T>>()
+            });
+            for (index, rows) in self.scaling.rows.chunks(height).enumerate() {
+                let values = buffer.take::<T>(rows.len() * width + SLACK);
+                let mut rest = &mut *values;
+                for run in rows.chunk_by(|a, b| a.0 + 1 == b.0).flat_map(|run| run.chunks(HEIGHT)) {
+                    let part = rest.split_off_mut(..run.len() * width).expect("room for all rows");
+                    self.source.copy(
+                        run[0].0..run[0].0 + run.len(),
+                        columns.clone(),
+                        Floats::of(part),
+                    )?;
+                    standardize(part, &map, run);
+                }
+                let rows = index * height..index * height + rows.len();
+                visit(Slab { values, width, rows, live, line: line - lines.start });
+            }
+            line += live.len();
+        }
+        Ok(())
+    }
+
+    fn copy_as<T: Real>(&self, lines: Range<usize>, out: &mut [T]) -> Result<()> {
+        let count = self.scaling.rows.len();
+        self.each_slab::<T>(lines, HEIGHT, &mut Buffer::default(), |slab| {
+            let view = ArrayView2::from_shape((slab.rows.len(), slab.width), slab.values);
+            let turned = Strided::from_view(view.expect("a full slab").reversed_axes());
+            for (columns, line) in slab.runs() {
+                let out = &mut out[line * count + slab.rows.start..];
+                turned.copy_into(columns, 0..slab.rows.len(), out, count);
+            }
+        })
+    }
+
+    /// No slab is turned for this.
+    fn images_as<T: Real>(&self, vectors: ArrayView2<f64>) -> Result<Array2<f64>> {
+        const WIDTH: usize = 192;
+        let (count, length) = vectors.dim();
+        let packed = pack_panels(length, count, |row, vector| T::of(vectors[(vector, row)]));
+        let left = Operand::<T>::panels(packed.view(), count, length);
+        let mut images = Array2::zeros((count, self.live.len()));
+        let cycles = (images.len() * length) as f64 / self.precision.throughput();
+        let height = length.div_ceil(length.div_ceil(DEPTH / 2));
+        let bands = images.axis_chunks_iter_mut(Axis(1), WIDTH).enumerate();
+        parallel::for_each(
+            bands,
+            cycles,
+            |[buffer, sums]: &mut [Buffer; 2], (index, mut band)| {
+                let lines = index * WIDTH..index * WIDTH + band.ncols();
+                self.each_slab::<T>(lines, height, buffer, |slab| {
+                    let stride = padded::<T>(slab.width);
+                    let totals = sums.take::<f64>(count * stride);
+                    if slab.rows.start == 0 {
+                        totals.fill(0.0);
+                    }
+                    let (left, right) = (
+                        left.skip(slab.rows.start),
+                        Operand::columns(slab.values, slab.width, slab.width),
+                    );
+                    multiply(
+                        left,
+                        right,
+                        slab.rows.len(),
+                        Part::All,
+                        Ahead::default(),
+                        Accumulate { totals, stride },
+                    );
+                    if slab.rows.end == length {
+                        let totals =
+                            ArrayView2::from_shape((count, stride), totals).expect("whole rows");
+                        for (columns, line) in slab.runs() {
+                            band.slice_mut(s![.., line..line + columns.len()])
+                                .assign(&totals.slice(s![.., columns]));
+                        }
+                    }
+                })
+            },
+        )?;
+        Ok(images)
+    }
+}
+
+impl Turned for Transposed {
+    fn unit(&self) -> f64 {
+        self.scaling.unit
+    }
+
+    fn images(&self, vectors: ArrayView2<f64>) -> Result<Array2<f64>> {
+        match self.precision {
+            Precision::Single => self.images_as::<f32>(vectors),
+            Precision::Double => self.images_as::<f64>(vectors),
+        }
+    }
+}
+
+/// Centred and scaled rows of neighbouring columns, the first and last of which are live.
+struct Slab<'a, T> {
+    /// Packed rows, and then [`SLACK`].
+    values: &'a [T],
+    width: usize,
+    rows: Range<usize>,
+    live: &'a [usize],
+    /// The place of its first column among the lines that were asked for.
+    line: usize,
+}
+
+impl<T> Slab<'_, T> {
+    /// Each run of live columns in the slab, with the place of its first among the lines.
+    fn runs(&self) -> impl Iterator<Item = (Range<usize>, usize)> {
+        self.live.chunk_by(|a, b| a + 1 == *b).scan(self.line, |line, run| {
+            let first = run[0] - self.live[0];
+            Some((first..first + run.len(), std::mem::replace(line, *line + run.len())))
+        })
+    }
+}
+
+#[pulp::with_simd(standardize = arch())]
+#[inline(always)]
+fn standardize_with<'a, S: Simd, T: Real>(
+    _simd: S,
+    slab: &'a mut [T],
+    map: &'a [Vec<T>; 3],
+    rows: &'a [(usize, f64)],
+) {
+    let [center, scale, offset] = map;
+    for (row, &(_, root)) in slab.chunks_exact_mut(center.len()).zip(rows) {
+        for (((value, &center), &scale), &offset) in
+            row.iter_mut().zip(center).zip(scale).zip(offset)
+        {
+            *value = ((*value - center) * scale + offset) * T::of(root);
+        }
+    }
+}
+
+impl Source for Transposed {
+    fn n_rows(&self) -> usize {
+        self.live.len()
+    }
+
+    fn n_columns(&self) -> usize {
+        self.scaling.rows.len()
+    }
+
+    fn precision(&self) -> Precision {
+        self.precision
+    }
+
+    fn copy(&self, rows: Range<usize>, columns: Range<usize>, out: Floats) -> Result<()> {
+        assert_eq!(columns, 0..self.n_columns(), "only whole rows are read");
+        either_float!(out, out => self.copy_as(rows, out))
+    }
+
+    fn copy_height(&self) -> usize {
+        192
+    }
+
+    fn splits_by_column(&self) -> bool {
+        false
+    }
+}

@@ -1,0 +1,155 @@
+//! Decides whether computed eigenpairs keep the promise: by an estimate where that is enough, and
+//! otherwise by measuring the variance along them.
+
+use eigenpipe_simd::elementwise::largest_magnitude;
+use ndarray::{Array1, ArrayView1, ArrayView2, Axis};
+
+use super::{Eigen, Problem};
+use crate::Result;
+use crate::linalg::add_outer;
+use crate::precision::Precision;
+
+/// How far an eigenvalue may be off, relative to itself.
+pub fn tolerance(input: Precision) -> f64 {
+    match input {
+        Precision::Single => 1e-3,
+        Precision::Double => 1e-8,
+    }
+}
+
+/// The error of a covariance on the correlation scale, given a bound on the correlation matrix's
+/// largest eigenvalue.
+pub fn product_error(products: Precision, correlation_norm: f64) -> f64 {
+    products.epsilon() * (64.0 + 4.0 * correlation_norm)
+}
+
+/// The Frobenius norm of the correlations, which bounds their largest eigenvalue.
+pub fn correlation_norm(upper: ArrayView2<f64>) -> f64 {
+    let factors =
+        upper.diag().mapv(|variance| if variance > 0.0 { variance.sqrt().recip() } else { 0.0 });
+    let factors = factors.as_slice().expect("contiguous");
+    let row_sum = |(i, row): (usize, ArrayView1<f64>)| {
+        let mut sums = [0.0; 4];
+        for (entries, others) in
+            row.to_slice().expect("row-major")[i..].chunks(4).zip(factors[i..].chunks(4))
+        {
+            sums.iter_mut()
+                .zip(entries)
+                .zip(others)
+                .for_each(|((sum, entry), other)| *sum += (entry * factors[i] * other).powi(2));
+        }
+        sums.iter().sum::<f64>()
+    };
+    (2.0 * upper.rows().into_iter().enumerate().map(row_sum).sum::<f64>()).sqrt()
+}
+
+/// `Σᵢ vectorᵢ² · squaresᵢ`.
+pub fn along(vector: ArrayView1<f64>, squares: &Array1<f64>) -> f64 {
+    ndarray::Zip::from(vector)
+        .and(squares)
+        .fold(0.0, |sum, entry, square| sum + entry * entry * square)
+}
+
+/// Whether `measured` second moments are the diagonal matrix of `values`, well within tolerance.
+pub fn agrees(measured: ArrayView2<f64>, values: &[f64], input: Precision) -> bool {
+    let roots: Vec<f64> = values.iter().map(|value| value.sqrt()).collect();
+    let expected = |i, j| if i == j { values[i] } else { 0.0 };
+    measured.indexed_iter().all(|((i, j), entry)| {
+        (entry - expected(i, j)).abs() < tolerance(input) / 4.0 * roots[i] * roots[j]
+    })
+}
+
+/// How wrong a route's eigenvalues can be.
+pub struct Errors {
+    /// The error of the products along each column.
+    pub per_column: Array1<f64>,
+    /// The error in every direction, relative to the largest eigenvalue.
+    pub of_largest: f64,
+}
+
+impl Errors {
+    /// The error along the worst direction.
+    pub fn worst(&self, values: &[f64]) -> f64 {
+        largest_magnitude(&self.per_column) + self.of_largest * values[0]
+    }
+
+    /// The leading values that are accurate whatever their vectors, if at least `count` are.
+    pub fn certain(&self, problem: &Problem, values: &[f64], count: usize) -> Option<Vec<f64>> {
+        let least = (self.worst(values) / tolerance(problem.precision()))
+            .max(largest_magnitude(&problem.rank_tolerance));
+        let certain: Vec<f64> = values.iter().copied().take_while(|&value| value > least).collect();
+        (certain.len() >= count).then_some(certain)
+    }
+
+    /// Returns `eigen`, with null directions set to 0, if it keeps the promise.
+    pub fn verify(&self, problem: &Problem, mut eigen: Eigen) -> Result<Option<Eigen>> {
+        let (count, values) = (eigen.values.len(), &eigen.values);
+        if self.certain(problem, values, count).is_some() {
+            return Ok(Some(eigen));
+        }
+        // A direction that was left out could be larger than it seems.
+        if count < problem.live.len() && self.worst(values) >= values[count - 1] {
+            return Ok(None);
+        }
+        let error =
+            |rank| along(eigen.vectors.row(rank), &self.per_column) + self.of_largest * values[0];
+        let floor = |rank| along(eigen.vectors.row(rank), &problem.rank_tolerance);
+        let doubtful = |&rank: &usize| {
+            values[rank] <= floor(rank).max(error(rank) / tolerance(problem.precision()))
+        };
+        let doubtful: Vec<usize> = (0..count).filter(doubtful).collect();
+        if doubtful.is_empty() {
+            return Ok(Some(eigen));
+        }
+        if !problem.table.has_rows() {
+            return Ok(None);
+        }
+
+        let may_be_null =
+            doubtful.iter().any(|&rank| values[rank] <= floor(rank) + error(rank) / 16.0);
+        let vectors = eigen.vectors.select(Axis(0), &doubtful);
+        let mut measured = problem.score_covariance(
+            vectors.view(),
+            if may_be_null { Precision::Double } else { problem.precision() },
+        )?;
+        if let Some(mean_term) = &problem.mean_term {
+            let lifted = vectors.dot(mean_term);
+            add_outer(&mut measured, &lifted, &lifted);
+        }
+        // Nulls must come last. In mixed units a real direction can hide in one, so there the
+        // careful route decides.
+        let is_null = |index: usize| {
+            measured[(index, index)]
+                <= floor(doubtful[index])
+                    + along(vectors.row(index), &problem.variance) * score_error(problem)
+        };
+        let real = (0..doubtful.len()).find(|&index| is_null(index)).unwrap_or(doubtful.len());
+        let nulls = doubtful.len() - real;
+        let nulls_are_sure = nulls == 0
+            || (doubtful[real] == count - nulls
+                && (real..doubtful.len()).all(is_null)
+                && !has_mixed_units(problem));
+        let expected: Vec<f64> = doubtful[..real].iter().map(|&rank| values[rank]).collect();
+        if !nulls_are_sure
+            || !agrees(measured.slice(ndarray::s![..real, ..real]), &expected, problem.precision())
+        {
+            return Ok(None);
+        }
+        for (index, &rank) in doubtful.iter().enumerate() {
+            eigen.values[rank] = if index < real { measured[(index, index)] } else { 0.0 };
+        }
+        Ok(Some(eigen.sorted()))
+    }
+}
+
+/// What rounding leaves of a null direction's variance, on the correlation scale, when it is
+/// computed from `f64` scores.
+pub fn score_error(problem: &Problem) -> f64 {
+    64.0 * (problem.live.len() as f64 * f64::EPSILON).powi(2)
+}
+
+/// Whether the columns' deviations are more than a thousand times apart.
+pub fn has_mixed_units(problem: &Problem) -> bool {
+    let least = largest_magnitude(&problem.variance) * 1e-6;
+    problem.variance.iter().any(|&variance| variance < least)
+}

@@ -1,0 +1,95 @@
+use std::sync::{Arc, OnceLock};
+
+use eigenpipe_runtime::{Fused, Model, Real};
+use eigenpipe_simd::Buffer;
+use eigenpipe_simd::elementwise::all_finite;
+use eigenpipe_simd::elementwise::largest_magnitude;
+
+use crate::data::{Source, map_rows, sparse};
+use crate::{Error, Result, parallel};
+
+/// A model, with what applying it to sparse rows needs worked out once.
+pub struct Applier {
+    pub model: Arc<Model>,
+    /// The steps after those that keep zeros, as one matrix and offset, if they are one.
+    folded: OnceLock<Option<Fused>>,
+}
+
+impl Applier {
+    pub fn new(model: Arc<Model>) -> Self {
+        Self { model, folded: OnceLock::new() }
+    }
+
+    /// As [`apply`], at the cost of the stored entries alone if `source` is sparse.
+    pub fn apply<T: Real>(&self, source: &dyn Source, out: &mut [T]) -> Result<()> {
+        let model = &*self.model;
+        let fits = source.n_columns() == model.n_inputs()
+            && out.len() == source.n_rows() * model.n_outputs();
+        if let Some(stored) = source.sparse().filter(|_| fits) {
+            let (stored, rest) = stored.through(model.steps())?;
+            let fold = || {
+                Model::new(model.n_inputs(), rest.to_vec(), false)
+                    .ok()?
+                    .as_affine()
+                    .and_then(fold_center)
+            };
+            if let Some(map) = self.folded.get_or_init(fold) {
+                sparse::project(&stored.less(&map.center)?, map, out)?;
+                // Otherwise the dense path finds the entry that is to blame.
+                if all_finite(out) {
+                    return Ok(());
+                }
+            }
+        }
+        apply(model, source, out)
+    }
+}
+
+/// Moves a dense map's centre into its offset, except where that would cancel many digits.
+fn fold_center(mut map: Fused) -> Option<Fused> {
+    let matrix = map.matrix.as_ref()?;
+    let sizes: Vec<f64> = map
+        .center
+        .iter()
+        .enumerate()
+        .map(|(column, center)| center.abs() * largest_magnitude(matrix.row(column)))
+        .collect();
+    let median = *sizes.clone().select_nth_unstable_by(sizes.len() / 2, f64::total_cmp).1;
+    let most = if median > 0.0 { (1e6 * median).min(1e3) } else { 1e3 };
+    let moved: Vec<f64> = map
+        .center
+        .iter()
+        .zip(&sizes)
+        .map(|(&center, &size)| if size > most { 0.0 } else { -center })
+        .collect();
+    map.offset = map.at_deviation(&moved);
+    map.center.iter_mut().zip(moved).for_each(|(center, moved)| *center += moved);
+    Some(map)
+}
+
+/// Maps every row of `source` through `model` into the row-major `out`, in parallel.
+///
+/// # Errors
+/// Those of [`Model::transform`], for the first bad row.
+pub fn apply<T: Real>(model: &Model, source: &dyn Source, out: &mut [T]) -> Result<()> {
+    let (rows, inputs, outputs) = (source.n_rows(), model.n_inputs(), model.n_outputs());
+    if source.n_columns() != inputs || out.len() != rows * outputs {
+        return Err(Error::Invalid(format!(
+            "the model maps {inputs} columns to {outputs}, which does not fit these arrays"
+        )));
+    }
+    let block_rows = model.block_rows::<T>();
+    let row_cycles = model.row_cycles::<T>();
+    // Long tasks keep threads off each other's pages of output, and a few of them balance the load.
+    let longest = ((4 << 20) / (outputs * size_of::<T>())).min((2e7 / row_cycles) as usize);
+    let even_share = rows.div_ceil(
+        (rows / (2 * block_rows))
+            .clamp(1, 8 * parallel::count())
+            .next_multiple_of(parallel::count()),
+    );
+    let task_rows = longest.next_multiple_of(block_rows).min(even_share).max(1).next_multiple_of(4);
+    let tasks = out.chunks_mut(task_rows * outputs).enumerate();
+    parallel::for_each(tasks, rows as f64 * row_cycles, |buffer: &mut Buffer, (task, out)| {
+        map_rows(model, source, task * task_rows, true, buffer, out)
+    })
+}
