@@ -8,7 +8,7 @@ use crate::arrays::{Matrix, Vector, empty, to_matrix, to_vector};
 use crate::errors::to_python;
 use crate::source::Source;
 use crate::step::{Step, unwrap_all};
-use crate::work::{detached, load_lapack};
+use crate::work::{detached, with_lapack};
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_class::<Subspace>()?;
@@ -97,7 +97,7 @@ fn noise_spectra<'py>(
     draws: usize,
     seed: u64,
 ) -> PyResult<Matrix<'py>> {
-    load_lapack(py)?;
     let variances = to_vector(&variances)?;
-    Ok(detached(py, || diagnose::noise_spectra(&variances, freedom, draws, seed))?.into_pyarray(py))
+    Ok(with_lapack(py, || diagnose::noise_spectra(&variances, freedom, draws, seed))?
+        .into_pyarray(py))
 }

@@ -6,7 +6,7 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use crate::arrays::{Matrix, Vector, to_matrix};
-use crate::work::{detached, load_lapack};
+use crate::work::with_lapack;
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(multiply, module)?)?;
@@ -19,7 +19,6 @@ fn multiply<'py>(
     a: PyReadonlyArray2<f64>,
     b: PyReadonlyArray2<f64>,
 ) -> PyResult<Matrix<'py>> {
-    load_lapack(py)?;
     let (a, b) = (to_matrix(&a)?, to_matrix(&b)?);
     let shape = (a.rows(), b.columns());
     if a.columns() != b.rows() {
@@ -29,7 +28,7 @@ fn multiply<'py>(
             b.rows()
         )));
     }
-    let product = detached(py, || {
+    let product = with_lapack(py, || {
         // Such a product goes on to be copied into a model.
         let values = 6.0 * shape.0 as f64 * shape.1 as f64;
         eigenpipe_fit::memory::require(
@@ -48,8 +47,7 @@ fn svd<'py>(
     py: Python<'py>,
     matrix: PyReadonlyArray2<f64>,
 ) -> PyResult<(Matrix<'py>, Vector<'py>, Matrix<'py>)> {
-    load_lapack(py)?;
     let matrix = to_matrix(&matrix)?;
-    let Svd { left, values, right } = detached(py, || Svd::new(to_array(&matrix)))?;
+    let Svd { left, values, right } = with_lapack(py, || Svd::new(to_array(&matrix)))?;
     Ok((left.reversed_axes().into_pyarray(py), values.into_pyarray(py), right.into_pyarray(py)))
 }

@@ -7,7 +7,6 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use crate::arrays::{Matrix, Vector, to_vector};
-use crate::errors::to_python;
 use crate::source::Source;
 use crate::step::{Step, unwrap_all};
 use crate::work::detached;
@@ -19,12 +18,13 @@ pub struct Rows(pub eigenpipe_fit::data::Rows);
 #[pymethods]
 impl Rows {
     #[new]
-    fn new(source: &Source, weights: Option<&Source>) -> PyResult<Self> {
+    fn new(py: Python, source: &Source, weights: Option<&Source>) -> PyResult<Self> {
         let source = source.0.clone();
         match weights {
-            Some(weights) => eigenpipe_fit::data::Rows::weighted(source, weights.0.clone())
-                .map(Self)
-                .map_err(to_python),
+            Some(weights) => {
+                detached(py, || eigenpipe_fit::data::Rows::weighted(source, weights.0.clone()))
+                    .map(Self)
+            }
             None => Ok(Self(eigenpipe_fit::data::Rows::new(source))),
         }
     }

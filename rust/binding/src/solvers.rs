@@ -9,7 +9,7 @@ use pyo3::prelude::*;
 use crate::arrays::{Matrix, Vector, to_matrix, to_vector};
 use crate::rows::Rows;
 use crate::step::to_kernel;
-use crate::work::{detached, load_lapack};
+use crate::work::with_lapack;
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(ica, module)?)?;
@@ -36,10 +36,9 @@ fn ica<'py>(
     tolerance: f64,
     seed: u64,
 ) -> PyResult<(Matrix<'py>, Matrix<'py>, usize, bool)> {
-    load_lapack(py)?;
     let (mean, eigen) = (to_vector(&mean)?, to_eigen(eigen)?);
     let limits = Limits { iterations, tolerance };
-    let found = detached(py, || methods::ica(&rows.0, &mean, &eigen, limits, seed))?;
+    let found = with_lapack(py, || methods::ica(&rows.0, &mean, &eigen, limits, seed))?;
     let Outcome { iterations, converged } = found.outcome;
     Ok((found.unmixing.into_pyarray(py), found.mixing.into_pyarray(py), iterations, converged))
 }
@@ -53,10 +52,9 @@ fn sparse_pca<'py>(
     iterations: usize,
     tolerance: f64,
 ) -> PyResult<(Matrix<'py>, Vector<'py>, usize, bool)> {
-    load_lapack(py)?;
     let (covariance, eigen) = (covariance.as_array(), to_eigen(eigen)?);
     let limits = Limits { iterations, tolerance };
-    let found = detached(py, || methods::sparse_pca(covariance, &eigen, alpha, limits))?;
+    let found = with_lapack(py, || methods::sparse_pca(covariance, &eigen, alpha, limits))?;
     let Outcome { iterations, converged } = found.outcome;
     let variance = found.adjusted_variance.into_pyarray(py);
     Ok((found.components.into_pyarray(py), variance, iterations, converged))
@@ -82,9 +80,8 @@ fn kernel_pca<'py>(
     ridge: Option<f64>,
     seed: u64,
 ) -> PyResult<(Parts<'py>, Vector<'py>, f64, Option<(f64, Parts<'py>)>)> {
-    load_lapack(py)?;
     let kernel = to_kernel(kernel)?;
-    let (found, inverse) = detached(py, || {
+    let (found, inverse) = with_lapack(py, || {
         let found = methods::kernel_pca(&rows.0, kernel, count, landmarks, seed)?;
         let invert = |ridge| methods::kernel_inverse(&rows.0, kernel, &found.map, ridge, seed);
         let inverse = ridge.map(invert).transpose()?;
@@ -96,7 +93,6 @@ fn kernel_pca<'py>(
 
 #[pyfunction]
 fn varimax<'py>(py: Python<'py>, loadings: PyReadonlyArray2<f64>) -> PyResult<Matrix<'py>> {
-    load_lapack(py)?;
     let loadings = to_matrix(&loadings)?;
-    Ok(detached(py, || methods::varimax(to_array(&loadings)))?.into_pyarray(py))
+    Ok(with_lapack(py, || methods::varimax(to_array(&loadings)))?.into_pyarray(py))
 }

@@ -9,7 +9,7 @@ use pyo3::types::PyDict;
 
 use crate::arrays::{from_matrix, to_matrix, to_vector};
 use crate::model::Model;
-use crate::work::{detached, load_lapack};
+use crate::work::with_lapack;
 
 /// One stage's fitted map.
 #[pyclass(frozen, module = "eigenpipe._core")]
@@ -41,8 +41,7 @@ impl Step {
         if let Some(matrix) = matrix.as_ref().map(to_matrix).transpose()? {
             let mut inverse = inverse.as_ref().map(to_matrix).transpose()?;
             if inverse.is_none() && !orthonormal {
-                load_lapack(py)?;
-                inverse = Some(detached(py, || {
+                inverse = Some(with_lapack(py, || {
                     eigenpipe_fit::linalg::to_matrix(pseudo_inverse(to_array(&matrix))?.view())
                 })?);
             }

@@ -7,7 +7,7 @@ use crate::arrays::{Vector, to_vector};
 use crate::file::{Labels, from_labels, to_labels};
 use crate::rows::Rows;
 use crate::view::View;
-use crate::work::{detached, load_lapack};
+use crate::work::{detached, with_lapack};
 
 /// A mergeable summary of rows that cannot be read again.
 #[pyclass(frozen, module = "eigenpipe._core")]
@@ -75,8 +75,7 @@ impl Tally {
     }
 
     fn view(&self, py: Python, components: Option<usize>, mapped: bool) -> PyResult<View> {
-        load_lapack(py)?;
-        let view = detached(py, || {
+        let view = with_lapack(py, || {
             eigenpipe_fit::stage_input::StageInput::of_stream(&self.0, components)
         })?;
         Ok(View(if mapped { view.rounded() } else { view }))

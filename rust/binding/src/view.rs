@@ -7,7 +7,7 @@ use crate::errors::to_python;
 use crate::rows::Rows;
 use crate::step::Step;
 use crate::tally::Tally;
-use crate::work::{detached, load_lapack};
+use crate::work::detached;
 
 /// The data as one stage sees them.
 #[pyclass(frozen, module = "eigenpipe._core")]
@@ -17,8 +17,7 @@ pub struct View(pub eigenpipe_fit::stage_input::StageInput);
 impl View {
     #[new]
     fn new(py: Python, rows: &Rows, components: Option<usize>) -> PyResult<Self> {
-        load_lapack(py)?;
-        eigenpipe_fit::stage_input::StageInput::of_rows(rows.0.clone(), components)
+        detached(py, || eigenpipe_fit::stage_input::StageInput::of_rows(rows.0.clone(), components))
             .map(Self)
             .map_err(to_python)
     }

@@ -12,7 +12,7 @@ use pyo3::sync::PyOnceLock;
 
 use crate::errors::to_python;
 
-/// A context variable that holds a function to call with the share of the current pass that is done.
+/// A context variable that holds a function to call with the fraction of the current pass that is done.
 static PROGRESS: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
@@ -45,16 +45,19 @@ fn get_num_threads() -> usize {
     parallel::count()
 }
 
-/// Opens LAPACK while the GIL keeps other threads off the environment.
-pub fn load_lapack(_py: Python) -> PyResult<()> {
-    eigenpipe_fit::linalg::load().map_err(to_python)
-}
-
 fn poll(py: Python, done: Option<f64>) -> PyResult<()> {
     py.check_signals()?;
     let (Some(done), Some(variable)) = (done, PROGRESS.get(py)) else { return Ok(()) };
     let report = variable.call_method1(py, "get", (py.None(),))?;
     if report.is_none(py) { Ok(()) } else { report.call1(py, (done,)).map(drop) }
+}
+
+/// As [`detached`], for work that calls LAPACK.
+pub fn with_lapack<R: Send>(
+    py: Python,
+    work: impl FnOnce() -> eigenpipe_fit::Result<R> + Send,
+) -> PyResult<R> {
+    detached(py, || eigenpipe_fit::linalg::load().and_then(|()| work()))
 }
 
 pub fn detached<R: Send>(
@@ -65,7 +68,9 @@ pub fn detached<R: Send>(
         let raised = Rc::new(Cell::new(None));
         let slot = raised.clone();
         let watcher = move |done| {
-            Python::attach(|py| poll(py, done)).map_err(|error| slot.set(Some(error))).is_ok()
+            // There is no interpreter to attach to once it has begun to shut down.
+            Python::try_attach(|py| poll(py, done).map_err(|error| slot.set(Some(error))).is_ok())
+                .unwrap_or(false)
         };
         let outcome = catch_unwind(AssertUnwindSafe(|| parallel::watched(Box::new(watcher), work)));
         match (raised.take(), outcome) {

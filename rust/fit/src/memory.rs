@@ -1,14 +1,21 @@
 //! Refuses a job that will not fit before it allocates, since a failed allocation aborts.
 
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+
 use sysinfo::System;
 
 use crate::{Error, Result};
 
 /// Bytes for the small things that no estimate counts.
 const HEADROOM: f64 = 16e6;
-/// The `f64` values in one of OpenBLAS's buffers. It takes one for each thread that is inside it,
-/// and ends the process if it cannot.
+/// The `f64` values in the buffer that OpenBLAS maps for a thread.
 pub const BLAS_BUFFER: f64 = 4.3e6;
+/// The address space that a new thread can take, for its stack, its heap and that buffer.
+const THREAD_BYTES: f64 = 2e8;
+
+/// The bytes of the latest large job that was let through, which it may not have taken yet.
+static PROMISED: AtomicU64 = AtomicU64::new(0);
 
 fn available_bytes() -> f64 {
     let mut system = System::new();
@@ -25,11 +32,21 @@ pub fn fits(values: f64) -> bool {
     if bytes > 256e6 && bytes > available_bytes() {
         return false;
     }
-    // An address-space limit shows only when the memory is asked for.
-    bytes < 1e6
-        || std::hint::black_box(&mut Vec::<u8>::new())
-            .try_reserve_exact((bytes + HEADROOM) as usize)
-            .is_ok()
+    let fits = bytes < 2e5 || can_map(bytes + HEADROOM);
+    if fits && bytes > HEADROOM {
+        PROMISED.store(bytes as u64, Relaxed);
+    }
+    fits
+}
+
+/// An address-space limit shows only when the memory is asked for.
+fn can_map(bytes: f64) -> bool {
+    std::hint::black_box(&mut Vec::<u8>::new()).try_reserve_exact(bytes as usize).is_ok()
+}
+
+/// Whether one more thread can join a job without taking the memory that the job was promised.
+pub fn has_room_for_a_thread() -> bool {
+    can_map(PROMISED.load(Relaxed) as f64 + THREAD_BYTES)
 }
 
 /// Fails unless `values` more `f64` can be held, saying what `job` needs and what to do `instead`.

@@ -1,9 +1,10 @@
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use eigenpipe_runtime::{Fused, Model, Real};
 use eigenpipe_simd::Buffer;
 use eigenpipe_simd::elementwise::all_finite;
 use eigenpipe_simd::elementwise::largest_magnitude;
+use once_cell::race::OnceBox;
 
 use crate::data::{Source, map_rows, sparse};
 use crate::{Error, Result, parallel};
@@ -12,12 +13,12 @@ use crate::{Error, Result, parallel};
 pub struct Applier {
     pub model: Arc<Model>,
     /// The steps after those that keep zeros, as one matrix and offset, if they are one.
-    folded: OnceLock<Option<Fused>>,
+    folded: OnceBox<Option<Fused>>,
 }
 
 impl Applier {
     pub fn new(model: Arc<Model>) -> Self {
-        Self { model, folded: OnceLock::new() }
+        Self { model, folded: OnceBox::new() }
     }
 
     /// As [`apply`], at the cost of the stored entries alone if `source` is sparse.
@@ -33,7 +34,7 @@ impl Applier {
                     .as_affine()
                     .and_then(fold_center)
             };
-            if let Some(map) = self.folded.get_or_init(fold) {
+            if let Some(map) = self.folded.get_or_init(|| Box::new(fold())) {
                 sparse::project(&stored.less(&map.center)?, map, out)?;
                 // Otherwise the dense path finds the entry that is to blame.
                 if all_finite(out) {

@@ -1,8 +1,9 @@
 use std::cell::RefCell;
 use std::marker::PhantomData;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use bytemuck::{cast_slice, cast_slice_mut};
+use once_cell::race::OnceBox;
 
 use crate::error::ensure;
 use crate::fuse::{Sweep, fuse};
@@ -21,8 +22,8 @@ pub struct Model {
     steps: Vec<Arc<Step>>,
     needs_f64: bool,
     /// `None` if `f32` rows must be computed in `f64`.
-    f32_program: OnceLock<Option<Program<f32>>>,
-    f64_program: OnceLock<Program<f64>>,
+    f32_program: OnceBox<Option<Program<f32>>>,
+    f64_program: OnceBox<Program<f64>>,
 }
 
 #[derive(Default)]
@@ -49,8 +50,8 @@ impl Model {
             n_outputs,
             steps,
             needs_f64,
-            f32_program: OnceLock::new(),
-            f64_program: OnceLock::new(),
+            f32_program: OnceBox::new(),
+            f64_program: OnceBox::new(),
         })
     }
 
@@ -187,12 +188,13 @@ impl Model {
             (!self.needs_f64 && suits_f32(&sweeps))
                 .then(|| Program::compile(&sweeps, self.n_inputs))
         };
-        self.f32_program.get_or_init(compile).as_ref()
+        self.f32_program.get_or_init(|| Box::new(compile())).as_ref()
     }
 
     fn f64_program(&self) -> &Program<f64> {
-        self.f64_program
-            .get_or_init(|| Program::compile(&fuse(&self.steps, self.n_inputs), self.n_inputs))
+        self.f64_program.get_or_init(|| {
+            Box::new(Program::compile(&fuse(&self.steps, self.n_inputs), self.n_inputs))
+        })
     }
 
     fn transform_in<T: Real>(

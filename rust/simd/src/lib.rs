@@ -9,15 +9,15 @@ mod multiply;
 mod operand;
 mod pair;
 mod real;
+mod sealed;
 mod sink;
 mod slabs;
 pub mod transcendental;
 
-use std::sync::LazyLock;
-
 pub use ahead::{Ahead, prefetch};
 pub use buffer::Buffer;
 pub use multiply::{DEPTH, Part, multiply};
+use once_cell::race::OnceBox;
 pub use operand::{Operand, pack_panels};
 pub use pair::Pair;
 use pulp::{Arch, Simd};
@@ -28,27 +28,38 @@ pub use slabs::{SLAB_STRIDE, Slabs};
 /// The widest instruction set of this machine, or the narrower one that `EIGENPIPE_SIMD` names.
 #[inline]
 pub fn arch() -> Arch {
-    static ARCH: LazyLock<Arch> =
-        LazyLock::new(|| match std::env::var("EIGENPIPE_SIMD").as_deref() {
+    detected().0
+}
+
+/// The instruction set, and its number of `f32` lanes.
+#[inline]
+fn detected() -> &'static (Arch, usize) {
+    static DETECTED: OnceBox<(Arch, usize)> = OnceBox::new();
+    DETECTED.get_or_init(|| {
+        let arch = match std::env::var("EIGENPIPE_SIMD").as_deref() {
             Ok("scalar") => Arch::Scalar,
             #[cfg(target_arch = "x86_64")]
             Ok("avx2") => pulp::x86::V3::try_new().map_or(Arch::Scalar, Arch::V3),
             _ => Arch::new(),
-        });
-    *ARCH
+        };
+        Box::new((arch, arch.dispatch(F32Lanes)))
+    })
 }
 
-#[pulp::with_simd(f32_lanes = arch())]
-#[inline(always)]
-fn f32_lanes_with<S: Simd>(_simd: S) -> usize {
-    S::F32_LANES
+struct F32Lanes;
+
+impl pulp::WithSimd for F32Lanes {
+    type Output = usize;
+
+    fn with_simd<S: Simd>(self, _: S) -> usize {
+        S::F32_LANES
+    }
 }
 
 /// How many `T` fit in one vector of [`arch`].
 #[inline]
 pub fn lanes<T: Term>() -> usize {
-    static F32_LANES: LazyLock<usize> = LazyLock::new(f32_lanes);
-    (*F32_LANES * size_of::<f32>()).div_ceil(size_of::<T>())
+    (detected().1 * size_of::<f32>()).div_ceil(size_of::<T>())
 }
 
 /// `width` rounded up to whole vectors.

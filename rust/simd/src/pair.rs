@@ -4,6 +4,7 @@ use bytemuck::{Pod, Zeroable};
 use pulp::Simd;
 
 use super::Term;
+use crate::sealed::Sealed;
 
 /// As a factor, two `i16` that are consecutive terms. As a sum, one `i32`.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
@@ -39,6 +40,8 @@ fn products<S: Simd>(simd: S, a: S::u32s, b: S::u32s) -> S::u32s {
     }
     sums[0]
 }
+
+impl Sealed for Pair {}
 
 impl Term for Pair {
     type Vector<S: Simd> = S::u32s;

@@ -5,8 +5,10 @@ use bytemuck::Pod;
 use num_traits::{Float, NumAssign};
 use pulp::Simd;
 
+use crate::sealed::Sealed;
+
 /// What [`multiply`](super::multiply()) can multiply and add up.
-pub trait Term: Pod + Debug + Send + Sync {
+pub trait Term: Sealed + Pod + Debug + Send + Sync {
     type Vector<S: Simd>: Pod;
     /// Whether a multiply-add needs no register beyond its operands.
     const IS_FUSED: bool = true;
@@ -59,6 +61,8 @@ pub trait Real: Term + Float + NumAssign + Sum {
 
 macro_rules! real {
     ($float:ty, $vector:ident, $splat:ident, $fma:ident, $sum:ident, $($ours:ident = $pulps:ident),+) => {
+        impl Sealed for $float {}
+
         impl Term for $float {
             type Vector<S: Simd> = S::$vector;
 

@@ -4,9 +4,10 @@ use bytemuck::Pod;
 use pulp::Simd;
 
 use super::{Term, prefetch};
+use crate::sealed::Sealed;
 
 /// A row-major matrix, with rows of whole vectors, that receives a product.
-pub trait Sink<T: Term> {
+pub trait Sink<T: Term>: Sealed {
     type Entry: Pod;
 
     /// The entries, and the distance between rows.
@@ -29,6 +30,8 @@ pub struct Store<'a, T> {
     pub stride: usize,
     pub resume: bool,
 }
+
+impl<T> Sealed for Store<'_, T> {}
 
 impl<T: Term> Sink<T> for Store<'_, T> {
     type Entry = T;
@@ -60,6 +63,8 @@ pub struct Accumulate<'a> {
     pub totals: &'a mut [f64],
     pub stride: usize,
 }
+
+impl Sealed for Accumulate<'_> {}
 
 impl<T: Term> Sink<T> for Accumulate<'_> {
     type Entry = f64;

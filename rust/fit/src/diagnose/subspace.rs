@@ -1,11 +1,12 @@
 //! How far rows lie within a PCA's subspace (Hotelling's T²) and from it (Q).
 
 use std::ops::Range;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use eigenpipe_runtime::{Affine, Linear, Matrix, Model, Real, Step};
 use eigenpipe_simd::Buffer;
 use eigenpipe_simd::elementwise::{all_finite, subtract};
+use once_cell::race::OnceBox;
 
 use super::Distances;
 use super::squares::{F32_RANGE, by_residuals, by_subtraction, weighted_squares};
@@ -30,7 +31,7 @@ pub struct Subspace {
     /// Whether the axes span every direction, so that no residual is left.
     is_complete: bool,
     suits_f32: bool,
-    from_zero: OnceLock<Option<ZeroRow>>,
+    from_zero: OnceBox<Option<ZeroRow>>,
 }
 
 #[derive(Default)]
@@ -80,7 +81,7 @@ impl Subspace {
             weights,
             is_complete,
             suits_f32,
-            from_zero: OnceLock::new(),
+            from_zero: OnceBox::new(),
         })
     }
 
@@ -181,7 +182,7 @@ impl Subspace {
             let map = Model::new(sparse.n_columns(), rest.to_vec(), false).ok()?.as_affine()?;
             map.matrix.is_none().then(|| ZeroRow::new(map, self.axes()))
         };
-        Ok(self.from_zero.get_or_init(from_zero).as_ref().map(|zero| (sparse, zero)))
+        Ok(self.from_zero.get_or_init(|| Box::new(from_zero())).as_ref().map(|zero| (sparse, zero)))
     }
 
     /// The rows of a chunk, and roughly the cycles that a row takes.

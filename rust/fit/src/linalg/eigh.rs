@@ -1,5 +1,6 @@
 //! The dense symmetric eigenproblem: all eigenvalues first, then only the vectors that are wanted.
 
+use eigenpipe_simd::elementwise::largest_magnitude;
 use ndarray::{Array2, ShapeBuilder, s};
 use ndarray_linalg::{EighInto, UPLO};
 
@@ -30,8 +31,7 @@ enum Form {
 }
 
 impl Eigh {
-    /// Decomposes the finite row-major matrix whose upper triangle is given, and whose largest
-    /// entry is on its diagonal.
+    /// Decomposes the finite row-major matrix whose upper triangle is given.
     pub fn new(matrix: Array2<f64>) -> Result<Self> {
         let size = matrix.nrows();
         let mut symmetric = Self::reduced(matrix, Precision::Double)?;
@@ -63,9 +63,11 @@ impl Eigh {
                 form: Form::Solved(vectors),
             });
         }
-        let unit = matrix
-            .diag()
-            .fold(f64::MIN_POSITIVE, |largest, value| largest.max(value.abs()))
+        // An indefinite kernel matrix can have its largest entry off the diagonal.
+        let rows = matrix.rows().into_iter().enumerate();
+        let unit = rows
+            .map(|(i, row)| largest_magnitude(&row.to_slice().expect("row-major")[i..]))
+            .fold(f64::MIN_POSITIVE, f64::max)
             .log2()
             .floor()
             .exp2();

@@ -88,12 +88,14 @@ impl BlockLanczos {
             ritz.leading(kept)?;
             let mixes = ritz.vectors(kept)?;
             let residuals = multiply(mixes.slice(s![.., size - block..]), coupling.view())?;
-            let excess = |rank: usize| {
-                residuals.row(rank).dot(&residuals.row(rank)).sqrt()
-                    / (self.tolerance * ritz.values[rank].abs())
-            };
+            let excess: Vec<f64> = (0..kept)
+                .map(|rank| {
+                    residuals.row(rank).dot(&residuals.row(rank)).sqrt()
+                        / self.allowed_residual(&ritz.values[..kept], rank)
+                })
+                .collect();
             let done = (0..kept)
-                .take_while(|&rank| excess(rank) <= 1.0 && ritz.values[rank] > 0.0)
+                .take_while(|&rank| excess[rank] <= 1.0 && ritz.values[rank] > 0.0)
                 .count();
 
             if ritz.values[0] <= self.floor {
@@ -123,7 +125,7 @@ impl BlockLanczos {
                 let done = if extras_are_unsure { count } else { done };
                 let vectors = multiply(mixes.slice(s![..done, ..]), self.basis.view())?;
                 self.converged = Some(Eigen { values: ritz.values[..done].to_vec(), vectors });
-            } else if excess(0) <= 1.0 && ritz.values[count - 1] <= ritz.values[0] * 1e-13 {
+            } else if excess[0] <= 1.0 && ritz.values[count - 1] <= ritz.values[0] * 1e-13 {
                 // What is left is below the rounding of the products.
                 return Ok(None);
             }
@@ -133,11 +135,21 @@ impl BlockLanczos {
                 self.coupled_from = 0;
             }
             // A block seldom gains more than a factor of 100, so a check before then is wasted.
-            let blocks_to_go =
-                ((0..count).map(excess).fold(1.0, f64::max).log(100.0) as usize).clamp(1, 4);
+            let blocks_to_go = (excess[..count].iter().copied().fold(1.0, f64::max).log(100.0)
+                as usize)
+                .clamp(1, 4);
             next_check = self.products + blocks_to_go * block.max(size / 16);
         }
         Ok(self.converged.as_ref())
+    }
+
+    /// A Ritz value is off by its squared residual over its gap, but within a cluster by the
+    /// residual itself, so there less is allowed.
+    fn allowed_residual(&self, values: &[f64], rank: usize) -> f64 {
+        let around = &values[rank.saturating_sub(1)..values.len().min(rank + 2)];
+        let gap = around.windows(2).map(|pair| pair[0] - pair[1]).fold(f64::INFINITY, f64::min);
+        let most = self.tolerance * values[rank].abs();
+        (most / 50.0 * gap).sqrt().max(most / 50.0).min(most)
     }
 
     /// If `values` span too much: how many come before the widest gap within the span.

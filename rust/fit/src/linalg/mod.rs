@@ -4,6 +4,7 @@ mod blas;
 pub(crate) mod cost;
 mod eigen;
 mod eigh;
+mod graded_svd;
 pub(crate) mod lanczos;
 mod lapack;
 mod leading;
@@ -16,6 +17,7 @@ pub(crate) use cost::matrix_budget;
 pub use eigen::Eigen;
 pub(crate) use eigen::fix_sign;
 pub use eigh::{Eigh, SINGLE_FROM};
+pub use graded_svd::graded_svd;
 pub(crate) use lanczos::BlockLanczos;
 pub(crate) use leading::LeadingEigh;
 pub use qr::{extend_basis, orthonormalize, random_vectors, remove_span};
@@ -36,7 +38,7 @@ pub fn load() -> Result<()> {
         || "Loading LAPACK".into(),
         "Raise the limit on memory.",
     )?;
-    eigenpipe_openblas::load().map_err(Error::Solver)?;
+    eigenpipe_openblas::load(memory::has_room_for_a_thread).map_err(Error::Solver)?;
     // The first product maps a buffer, which later ones reuse. Take it while there is room.
     let square = ndarray::Array2::<f64>::zeros((128, 128));
     std::hint::black_box(square.dot(&square));

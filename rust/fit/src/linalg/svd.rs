@@ -26,33 +26,6 @@ impl Svd {
         let (left, right) = left.zip(right).expect("both sides were asked for");
         Ok(Self { left: left.reversed_axes(), values, right })
     }
-
-    /// Each value is right relative to itself, if only the scales of the rows and columns make
-    /// it small. Several times slower.
-    pub fn graded(matrix: ArrayView2<f64>) -> Result<Self> {
-        let (rows, columns) = matrix.dim();
-        if rows > columns {
-            return Self::by_rotations(matrix);
-        }
-        // Right vectors are the ones that keep their small entries, so turn the matrix if it can be.
-        let Self { left, values, right } = Self::by_rotations(matrix.t())?;
-        Ok(Self { left: right, values, right: left })
-    }
-
-    fn by_rotations(matrix: ArrayView2<f64>) -> Result<Self> {
-        let (rows, columns) = matrix.dim();
-        lapack::check_size(rows, columns)?;
-        let [left, values, right] =
-            lapack::jacobi_svd(matrix.t().iter().copied().collect(), rows, columns)?;
-        let vectors = |entries, length| {
-            Array2::from_shape_vec((columns, length), entries).expect("one vector for each column")
-        };
-        Ok(Self {
-            left: vectors(left, rows),
-            values: values.into(),
-            right: vectors(right, columns),
-        })
-    }
 }
 
 /// The Moore–Penrose inverse of a matrix.

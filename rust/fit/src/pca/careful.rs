@@ -10,10 +10,10 @@ use super::transposed::Transposed;
 use super::turned::Turned;
 use super::verify::{along, has_mixed_units, product_error, score_error, tolerance};
 use super::{Eigen, Problem, Route};
+use crate::Result;
 use crate::data::Source;
-use crate::linalg::{Eigh, Svd, multiply};
+use crate::linalg::{Eigh, graded_svd, multiply};
 use crate::precision::Precision;
-use crate::{Result, parallel};
 
 pub struct Careful(Eigen);
 
@@ -30,46 +30,30 @@ impl Careful {
             if wide { from_rows(problem)? } else { from_covariance(problem)? };
         let floor = error + &problem.rank_tolerance;
         // How many times its own noise each direction's variance is; at most 1 for a null one.
-        let signal = |svd: &Svd, floor: &Array1<f64>| -> Vec<f64> {
-            svd.left
-                .rows()
-                .into_iter()
-                .zip(&svd.values)
-                .map(|(vector, value)| value * value / along(vector, floor).max(f64::MIN_POSITIVE))
-                .collect()
+        let decompose = |factor: Array2<f64>, floor: &Array1<f64>| -> Result<(Eigen, Vec<f64>)> {
+            let eigen = graded_svd(factor, floor.fold(f64::INFINITY, |a, &b| a.min(b)) / 4.0)?;
+            let pairs = eigen.vectors.rows().into_iter().zip(&eigen.values);
+            let signal = |(vector, value)| value / along(vector, floor).max(f64::MIN_POSITIVE);
+            let signals = pairs.map(signal).collect();
+            Ok((eigen, signals))
         };
-
-        let least = 100.0 * f64::EPSILON / tolerance(problem.precision());
-        let is_accurate = |svd: &Svd| {
-            signal(svd, &floor)
-                .iter()
-                .zip(&svd.values)
-                .all(|(&signal, &value)| signal <= 1.0 || value >= least * svd.values[0])
-        };
-        let quick = (!has_mixed_units(problem)).then(|| Svd::new(matrix.view())).transpose()?;
-        parallel::checkpoint()?;
-        let svd = quick.filter(is_accurate).map_or_else(|| Svd::graded(matrix.view()), Ok)?;
-        let signals = signal(&svd, &floor);
+        let (mut eigen, signals) = decompose(matrix.t().to_owned(), &floor)?;
 
         // A small real column can lean on a large null direction and pass for noise, so the nulls
         // are counted with every column on one scale.
         let mut nulls = signals.iter().filter(|&&signal| signal <= 1.0).count();
         if nulls > 0 && has_mixed_units(problem) {
             let squares = matrix.map_axis(Axis(1), |row| row.dot(&row).max(f64::MIN_POSITIVE));
-            let balanced =
-                Svd::new((&matrix / &squares.mapv(f64::sqrt).insert_axis(Axis(1))).view())?;
-            nulls = signal(&balanced, &(&floor / &squares))
-                .iter()
-                .filter(|&&signal| signal <= 1.0)
-                .count();
+            let balanced = &matrix.t() / &squares.sqrt();
+            let signals = decompose(balanced, &(&floor / &squares))?.1;
+            nulls = signals.iter().filter(|&&signal| signal <= 1.0).count();
         }
         let mut weakest: Vec<usize> = (0..signals.len()).collect();
         weakest.sort_by(|&a, &b| signals[a].total_cmp(&signals[b]));
-        let mut values: Vec<f64> = svd.values.iter().map(|value| value * value).collect();
         weakest[..nulls.max(signals.len().saturating_sub(problem.rank_limit()))]
             .iter()
-            .for_each(|&rank| values[rank] = 0.0);
-        Ok(Self(Eigen { values, vectors: svd.left.as_standard_layout().into_owned() }.sorted()))
+            .for_each(|&rank| eigen.values[rank] = 0.0);
+        Ok(Self(eigen.sorted()))
     }
 }
 
