@@ -7,7 +7,7 @@ import atheris
 
 with atheris.instrument_imports(include=["eigenpipe"]):
     import eigenpipe as ep
-    from eigenpipe._parameters import REGISTRY, defaults
+    from eigenpipe._params import REGISTRY, defaults
 
 STAGES = sorted(REGISTRY)
 TAGS = ["stage", "params", "tuple", "dict", "array", "dtype", "shape", "int", "float"]

@@ -105,7 +105,7 @@ def test_broken_stages_can_still_be_shown():
 
 def test_a_plugin_that_is_not_imported_shows_its_name(monkeypatch):
     data = ep.Pipeline([Halve(), ep.PCA(2)]).fit(correlated()).to_bytes()
-    monkeypatch.delitem(ep._parameters.REGISTRY, Halve._qualified_name)
+    monkeypatch.delitem(ep._params.REGISTRY, Halve._qualified_name)
     assert "UnknownStage('test_display.Halve')" in repr(ep.from_bytes(data))
 
 

@@ -20,7 +20,7 @@ from hypothesis import strategies as st
 from support import correlated, run_python
 
 import eigenpipe as ep
-from eigenpipe._parameters import REGISTRY, defaults
+from eigenpipe._params import REGISTRY, defaults
 
 X = correlated()
 BUILT_IN = sorted(

@@ -7,11 +7,11 @@ from . import _core
 from ._core import __version__ as __version__
 from ._core import get_num_threads, set_num_threads
 from ._errors import NotFittedError
-from .conversion import from_sklearn
+from ._model.report import describe
 from .loading import from_bytes, from_config, load
 from .pipeline import Pipeline
-from .report import describe
 from .stage import Selector, Stage
+from .stages.from_sklearn import from_sklearn
 from .stages.ica import ICA
 from .stages.iterative import ConvergenceWarning
 from .stages.kernel_pca import KernelPCA

@@ -6,8 +6,8 @@ from types import MappingProxyType
 import numpy as np
 
 from ._errors import not_fitted
-from ._fitted import Fitted
-from ._state import State
+from ._fit.state import State
+from ._model.fitted import Fitted
 from ._types import AnyArray, Array
 
 

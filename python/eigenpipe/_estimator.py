@@ -8,13 +8,16 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 
-from . import _applying, _config, _core, _state
+from . import _core
 from ._errors import UnavailableError
+from ._fit import state as _state
+from ._fit.plan import plan
+from ._fit.recipe import Recipe
+from ._fit.sklearn_hooks import SklearnHooks
 from ._inputs.table import to_label
-from ._parameters import Parameters
-from ._planning import plan
-from ._recipe import Recipe
-from ._sklearn import SklearnHooks
+from ._model import apply as _applying
+from ._model import config as _config
+from ._params import Parameters
 from ._types import AnyArray, Path, Progress
 
 
@@ -54,7 +57,7 @@ class Estimator(Parameters, SklearnHooks):
         direct = self._container() == "default"
         if not progress:
             return self._swap(_state.fit(self, X, sample_weight, direct))
-        from ._progress import reporting
+        from ._fit.progress import reporting
 
         with reporting(progress):
             state = _state.fit(self, X, sample_weight, direct)
@@ -147,16 +150,16 @@ class Estimator(Parameters, SklearnHooks):
 
     def to_onnx(self, path: Path, dtype: Literal["float32", "float64"] | type = "float32") -> None:
         """Writes `transform` as an ONNX graph of standard operators, for any batch size."""
-        from ._onnx import export
+        from ._model.onnx import export
 
         _core.write_file(path, export(self._fitted, np.dtype(dtype)))
 
     def __repr__(self) -> str:
-        from ._display import text
+        from ._model.display import text
 
         return text(self)
 
     def _repr_html_(self) -> str:
-        from ._display import html
+        from ._model.display import html
 
         return html(self)

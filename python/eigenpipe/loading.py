@@ -4,10 +4,10 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
-from . import _config
-from ._fitted import Fitted
-from ._parameters import REGISTRY
-from ._state import State
+from ._fit.state import State
+from ._model import config as _config
+from ._model.fitted import Fitted
+from ._params import REGISTRY
 from ._types import Path
 from .stage import Stage
 

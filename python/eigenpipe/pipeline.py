@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from ._parameters import Parameters
+from ._params import Parameters
 from .stage import Stage
 
 

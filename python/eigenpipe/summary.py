@@ -50,8 +50,8 @@ class Summary:
         if needs not in ("moments", "covariance"):
             raise ValueError(f"needs must be 'moments' or 'covariance', not {needs!r}.")
         if _inputs.is_dask(X):
-            from ._chunks import Chunks
-            from ._distributed import tally
+            from ._fit.remote import tally
+            from ._inputs.batches import Chunks
 
             chunks = Chunks(X, sample_weight)
             return cls._of_tally(tally(chunks, (), needs == "covariance"), chunks.labels)

@@ -9,7 +9,7 @@ import numpy as np
 from .. import _core
 from .._types import Labels
 from .arrays import for_each_row, read_array, read_weights
-from .labelled import as_record, read_mapping, read_records
+from .records import as_record, read_mapping, read_records
 from .sparse import read_sparse
 from .table import Table
 

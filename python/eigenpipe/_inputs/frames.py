@@ -10,7 +10,7 @@ from narwhals import dependencies
 from .. import _core
 from .._types import AnyArray, Label, Labels
 from .arrays import as_column
-from .labelled import pick, record
+from .records import pick, record
 from .table import Table, match
 
 #: Up to this many rows, copying a pandas frame costs less than looking at each column.

@@ -10,13 +10,14 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from .. import _core, _fitting, _inputs
-from .._applying import read_for
+from .. import _core, _inputs
 from .._errors import is_count, is_number, naming_columns
-from .._fitted import Fitted
+from .._fit import learn as _fitting
+from .._fit.plan import plan
 from .._inputs.arrays import as_column, read_weights
-from .._planning import plan
-from .._subspace import axes_of, span, subspace_of
+from .._model.apply import read_for
+from .._model.fitted import Fitted
+from .._model.subspace import axes_of, span, subspace_of
 from .._types import Array
 from ..stage import Stage
 from ..stages.pca import PCA

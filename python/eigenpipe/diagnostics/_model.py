@@ -1,6 +1,6 @@
 """The check that every diagnostic starts with."""
 
-from .._fitted import Fitted
+from .._model.fitted import Fitted
 from ..stage import Stage
 
 

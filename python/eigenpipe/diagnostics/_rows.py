@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import _inputs
-from .._applying import read_for
 from .._errors import naming_columns
-from .._fitted import Fitted
-from .._subspace import subspace_of
+from .._model.apply import read_for
+from .._model.fitted import Fitted
+from .._model.subspace import subspace_of
 from .._types import Array
 from ..stage import Stage
 from ._model import fit_with_pca
@@ -27,7 +27,7 @@ class Distances(NamedTuple):
 def _distances(fitted: Fitted, stage: str, wanted: tuple[bool, bool], X: Any) -> list[Any]:
     """Those of T² and Q that are wanted."""
     if _inputs.is_dask(X):
-        from .._distributed import map_chunks
+        from .._fit.remote import map_chunks
 
         columns = map_chunks(X, partial(_as_columns, fitted, stage, wanted), None)
         return [columns[:, index] for index in range(sum(wanted))]
@@ -44,7 +44,7 @@ def _as_columns(fitted: Fitted, stage: str, wanted: tuple[bool, bool], X: Any) -
 
 def _squared_residuals(fitted: Fitted, stage: str, X: Any) -> Any:
     if _inputs.is_dask(X):
-        from .._distributed import map_chunks
+        from .._fit.remote import map_chunks
 
         return map_chunks(X, partial(_squared_residuals, fitted, stage), None)
     table = read_for(fitted.model, fitted.labels, X, stage)

@@ -3,8 +3,8 @@
 import numpy as np
 
 from .. import _core
-from .._fitted import Fitted
-from .._subspace import axes_of, scale_of
+from .._model.fitted import Fitted
+from .._model.subspace import axes_of, scale_of
 from .._types import Array
 from ..stage import Stage
 from ._model import fit_with_pca

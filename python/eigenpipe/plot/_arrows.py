@@ -13,7 +13,7 @@ from matplotlib.backend_bases import RendererBase
 from matplotlib.text import Annotation, Text
 from matplotlib.transforms import Bbox
 
-from .._description import largest
+from .._model.description import largest
 from .._types import Array
 from ._canvas import GREY, LITERAL, note, size_in_points
 

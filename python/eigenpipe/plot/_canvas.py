@@ -9,8 +9,8 @@ from matplotlib import pyplot
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
-from .._description import Description
 from .._errors import is_count
+from .._model.description import Description
 from .._types import Array
 
 GREY = "0.65"

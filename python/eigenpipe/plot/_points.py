@@ -12,7 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba_array
 from matplotlib.lines import Line2D
 
-from .._description import short_labels
+from .._model.description import short_labels
 from .._types import AnyArray, Array
 from ._canvas import GREY, legend
 

@@ -9,9 +9,10 @@ import numpy as np
 from matplotlib import rcParams
 from matplotlib.axes import Axes
 
-from .. import _applying, _core
-from .._description import Description, check_limit, fit_of, short_labels
-from .._fitted import Fitted
+from .. import _core
+from .._model import apply as _applying
+from .._model.description import Description, check_limit, fit_of, short_labels
+from .._model.fitted import Fitted
 from .._types import Array
 from ..stage import Stage
 from ._arrows import draw_arrows

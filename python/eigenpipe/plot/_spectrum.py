@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from .._description import check_limit, fit_of
+from .._model.description import check_limit, fit_of
 from ..stage import Stage
 from ._canvas import GREY, axes_or_new
 

@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import Circle
 
-from .._description import Description, check_limit, fit_of
+from .._model.description import Description, check_limit, fit_of
 from .._types import AnyArray, Array
 from ..diagnostics import correlations
 from ..stage import Stage

@@ -8,8 +8,8 @@ from typing import Any, Literal
 
 import numpy as np
 
-from .. import _selection
 from .._errors import bad_parameter, check_flags, is_count, is_number
+from .._fit import selection as _selection
 from .._types import Array
 from ..stage import Selector, Stage
 from ..steps import Affine
@@ -139,19 +139,19 @@ class PCA(Stage):
 
     def get_covariance(self) -> Array:
         """The input's covariance under probabilistic PCA, p × p. Whitening does not change it."""
-        from .._likelihood import Gaussian
+        from .._model.likelihood import Gaussian
 
         return Gaussian(self._fitted).covariance()
 
     def get_precision(self) -> Array:
         """The inverse of `get_covariance`."""
-        from .._likelihood import Gaussian
+        from .._model.likelihood import Gaussian
 
         return Gaussian(self._fitted).precision()
 
     def score_samples(self, X: Any) -> Array:
         """The log-likelihood of each row under probabilistic PCA. Whitening does not change it."""
-        from .._likelihood import Gaussian
+        from .._model.likelihood import Gaussian
 
         return Gaussian(self._fitted).log_likelihood(X)
 

@@ -10,12 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from . import report
-from ._config import Foreign
-from ._description import Description, printable, shortened
-from ._parameters import defaults
-from .pipeline import Pipeline
-from .stage import Stage
+from .._params import defaults
+from ..pipeline import Pipeline
+from ..stage import Stage
+from . import report as report
+from .config import Foreign
+from .description import Description, printable, shortened
 
 LINE_LENGTH = 100
 MAX_VALUE_LENGTH = 120

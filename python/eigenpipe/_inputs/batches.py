@@ -11,12 +11,12 @@ import dask
 import numpy as np
 from dask.callbacks import Callback
 
-from . import _core, _inputs
-from ._errors import name_column
-from ._fitted import Fitted
-from ._inputs.arrays import as_column, for_each_row
-from ._inputs.table import match
-from ._types import Labels
+from .. import _core, _inputs
+from .._errors import name_column
+from .._model.fitted import Fitted
+from .._types import Labels
+from .arrays import as_column, for_each_row
+from .table import match
 
 _Part = TypeVar("_Part")
 Steps = Sequence[_core.Step]

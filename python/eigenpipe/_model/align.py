@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from . import _core
-from ._fitted import Fitted
-from ._inputs.table import match
-from ._types import Array
-from .steps import Affine
+from .. import _core
+from .._inputs.table import match
+from .._types import Array
+from ..steps import Affine
+from .fitted import Fitted
 
 #: The attributes that have an entry for each axis, and along which dimension.
 PER_AXIS = {"components": 0, "loadings": 1, "mixing": 1}

@@ -12,14 +12,14 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from . import _core, _inputs
-from ._errors import NotFittedError, naming_columns
-from ._inputs.table import check_width
-from ._observed import Observed, merge_observed, observed_in
-from ._planning import Task
-from ._recipe import Recipe, keeps_gaps, leading_tasks, signature
-from ._types import Array, Labels
-from .summary import Summary
+from .. import _core, _inputs
+from .._errors import NotFittedError, naming_columns
+from .._inputs.table import check_width
+from .._observed import Observed, merge_observed, observed_in
+from .._types import Array, Labels
+from ..summary import Summary
+from .plan import Task
+from .recipe import Recipe, keeps_gaps, leading_tasks, signature
 
 _Answer = TypeVar("_Answer")
 

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from . import _core
-from ._types import Array, Labels
+from .. import _core
+from .._types import Array, Labels
 
 #: Each output column's name repeats the prefix.
 MAX_PREFIX = 256

@@ -5,9 +5,9 @@ from __future__ import annotations
 import sys
 from typing import Any, ClassVar, Self
 
-from ._applying import CONTAINERS
-from ._attributes import FittedAttributes
-from ._planning import plan
+from .._attributes import FittedAttributes
+from .._model.apply import CONTAINERS
+from .plan import plan
 
 
 class SklearnHooks(FittedAttributes):

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from .steps import Step
-from .summary import Summary
+from ..steps import Step
+from ..summary import Summary
 
 if TYPE_CHECKING:
-    from .stage import Stage
+    from ..stage import Stage
 
 NEEDS = ("nothing", "gaps", "moments", "extremes", "covariance", "rows")
 MAX_NESTING = 16

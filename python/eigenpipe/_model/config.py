@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ._parameters import REGISTRY, Parameters, Snapshot
+from .._params import REGISTRY, Parameters, Snapshot
 
 ENTRY_POINT_GROUP = "eigenpipe.stages"
 #: Levels of JSON lists and objects inside one another. A pipeline takes three.

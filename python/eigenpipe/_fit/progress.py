@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 
-from . import _core
-from ._types import Progress
+from .. import _core
+from .._types import Progress
 
 #: How many passes a fit makes is not known beforehand, so each covers this share of what is left.
 PASS_SHARE = 0.9

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from ._description import TABLE_LABEL_LENGTH, Description, check_limit, fit_of, largest, number
-from .stage import Stage
+from ..stage import Stage
+from .description import TABLE_LABEL_LENGTH, Description, check_limit, fit_of, largest, number
 
 STRONGEST = "strongest columns"
 

@@ -7,17 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from . import _core
-from ._errors import bad_parameter, is_number, not_fitted
-from ._fitted import Fitted
-from ._state import State
-from ._types import Array
-from .pipeline import Pipeline
-from .stage import Stage
-from .stages.pca import PCA
-from .stages.scaling import Center, MinMaxScale, Scale, Standardize
-from .steps import Affine
-from .summary import Summary
+from .. import _core
+from .._errors import bad_parameter, is_number, not_fitted
+from .._fit.state import State
+from .._model.fitted import Fitted
+from .._types import Array
+from ..pipeline import Pipeline
+from ..stage import Stage
+from ..steps import Affine
+from ..summary import Summary
+from .pca import PCA
+from .scaling import Center, MinMaxScale, Scale, Standardize
 
 #: A score this many times smaller than the terms that it sums is computed in float64.
 MAX_CANCELLATION = 1e3

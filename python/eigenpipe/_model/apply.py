@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from . import _core, _inputs
-from ._errors import name_column
-from ._fitted import Fitted
-from ._inputs.labelled import plain_record
-from ._inputs.table import check_width, to_label
-from ._types import AnyArray, Labels
+from .. import _core, _inputs
+from .._errors import name_column
+from .._inputs.records import plain_record
+from .._inputs.table import check_width, to_label
+from .._types import AnyArray, Labels
+from .fitted import Fitted
 
 CONTAINERS = ("default", "pandas", "polars")
 
@@ -97,7 +97,7 @@ def apply(
     if _inputs.is_dask(X):
         if out is not None:
             raise ValueError("out cannot be used with Dask, whose results are lazy.")
-        from ._distributed import map_chunks
+        from .._fit.remote import map_chunks
 
         convert = partial(apply, fitted, stage, inverse=inverse)
         return map_chunks(X, convert, None if container == "default" else output_names(fitted))

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from . import _core, _inputs
-from ._applying import read_for
-from ._errors import naming_columns
-from ._fitted import Fitted
-from ._subspace import axes_of, scale_of, span, subspace_of
-from ._types import Array
+from .. import _core, _inputs
+from .._errors import naming_columns
+from .._types import Array
+from .apply import read_for
+from .fitted import Fitted
+from .subspace import axes_of, scale_of, span, subspace_of
 
 #: A squared residual below this share of the largest variance is rounding.
 ROUNDING_SHARE = 1e-9

@@ -9,11 +9,11 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 
-from . import _bisection, _core
-from ._chunks import Chunks, Steps, check_size, is_frame, locate, whole_rows
-from ._observed import Observed, merge_observed
-from ._types import AnyArray, Array, Labels
-from .summary import Summary
+from .. import _bisection, _core
+from .._inputs.batches import Chunks, Steps, check_size, is_frame, locate, whole_rows
+from .._observed import Observed, merge_observed
+from .._types import AnyArray, Array, Labels
+from ..summary import Summary
 
 _Answer = TypeVar("_Answer")
 Convert = Callable[[Any], AnyArray]

@@ -5,9 +5,9 @@ from numbers import Integral
 
 import numpy as np
 
-from ._types import Array
-from .stage import Selector
-from .summary import ALL, Summary
+from .._types import Array
+from ..stage import Selector
+from ..summary import ALL, Summary
 
 #: A guess, for choosing a route, at how many components a rule that stops by itself will keep.
 LIKELY_COUNT = 48

@@ -5,15 +5,16 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from . import _core, _fitting, _inputs
-from ._alignment import align
-from ._fitted import Fitted
-from ._parameters import Parameters, Snapshot
-from ._planning import plan
-from ._recipe import Recipe
-from ._streaming import Stream
-from ._types import AnyArray
-from .summary import Summary
+from .. import _core, _inputs
+from .._model.align import align
+from .._model.fitted import Fitted
+from .._params import Parameters, Snapshot
+from .._types import AnyArray
+from ..summary import Summary
+from . import learn as _fitting
+from .plan import plan
+from .recipe import Recipe
+from .stream import Stream
 
 
 def _decline(X: object, out: object) -> None:
@@ -87,8 +88,8 @@ def _summarize(X: Any, sample_weight: Any, components: int | None) -> Summary:
         summary._view = X._mergeable().view(components, False)
         return summary
     if _inputs.is_dask(X):
-        from ._chunks import Chunks
-        from ._distributed import ChunkSummary
+        from .._inputs.batches import Chunks
+        from .remote import ChunkSummary
 
         return ChunkSummary(Chunks(X, sample_weight), components)
     rows, labels = _inputs.read_rows(X, sample_weight)

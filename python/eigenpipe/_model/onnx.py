@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from . import _core
-from ._fitted import Fitted
-from ._types import Array
+from .. import _core
+from .._types import Array
+from .fitted import Fitted
 
 try:
     from onnx import NodeProto, TensorProto, helper, numpy_helper

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from . import _core
-from ._errors import UnavailableError
-from ._planning import Task
+from .. import _core
+from .._errors import UnavailableError
+from .plan import Task
 
 
 def _refusal(task: Task, cause: str = "") -> UnavailableError:

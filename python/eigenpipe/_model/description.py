@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from ._errors import is_count
-from ._fitted import Fitted
-from ._types import AnyArray, Array
-from .stage import Stage
+from .._errors import is_count
+from .._types import AnyArray, Array
+from ..stage import Stage
+from .fitted import Fitted
 
 #: The most characters that a label takes up in a picture, and in a table.
 PLOT_LABEL_LENGTH, TABLE_LABEL_LENGTH = 28, 60

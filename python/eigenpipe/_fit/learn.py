@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from . import _core
-from ._errors import name_column
-from ._fitted import Fitted
-from ._planning import Task
-from ._types import Array
-from .steps import Affine, Step
-from .summary import Summary
+from .. import _core
+from .._errors import name_column
+from .._model.fitted import Fitted
+from .._types import Array
+from ..steps import Affine, Step
+from ..summary import Summary
+from .plan import Task
 
 
 def _learn(task: Task, summary: Summary) -> Step:

@@ -6,9 +6,9 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from . import _core
-from ._fitted import Fitted
-from ._types import Array
+from .. import _core
+from .._types import Array
+from .fitted import Fitted
 
 #: Packing the axes costs far more than measuring one row, so it is done once for each fit.
 _COMPILED: WeakKeyDictionary[Fitted, _core.Subspace] = WeakKeyDictionary()

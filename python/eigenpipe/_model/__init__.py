@@ -1,0 +1,1 @@
+"""What a fit gives: fitted steps, and everything that reads, applies or stores them."""
