@@ -50,7 +50,7 @@ def _unit(x):
     return x / np.where(length == 0, 1, length)
 
 
-def _likeness(kernel, x, landmarks):
+def _kernel_values(kernel, x, landmarks):
     match kernel["name"]:
         case "rbf":
             return np.exp(-kernel["gamma"] * ((x[:, None] - landmarks) ** 2).sum(axis=2))
@@ -75,7 +75,7 @@ def _forward(step, parts, x):
         case "normalize":
             return _unit(x)
         case "kernel":
-            x = _likeness(step["kernel"], x, parts["landmarks"])
+            x = _kernel_values(step["kernel"], x, parts["landmarks"])
     x = (x - parts.get("center", 0)) * parts.get("scale", 1)
     return (x @ parts["matrix"] if "matrix" in parts else x) + parts.get("offset", 0)
 

@@ -9,7 +9,7 @@ import pytest
 from support import correlated, exact_pca, with_spectrum
 
 import eigenpipe as ep
-from eigenpipe.report import describe
+from eigenpipe import describe
 
 AWKWARD = ["<script>alert(1)</script>", '"><img src=x>', "a\x1b[2Jb\nc\u202e", "$5 & $6"]
 

@@ -172,7 +172,7 @@ def test_bad_files_give_a_status_a_message_and_no_model(library, saved, tmp_path
     for contents, name, words in [
         (data[:-1], "DAMAGED_FILE", "damaged"),
         (b"a,b,c\n1,2,3\n", "FOREIGN_FILE", "not an eigenpipe model"),
-        (data.replace(rb"format\":1", rb"format\":2"), "NEWER_FILE", "newer"),
+        (data.replace(rb"format\":2", rb"format\":3"), "NEWER_FILE", "newer"),
         (None, "BAD_ARGUMENT", "bytes is a null pointer"),
     ]:
         model = ctypes.c_void_p(8)

@@ -72,7 +72,7 @@ def test_a_wrong_width():
     pca = ep.PCA(2).fit(X)
     with pytest.raises(ValueError, match="X has 5 features, but PCA is expecting 6"):
         pca.transform(X[:, :5])
-    with pytest.raises(ValueError, match="X has 6 features, but PCA is expecting 2"):
+    with pytest.raises(ValueError, match="needs all 2 columns that this PCA puts out, but X has 6"):
         pca.inverse_transform(X[0])
 
 

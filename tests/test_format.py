@@ -77,7 +77,7 @@ def test_the_safetensors_package_opens_the_file(tmp_path):
     pca = ep.PCA(2).fit(correlated())
     pca.save(tmp_path / "model")
     with safetensors.safe_open(tmp_path / "model", "numpy") as file:
-        assert json.loads(file.metadata()["eigenpipe"])["format"] == 1
+        assert json.loads(file.metadata()["eigenpipe"])["format"] == 2
         np.testing.assert_array_equal(file.get_tensor("steps.0.matrix"), pca.components_.T)
 
 
@@ -108,7 +108,7 @@ def test_every_truncation_and_every_flipped_bit_is_refused(name, read):
         (golden("affine")[:-8], "damaged.*truncated"),
         (golden("affine") + b"\0", "damaged"),
         (golden("affine")[:-1] + b"\1", "damaged.*checksum"),
-        (golden("affine").replace(rb"format\":1", rb"format\":2"), "format 2.*newer.*Upgrade"),
+        (golden("affine").replace(rb"format\":1", rb"format\":3"), "format 3.*newer.*Upgrade"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -218,7 +218,7 @@ def test_an_absent_attribute_is_named_when_it_is_wanted():
     with pytest.raises(AttributeError, match="no explained_variance_"):
         _ = model.loadings_
     with pytest.raises(ValueError, match=r"needs the fitted attribute '\w+'"):
-        model.align_to(ep.from_bytes(golden("affine")), rotate=True)
+        ep.diagnostics.hotelling_t2(model, np.ones(3))
 
 
 @given(

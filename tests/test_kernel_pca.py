@@ -86,7 +86,7 @@ def test_nystrom_is_pca_of_the_landmarks_features():
     X = correlated(600)
     weights = 1.0 + np.arange(600) % 2
     fitted = ep.KernelPCA(4, gamma=0.1, landmarks=40).fit(X, sample_weight=weights)
-    landmarks = fitted._fitted.model.steps[0].parts()["landmarks"]
+    landmarks = fitted.steps_[0].landmarks
     values, vectors = np.linalg.eigh(rbf_kernel(landmarks, gamma=0.1))
     features = rbf_kernel(X, landmarks, gamma=0.1) @ (vectors / np.sqrt(values))
     expected = ep.PCA(4).fit_transform(features, sample_weight=weights)

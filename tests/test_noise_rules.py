@@ -57,14 +57,14 @@ def test_noise_spectra_are_those_of_drawn_rows(rows, columns):
     X = np.random.default_rng(0).normal(size=(4000, rows, columns))
     X = (X - X.mean(axis=1, keepdims=True)) / X.std(axis=1, ddof=1, keepdims=True)
     singular = np.linalg.svd(X * np.sqrt(variances), compute_uv=False)[:, : rows - 1]
-    ours, theirs = _core.noise_spectra(variances, rows - 1, 4000, 0), singular**2 / (rows - 1)
+    ours, theirs = _core.noise_spectra(variances, rows - 1, [], 4000, 0), singular**2 / (rows - 1)
     levels = [0.25, 0.5, 0.95]
     assert_allclose(np.quantile(ours, levels, 0), np.quantile(theirs, levels, 0), rtol=0.05)
 
 
 def test_draws_depend_on_the_seed_alone_and_cost_nothing_for_each_row():
     def draw(seed):
-        return _core.noise_spectra(np.ones(40), 10**15, 50, seed)
+        return _core.noise_spectra(np.ones(40), 10**15, [], 50, seed)
 
     first, threads = draw(1), ep.get_num_threads()
     assert_allclose(first, 1, atol=1e-6)

@@ -149,7 +149,7 @@ def test_scores_are_the_outputs_in_the_colours_of_the_legend():
 
 def test_outputs_that_are_not_the_components_do_not_take_their_titles():
     model = ep.PCA(2).fit(X[:100]).align_to(ep.PCA(2).fit(X[100:]), rotate=True)
-    assert plot.scores(model, X).get_xlabel() == model.get_feature_names_out()[0]
+    assert plot.scores(model, X).get_xlabel().startswith("RC1 (")
 
 
 @pytest.mark.parametrize("after", [[], [ep.Whiten()], [ep.Varimax()]])
@@ -275,5 +275,4 @@ def test_a_basis_from_a_plugin_is_drawn_under_its_own_name():
     model = Pick().fit(X)
     assert plot.scores(model, X).get_xlabel() == "pick0"
     np.testing.assert_array_equal(plot.loadings(model).images[0].get_array(), basis.T)
-    with pytest.raises(ValueError, match="holds a PCA"):
-        plot.biplot(model, X)
+    assert plot.biplot(model, X).get_xlabel() == "pick0"

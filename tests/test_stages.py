@@ -68,7 +68,6 @@ class EveryOther(ep.Selector):
         ([ep.PCA(), ep.MinEigenvalue(0)], [0, 1, 2, 3, 4, 5]),
         ([ep.PCA(), ep.MinEigenvalue(99)], [0]),
         ([ep.PCA(), ep.DropLeading(2)], [2, 3, 4, 5]),
-        ([ep.PCA(), ep.DropLeading(99)], [5]),
         ([ep.PCA(4), ep.DropLeading(1)], [1, 2, 3]),
         ([ep.PCA(), ep.DropLeading(1), ep.TopK(3)], [1, 2]),
         ([ep.PCA(), ep.DropLeading(1), ep.CumulativeVariance(0.85)], [1, 2]),

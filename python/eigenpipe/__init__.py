@@ -1,6 +1,7 @@
 """Exact, fast PCA pipelines that deploy anywhere."""
 
 import os as _os
+import typing as _typing
 from importlib import import_module as _import_module
 
 from . import _core
@@ -25,16 +26,21 @@ from .stages.sparse_pca import SparsePCA
 from .stages.varimax import Varimax
 from .stages.whiten import Whiten
 from .steps import Affine, FillGaps, KernelMap, SignedLog, Step, UnitLength
-from .summary import Summary
+from .summary import MergeableSummary, Summary
 
 _core.set_library_folder(_os.path.dirname(_os.path.abspath(__file__)))
 
 
-def __getattr__(name: str) -> object:
-    """Imports `diagnostics` and `plot` when they are first used."""
-    if name not in ("diagnostics", "plot"):
-        raise AttributeError(f"module 'eigenpipe' has no attribute {name!r}")
-    return _import_module(f"eigenpipe.{name}")
+if _typing.TYPE_CHECKING:
+    from . import diagnostics as diagnostics
+    from . import plot as plot
+else:
+
+    def __getattr__(name: str) -> object:
+        """Imports `diagnostics` and `plot` when they are first used."""
+        if name not in ("diagnostics", "plot"):
+            raise AttributeError(f"module 'eigenpipe' has no attribute {name!r}")
+        return _import_module(f"eigenpipe.{name}")
 
 
 __all__ = [
@@ -52,6 +58,7 @@ __all__ = [
     "KernelMap",
     "KernelPCA",
     "Log1p",
+    "MergeableSummary",
     "MinEigenvalue",
     "MinMaxScale",
     "MinkaMLE",
@@ -80,3 +87,8 @@ __all__ = [
     "load",
     "set_num_threads",
 ]
+
+# Pickles name a class by its module, and only this one is sure to stay.
+for _public in map(globals().get, __all__):
+    if isinstance(_public, type):
+        _public.__module__ = __name__

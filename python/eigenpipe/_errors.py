@@ -1,11 +1,9 @@
-"""The package's exceptions, and checks of parameters."""
+"""The package's exceptions."""
 
 import contextlib
 import functools
-import math
 import sys
 from collections.abc import Iterator
-from numbers import Integral, Real
 
 from ._types import Labels
 
@@ -16,6 +14,10 @@ class NotFittedError(ValueError, AttributeError):
 
 class UnavailableError(ValueError, AttributeError):
     """A method that this stage cannot offer. `hasattr` is false for it, as scikit-learn expects."""
+
+
+class NotInMemoryError(ValueError):
+    """The input is a lazy frame or an iterator, where rows are wanted."""
 
 
 @functools.cache
@@ -29,8 +31,8 @@ def not_fitted(stage: object) -> NotFittedError:
     exceptions = sys.modules.get("sklearn.exceptions")
     error = NotFittedError if exceptions is None else _also(exceptions.NotFittedError)
     return error(
-        f"This {type(stage).__name__} is not fitted yet. Call fit first. Stages inside a "
-        "Pipeline stay unfitted: use the pipeline itself."
+        f"This {type(stage).__name__} is not fitted yet. Call fit first. The stages that were "
+        "passed to a Pipeline stay unfitted: read them from it, as in pipe[0]."
     )
 
 
@@ -49,34 +51,3 @@ def naming_columns(labels: Labels | None) -> Iterator[None]:
     except ValueError as error:
         name_column(error, labels)
         raise
-
-
-def bad_parameter(stage: object, name: str, expected: str) -> ValueError:
-    value = getattr(stage, name)
-    return ValueError(f"{type(stage).__name__}: {name} must be {expected}, not {value!r}.")
-
-
-def is_count(value: object, least: int) -> bool:
-    whole = type(value) is int or (isinstance(value, Integral) and not isinstance(value, bool))
-    return whole and int(value) >= least  # type: ignore[call-overload]
-
-
-def is_number(value: object) -> bool:
-    return isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
-
-
-def check_count(stage: object, name: str, least: int) -> None:
-    if not is_count(getattr(stage, name), least):
-        raise bad_parameter(stage, name, f"a whole number of at least {least}")
-
-
-def check_not_negative(stage: object, name: str) -> None:
-    value = getattr(stage, name)
-    if not (is_number(value) and value >= 0):
-        raise bad_parameter(stage, name, "a finite number of at least 0")
-
-
-def check_flags(stage: object, *names: str) -> None:
-    for name in names:
-        if getattr(stage, name) not in (True, False):
-            raise bad_parameter(stage, name, "True or False")

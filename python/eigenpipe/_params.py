@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import copy
 import functools
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -35,6 +37,12 @@ class Parameters:
         cls._qualified_name = f"{module}.{cls.__qualname__}"
         if hasattr(cls, "learn"):
             REGISTRY[cls._qualified_name] = cls
+        if module == "eigenpipe" and (init := vars(cls).get("__init__")):
+            # A pickle may be older than some parameter, which then has its default.
+            names = init.__code__.co_varnames[: init.__code__.co_argcount]
+            usual = dict(zip(reversed(names), reversed(init.__defaults__ or ()), strict=False))
+            for name, value in (usual | (init.__kwdefaults__ or {})).items():
+                setattr(cls, name, value)
 
     def _own_params(self) -> dict[str, Any]:
         cls: type = type(self)
@@ -46,7 +54,7 @@ class Parameters:
                 f"attribute of the same name: {error}"
             ) from None
 
-    def _children(self) -> dict[str, Parameters]:
+    def _children(self) -> Mapping[str, Parameters | str]:
         """The stages inside this one, by the names that `set_params` knows them by."""
         return {
             name: value
@@ -54,26 +62,33 @@ class Parameters:
             if isinstance(value, Parameters)
         }
 
-    def _set_param(self, name: str, value: Any) -> None:
-        # Frozen dataclasses refuse `setattr`.
-        object.__setattr__(self, name, value)
+    def _members(self) -> Sequence[Any] | None:
+        """The entries of a pipeline. Any other stage has none."""
+        return None
+
+    def _set_params(self, values: dict[str, Any]) -> None:
+        for name, value in values.items():
+            # Frozen dataclasses refuse `setattr`.
+            object.__setattr__(self, name, value)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """The parameters. With `deep`, also those of nested stages, as in `pca__n_components`."""
         params = self._own_params()
         for name, child in self._children().items() if deep else ():
             params[name] = child
-            params.update({f"{name}__{key}": value for key, value in child.get_params().items()})
+            inner = {} if isinstance(child, str) else child.get_params()
+            params.update({f"{name}__{key}": value for key, value in inner.items()})
         return params
 
     def set_params(self, **params: Any) -> Self:
         """Sets parameters for the next fit, and returns the stage. The present fit stays."""
         own = self._own_params()
         # Outer parameters go first, since they may replace the stages that inner ones address.
-        for key in sorted(params, key=lambda key: (key not in own, key.count("__"))):
+        self._set_params({key: params.pop(key) for key in own.keys() & params.keys()})
+        children = self._children()
+        for key in params:
             name, _, rest = key.partition("__")
-            children = self._children()
-            if name not in children and (rest or name not in own):
+            if name not in children or (rest and isinstance(params.get(name, children[name]), str)):
                 valid = ", ".join(self.get_params()) or "none"
                 raise ValueError(
                     f"Invalid parameter {key!r} for {type(self).__name__}. "
@@ -81,10 +96,11 @@ class Parameters:
                     + " Import a plugin before loading a model that has it."
                     * ("unknownstage" in valid)
                 )
-            if rest:
-                children[name].set_params(**{rest: params[key]})
-            else:
-                self._set_param(name, params[key])
+        replaced = {key: params.pop(key) for key in children.keys() & params.keys()}
+        self._set_params(dict(replaced))
+        for key, value in params.items():
+            name, _, rest = key.partition("__")
+            replaced.get(name, children[name]).set_params(**{rest: value})
         return self
 
     def _snapshot(self) -> Snapshot:
@@ -121,4 +137,18 @@ def _frozen(value: Any, restore: bool = False) -> Any:
         return type(value)([_frozen(item, restore) for item in value])
     if isinstance(value, dict):
         return {key: _frozen(item, restore) for key, item in value.items()}
+    if is_generator(value):
+        return copy.deepcopy(value)
     return value.copy() if isinstance(value, np.ndarray) else value
+
+
+def is_generator(value: object) -> bool:
+    """Whether it is one of NumPy's random generators, whose module is slow to import."""
+    return type(value).__module__.startswith("numpy.random") and hasattr(value, "bytes")
+
+
+def seed(state: Any) -> int:
+    """The seed that a checked `random_state` stands for. None is 0, so that fits repeat."""
+    if hasattr(state, "bytes"):
+        return int(np.frombuffer(state.bytes(8), "<u8")[0])
+    return int(state or 0) % 2**64

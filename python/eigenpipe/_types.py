@@ -1,8 +1,8 @@
-"""Type aliases that the whole package shares."""
+"""Types that the whole package shares."""
 
 from collections.abc import Callable
 from os import PathLike
-from typing import Any, TypeAlias
+from typing import Any, Generic, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,3 +13,18 @@ Label: TypeAlias = str | int
 Labels: TypeAlias = tuple[Label, ...]
 Path: TypeAlias = str | PathLike[str]
 Progress: TypeAlias = bool | Callable[[float], object]
+
+_Value = TypeVar("_Value")
+
+
+class lazy(Generic[_Value]):
+    """`functools.cached_property` without its lock, which a forked child could inherit."""
+
+    def __init__(self, compute: Callable[[Any], _Value]) -> None:
+        self.compute, self.__doc__ = compute, compute.__doc__
+
+    def __get__(self, instance: object, owner: type | None = None) -> _Value:
+        if instance is None:
+            return self  # type: ignore[return-value]
+        value: _Value = vars(instance).setdefault(self.compute.__name__, self.compute(instance))
+        return value

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from ._fit.state import State
+from ._migration import RENAMED, to_fit
 from ._model import config as _config
-from ._model.fitted import Fitted
+from ._model import file
 from ._params import REGISTRY
 from ._types import Path
 from .stage import Stage
@@ -27,12 +28,12 @@ del REGISTRY[UnknownStage._qualified_name]
 
 
 def _build(name: str, params: dict[str, Any], config: dict[str, Any]) -> Any:
-    return _config.find_class(name)(**params)
+    return (RENAMED.get(name) or _config.find_class(name))(**params)
 
 
 def _build_if_known(name: str, params: dict[str, Any], config: dict[str, Any]) -> Any:
     try:
-        stage = REGISTRY[name](**params)
+        stage = (RENAMED.get(name) or REGISTRY[name])(**params)
         stage._own_params()
     except Exception:
         # A plugin that is absent, or whose constructor has changed, must not lock its model away.
@@ -54,15 +55,17 @@ def from_bytes(data: bytes | bytearray | memoryview) -> Stage:
 
     A damaged, foreign or newer file is a `ValueError` that says which.
     """
-    fitted, config = Fitted.read(data if isinstance(data, bytes) else bytes(memoryview(data)))
+    contents = file.read(data if isinstance(data, bytes) else bytes(memoryview(data)))
+    config = contents.description.get("config") if isinstance(contents.description, dict) else None
     try:
         stage: Stage = _config.decode(config, _build_if_known)
     except ValueError as error:
         raise ValueError(f"the file is damaged: its stages cannot be read. {error}") from None
-    return stage._swap(State(stage._snapshot(), fitted, direct=stage._container() == "default"))
+    fit = to_fit(contents, stage)
+    return stage._swap(State(stage._snapshot(), fit, direct=stage._container() == "default"))
 
 
 def load(path: Path) -> Stage:
     """The fitted stage that `save` wrote. See `from_bytes`."""
-    with open(os.fspath(path), "rb") as file:
-        return from_bytes(file.read())
+    with open(os.fspath(path), "rb") as stored:
+        return from_bytes(stored.read())

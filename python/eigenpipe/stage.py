@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import ClassVar, Literal
 
-from ._estimator import Estimator
+from ._fit.estimator import Estimator
+from ._fit.plan import Role
 from ._types import Array
 from .steps import Step
 from .summary import ALL, Summary
@@ -22,9 +23,9 @@ class Stage(Estimator):
     needs: ClassVar[str] = "moments"
     #: False if `learn` returns a step other than an `Affine`.
     affine: ClassVar[bool] = True
-    #: How it takes part in selecting components. A "pca" is handed the "selector" stages after it,
-    #: past any that "whiten", and its attributes describe the fit.
-    role: ClassVar[Literal["pca", "whiten", "selector"] | None] = None
+    #: A "pca" has uncorrelated, orthonormal components. It takes the "selector" stages after it,
+    #: past any that "whiten", and diagnostics describe it. A "rotation" mixes earlier components.
+    role: ClassVar[Role | None] = None
 
     def learn(self, summary: Summary) -> Step:
         """Returns this stage's map for the data that `summary` describes, and changes nothing."""
@@ -32,6 +33,14 @@ class Stage(Estimator):
 
     def validate(self) -> None:
         """Raises `ValueError` for a bad parameter. It is called before any row is read."""
+
+    def validate_width(self, width: int) -> int | None:
+        """Raises `ValueError` if `width` columns are too few or too many, whatever the rows.
+
+        It returns the most outputs that it can have, if it knows. `partial_fit` calls it, so that
+        a stream is refused at its first batch.
+        """
+        return None
 
     def expand(self) -> Sequence[Stage]:
         """The stages that this one stands for, in order. By default that is itself."""
@@ -41,9 +50,13 @@ class Stage(Estimator):
         """About how many eigenpairs `learn` asks for, if any, so that the first pass suits it."""
         return ALL if self.needs == "covariance" else None
 
-    def with_selectors(self, selectors: Sequence[Selector]) -> Stage:
-        """A copy whose `learn` keeps only what `selectors` accept. For the role "pca"."""
-        raise NotImplementedError(f"{type(self).__name__} must define with_selectors.")
+    def with_selectors(self, selectors: Sequence[Selector]) -> Stage | None:
+        """For the role "pca": a copy whose `learn` keeps only what `selectors` accept.
+
+        That spares it the rest of the spectrum. By default it is None, and the components that
+        `learn` returns are cut afterwards.
+        """
+        return None
 
 
 class Selector(Stage):
@@ -63,7 +76,7 @@ class Selector(Stage):
     def reach(self) -> int | Literal["all", "enough"]:
         """How much of the spectrum `keep` needs: "all", at least a count of it, or "enough".
 
-        With "enough" it is given longer and longer beginnings, until it stops short of the end of
-        one. Needing less than all is what lets a large fit skip most of the spectrum.
+        With "enough", `keep` is called with more and more of the largest eigenvalues, until it
+        keeps fewer than it was given. A large fit can then skip most of the spectrum.
         """
         return "all"

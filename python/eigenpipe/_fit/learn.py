@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -9,95 +10,131 @@ import numpy as np
 
 from .. import _core
 from .._errors import name_column
-from .._model.fitted import Fitted
-from .._types import Array
-from ..steps import Affine, Step
-from ..summary import Summary
+from .._model.derive import keeping
+from .._model.fitted import Fit, FittedStep, Training
+from .._types import Array, Labels
+from ..steps import Step
 from .plan import Task
+from .selection import select
+from .stage_input import StageInput
 
-
-def _learn(task: Task, summary: Summary) -> Step:
-    try:
-        step = task.learn(summary)
-    except _core.RowsGoneError as error:
-        raise ValueError(
-            f"{task.name} cannot be fitted from a summary or a stream: {error}. Fit it on the "
-            f"rows, or gather what it needs (it declares needs={task.stage.needs!r})."
-        ) from None
-    if not isinstance(step, Step):
-        raise TypeError(
-            f"{task.name}.learn must return an Affine or another Step, not {type(step).__name__}."
-        )
-    return step
+#: Given a step's position and the step as it was learnt, returns the one to go on with.
+Amend = Callable[[int, FittedStep], FittedStep]
 
 
 def _copied(attributes: Mapping[str, Any]) -> dict[str, Array]:
     copies = {str(name): np.array(values, np.float64) for name, values in attributes.items()}
-    if bad := [name for name, values in copies.items() if not np.isfinite(values).all()]:
+    if bad := [name for name, values in copies.items() if not _core.all_finite(values)]:
         raise ValueError(f"attribute {bad[0]!r} holds NaN or infinity")
     return copies
 
 
-def _loadings_of(step: Step, attributes: Mapping[str, Any]) -> Callable[[], Array]:
-    assert isinstance(step, Affine)
-    return lambda: np.asarray(step.matrix) * np.sqrt(attributes["explained_variance"])
+def _as_pca(own: FittedStep, variance: Array | None, task: Task, summary: StageInput) -> FittedStep:
+    """Completes the attributes of a step with the role of a PCA, and applies its selectors."""
+    attributes = dict(own.attributes)
+    values = attributes.get("explained_variance", variance)
+    if not own.is_basis or values is None or values.shape != own.matrix().shape[1:]:
+        raise ValueError("a PCA needs an Affine with a matrix, and the variance of each output")
+    seen = summary if own.step.part("center") is not None else summary.about_zero()
+    columns = seen.variance * np.square(1.0 if (scale := own.step.part("scale")) is None else scale)
+    spare = min(summary.n_samples, summary.n_features) - len(values)
+    usual = {
+        "explained_variance": values,
+        "spectrum": values,
+        "ranks": np.arange(len(values)),
+        "column_variance": columns,
+        "total_variance": columns.sum(),
+        "noise_variance": max(0.0, columns.sum() - values.sum()) / spare if spare > 0 else 0.0,
+    }
+    own = own._replace(attributes=_copied(usual) | attributes)
+    if not task.selectors:
+        return own
+    kept = select(seen, len(values), task.selectors, lambda _: values, len(values))[0]
+    return keeping(own, kept, summary.n_samples)
 
 
-def learn(tasks: list[Task], first: Summary) -> tuple[Fitted, list[Summary]]:
-    """The fit, and the summary that each stage saw followed by that of the output."""
+def _learn_step(task: Task, summary: StageInput) -> tuple[FittedStep, Array | None]:
+    """The fitted step, and its outputs' variances if it promises that they are uncorrelated."""
+    step = task.stage.learn(summary)
+    if not isinstance(step, Step):
+        raise TypeError(
+            f"{task.name}.learn must return an Affine or another Step, not {type(step).__name__}."
+        )
     try:
-        return _learn_all(tasks, first)
+        attributes, variance = _copied(step.attributes) if step.attributes else {}, step._variance()
+        own = FittedStep(step._compile(), task.name, task.path, task.stage.role, attributes)
+        if own.role == "pca" and (task.selectors or "noise_variance" not in attributes):
+            own = _as_pca(own, variance, task, summary)
+            variance = None if variance is None else own.attributes["explained_variance"]
     except ValueError as error:
-        name_column(error, first.labels)
-        raise
+        raise _unusable(task, error) from None
+    return own, variance
 
 
-def _learn_all(tasks: list[Task], first: Summary) -> tuple[Fitted, list[Summary]]:
-    summary, summaries = first, [first]
-    steps: list[_core.Step] = []
-    attributes: dict[str, Any] = {}
-    described: set[str] = set()
-    pca = prefix = None
-    for index, task in enumerate(tasks):
-        step = _learn(task, summary)
-        is_pca = task.stage.role == "pca"
-        ahead = tasks[index + 1].components if index + 1 < len(tasks) else None
+def _unusable(task: Task, error: ValueError) -> ValueError:
+    if hasattr(error, "column") or isinstance(error, _core.RowsGoneError):
+        return error
+    return ValueError(f"{task.name} returned a step that cannot be used: {error}.")
+
+
+def _log(task: Task, summary: StageInput) -> None:
+    # Nobody can be listening unless the module has been imported.
+    logging = sys.modules.get("logging")
+    if logging and (log := logging.getLogger("eigenpipe")).isEnabledFor(logging.DEBUG):
+        shape = f"{summary.n_samples} × {summary.n_features}"
+        log.debug("%s on %s: solver=%s", task.name, shape, summary._flags()[2])
+
+
+def _learn_all(
+    tasks: list[Task], summaries: list[StageInput], amend: Amend | None
+) -> list[FittedStep]:
+    steps: list[FittedStep] = []
+    #: The first stage to measure the columns keeps their moments, from which later ones follow.
+    is_measured, measured = False, summaries[0]
+    for task, ahead in zip(tasks, [*(task.components for task in tasks[1:]), None], strict=False):
+        summary = summaries[-1]
         try:
-            compiled = step._compile()
-            following = summary._after(compiled, step._variance(), ahead)
-            learnt = (
-                step.attributes if is_pca else step.attributes and _copied(step.attributes)
-            ) or {}
+            own, variance = _learn_step(task, summary)
+            own = own if amend is None else amend(len(steps), own)
+            if not is_measured and task.stage.needs not in ("nothing", "gaps"):
+                is_measured, moments = True, {} if summary is measured else {"mean": summary.mean}
+                if "column_variance" not in own.attributes:
+                    moments["column_variance"] = summary.variance
+                own = own._replace(attributes=moments | dict(own.attributes))
+            try:
+                following = summary._through(own.step, variance, ahead)
+            except ValueError as error:
+                raise _unusable(task, error) from None
         except _core.RowsGoneError as error:
             raise ValueError(
-                f"{task.name} cannot be fitted from a summary or a stream: {error}."
+                f"{task.name} cannot be fitted from a summary or a stream: {error}. Fit it on the "
+                f"rows, or gather what it needs (it declares needs={task.stage.needs!r})."
             ) from None
-        except ValueError as error:
-            if hasattr(error, "column"):
-                raise
-            raise ValueError(f"{task.name} returned a step that cannot be used: {error}.") from None
+        if task.components is not None and task.stage.needs != "moments":
+            _log(task, summary)
+        is_measured &= own.step.is_affine
+        steps.append(own)
+        following._first_labels, following._steps = summary._first_labels, tuple(steps)
+        summaries.append(following)
+    return steps
 
-        kind = compiled.kind
-        if kind in ("dense", "kernel"):
-            prefix = task.name.lower()
-            following._prefix = prefix
-        else:
-            following._labels, following._prefix = summary._labels, summary._prefix
-            following._loadings = summary._loadings if kind == "diagonal" else None
-        if is_pca:
-            pca, described = index, {*learnt, "components"}
-            attributes.pop("loadings", None)
-            attributes.update(learnt)
-            following._loadings = _loadings_of(step, learnt)
-        elif learnt:
-            # A later stage may rotate a PCA's loadings, but the rest go on describing the PCA.
-            attributes.update({name: learnt[name] for name in learnt.keys() - described})
-        steps.append(compiled)
-        summary = following
-        summaries.append(summary)
 
-    # A kernel's scores are small differences of likenesses.
-    needs_f64 = summary._needs_f64() or any(step.kind == "kernel" for step in steps)
-    model = _core.Model(first.n_features, steps, needs_f64)
-    attributes["mean"] = np.nan_to_num(first.observed_mean) if model.accepts_nan else first.mean
-    return Fitted(model, first.labels, attributes, first.n_samples, pca, prefix), summaries
+def learn(
+    tasks: list[Task], first: StageInput, labels: Labels | None, amend: Amend | None = None
+) -> tuple[Fit, list[StageInput]]:
+    """The fit, and the summary that each stage saw followed by that of the output."""
+    first._first_labels, summaries = labels, [first]
+    try:
+        steps = _learn_all(tasks, summaries, amend)
+        has_missing = _core.Model(first.n_features, [own.step for own in steps], False).accepts_nan
+        mean = np.nan_to_num(first.observed_mean) if has_missing else first.mean
+    except ValueError as error:
+        name_column(error, labels)
+        raise
+    # The effective count comes from a pass that some stage has made, and is worth no other.
+    passed = next((own for own in reversed(summaries) if own._accumulated() is not None), None)
+    count = first.n_samples
+    effective = count if passed is None else passed.effective_samples
+    training = Training(count, effective, passed is not None and passed._flags()[1])
+    needs_f64 = summaries[-1]._flags()[0] or any(own.step.needs_f64 for own in steps)
+    return Fit(first.n_features, steps, labels, training, {"mean": mean}, needs_f64), summaries

@@ -2,73 +2,105 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator, Sequence
+from typing import Any, ClassVar, Literal, Protocol
 
+from .._types import Array
 from ..steps import Step
 from ..summary import Summary
-
-if TYPE_CHECKING:
-    from ..stage import Stage
 
 NEEDS = ("nothing", "gaps", "moments", "extremes", "covariance", "rows")
 MAX_NESTING = 16
 MAX_STAGES = 4_000
 
+Role = Literal["pca", "whiten", "selector", "rotation"]
+
+
+class Rule(Protocol):
+    """`Selector`, which documents these."""
+
+    def keep(self, eigenvalues: Array, summary: Summary) -> int | slice: ...
+    def reach(self) -> int | Literal["all", "enough"]: ...
+
+
+class Learner(Protocol):
+    """`Stage`, which documents these."""
+
+    needs: ClassVar[str]
+    affine: ClassVar[bool]
+    role: ClassVar[Role | None]
+
+    def learn(self, summary: Summary) -> Step: ...
+    def validate(self) -> None: ...
+    def validate_width(self, width: int) -> int | None: ...
+    def expand(self) -> Sequence[Learner]: ...
+    def eigenpairs(self) -> int | None: ...
+    def with_selectors(self, selectors: Any) -> Learner | None: ...
+    def _members(self) -> Sequence[Any] | None: ...
+    def _own_params(self) -> dict[str, Any]: ...
+
 
 class Task:
-    """A stage that is ready to learn: one that selects holds its selectors."""
+    """A stage that is ready to learn."""
 
-    __slots__ = ("components", "name", "stage")
+    __slots__ = ("components", "name", "path", "selectors", "stage")
 
-    def __init__(self, stage: Stage) -> None:
-        self.stage = stage
+    def __init__(self, stage: Learner, path: tuple[int, ...]) -> None:
+        self.stage, self.path = stage, path
         self.name = type(stage).__name__
+        #: The rules after it that it does not apply by itself.
+        self.selectors: list[Any] = []
         #: How many components the stages from here to the next nonlinear one expect to want.
         self.components: int | None = None
 
-    def learn(self, summary: Summary) -> Step:
-        return self.stage.learn(summary)
 
-
-def _flatten(stage: Stage, flat: list[Stage], depth: int) -> None:
-    if depth > MAX_NESTING or len(flat) > MAX_STAGES:
-        raise ValueError(
-            f"A pipeline may nest {MAX_NESTING} deep and hold {MAX_STAGES} stages, "
-            "and may not hold itself."
-        )
+def _flatten(stage: Learner, path: tuple[int, ...], depth: int) -> Iterator[Task]:
+    if depth > MAX_NESTING:
+        raise _too_large()
     stage.validate()
+    if (members := stage._members()) is not None:
+        for index, member in enumerate(members):
+            if not isinstance(member, str):
+                yield from _flatten(member, (*path, index), depth + 1)
+        return
     for part in stage.expand():
         if part is stage:
-            flat.append(stage)
+            yield Task(stage, path)
         else:
-            _flatten(part, flat, depth + 1)
+            yield from _flatten(part, path, depth + 1)
 
 
-def plan(stage: Stage) -> list[Task]:
-    flat: list[Stage] = []
-    _flatten(stage, flat, 0)
+def _too_large() -> ValueError:
+    return ValueError(
+        f"A pipeline may nest {MAX_NESTING} deep and hold {MAX_STAGES} stages, "
+        "and may not hold itself."
+    )
+
+
+def plan(stage: Learner) -> list[Task]:
     tasks: list[Task] = []
     selecting: Task | None = None
-    selectors: list[Any] = []
-    for part in flat:
+    for count, task in enumerate(_flatten(stage, (), 0)):
+        part = task.stage
+        if count > MAX_STAGES:
+            raise _too_large()
         if part.needs not in NEEDS:
-            raise ValueError(
-                f"{type(part).__name__}.needs must be one of {NEEDS}, not {part.needs!r}."
-            )
+            raise ValueError(f"{task.name}.needs must be one of {NEEDS}, not {part.needs!r}.")
         if part.role != "selector":
-            tasks.append(Task(part))
+            tasks.append(task)
             if part.role != "whiten":
-                selecting, selectors = tasks[-1] if part.role == "pca" else None, []
+                selecting = task if part.role == "pca" else None
         elif selecting is not None:
-            selectors.append(part)
-            selecting.stage = selecting.stage.with_selectors(selectors)
+            selecting.selectors.append(part)
         else:
             raise ValueError(
-                f"{type(part).__name__} selects components, so it must follow a PCA, with only "
+                f"{task.name} selects components, so it must follow a PCA, with only "
                 "Whiten or other selectors between them."
             )
     components = None
     for task in reversed(tasks):
+        if task.selectors and (bound := task.stage.with_selectors(task.selectors)) is not None:
+            task.stage, task.selectors = bound, []
         components = task.stage.eigenpairs() or (components if task.stage.affine else None)
         task.components = components
     return tasks

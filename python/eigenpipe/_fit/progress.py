@@ -6,8 +6,8 @@ from contextlib import ExitStack, contextmanager
 from .. import _core
 from .._types import Progress
 
-#: How many passes a fit makes is not known beforehand, so each covers this share of what is left.
-PASS_SHARE = 0.9
+#: The number of passes is not known beforehand, so each covers this fraction of what is left.
+PASS_FRACTION = 0.9
 
 
 def _bar(stack: ExitStack) -> Callable[[float], object]:
@@ -27,9 +27,9 @@ def reporting(progress: Progress) -> Iterator[None]:
         def report(of_pass: float) -> None:
             nonlocal before, latest
             if of_pass < latest:
-                before += (1 - before) * PASS_SHARE * latest
+                before += (1 - before) * PASS_FRACTION * latest
             latest = of_pass
-            send(before + (1 - before) * PASS_SHARE * of_pass)
+            send(before + (1 - before) * PASS_FRACTION * of_pass)
 
         send(0.0)
         stack.callback(_core.progress.reset, _core.progress.set(report))

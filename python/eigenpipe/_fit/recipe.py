@@ -17,7 +17,7 @@ def _refusal(task: Task, cause: str = "") -> UnavailableError:
 
 
 def leading_tasks(tasks: list[Task]) -> list[Task]:
-    """The nonlinear stages at the front that learn nothing, or only a fill for gaps."""
+    """The nonlinear stages at the front that learn nothing, or only a fill for missing values."""
     for index, task in enumerate(tasks):
         if task.stage.affine or task.stage.needs not in ("nothing", "gaps"):
             return tasks[:index]
@@ -29,41 +29,48 @@ def signature(leading: list[Task]) -> list[tuple[str, str]]:
     return [(task.name, repr(task.stage._own_params())) for task in leading]
 
 
-def keeps_gaps(steps: Sequence[_core.Step]) -> bool:
-    """Whether `steps` map each value by itself, so that a gap can be filled after them."""
-    return all(step.kind == "log1p" for step in steps)
+def keeps_missing(steps: Sequence[_core.Step]) -> bool:
+    """Whether `steps` map each value by itself, so that a missing one can be filled after them."""
+    return all(step.is_per_column for step in steps)
 
 
 class Recipe:
     """A plan, split into the leading stages and the rest. Making one refuses what cannot stream."""
 
     def __init__(self, tasks: list[Task]) -> None:
-        self.leading = leading_tasks(tasks)
+        self.tasks, self.leading = tasks, leading_tasks(tasks)
         rest = tasks[len(self.leading) :]
         fillers = [index for index, task in enumerate(self.leading) if task.stage.needs == "gaps"]
-        #: The position of the leading stage that fills gaps.
+        #: The position of the leading stage that fills missing values.
         self.filler = fillers[0] if fillers else None
-        #: The first stage that learns from the tally.
+        #: The first stage that learns from the moments.
         self.reader = next((task for task in rest if task.stage.needs != "nothing"), None)
         self.covariance = any(task.stage.needs == "covariance" for task in rest)
         self.components = rest[0].components if rest else None
         if len(fillers) > 1:
-            raise _refusal(self.leading[fillers[1]], " after another stage that fills gaps")
+            raise _refusal(
+                self.leading[fillers[1]], " after another stage that fills missing values"
+            )
         mixer: Task | None = None
-        bender: Task | None = None
+        nonlinear: Task | None = None
         for task in rest:
             needs = task.stage.needs
             if needs in ("rows", "gaps"):
                 raise _refusal(task)
             # Extremes survive only per-column maps, and nothing survives a nonlinear one.
-            obstacle = bender or (mixer if needs == "extremes" else None)
+            obstacle = nonlinear or (mixer if needs == "extremes" else None)
             if obstacle is not None and needs != "nothing":
                 raise _refusal(task, f" after {obstacle.name}")
             mixer = task if needs == "covariance" else mixer
-            bender = bender if task.stage.affine else task
+            nonlinear = nonlinear if task.stage.affine else task
+
+    def check_width(self, width: int | None) -> None:
+        """Refuses now what no number of rows could make fit."""
+        for task in self.tasks:
+            width = None if width is None else task.stage.validate_width(width)
 
     def check_late_fill(self, steps: Sequence[_core.Step]) -> None:
-        """Refuses a fill that is mixed into other columns before the rows are tallied.
+        """Refuses a fill that is mixed into other columns before the rows are accumulated.
 
         `steps` are those of the leading stages but for the filler.
         """
@@ -71,6 +78,6 @@ class Recipe:
             return
         after = zip(self.leading[self.filler + 1 :], steps[self.filler :], strict=True)
         for task, step in after:
-            if not keeps_gaps([step]):
+            if not keeps_missing([step]):
                 filler = self.leading[self.filler].name
                 raise _refusal(self.reader, f" after {filler} and then {task.name}")

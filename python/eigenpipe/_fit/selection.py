@@ -1,19 +1,19 @@
 """Asks selection rules which components to keep, solving for no more than they need."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from numbers import Integral
 
 import numpy as np
 
 from .._types import Array
-from ..stage import Selector
 from ..summary import ALL, Summary
+from .plan import Rule
 
-#: A guess, for choosing a route, at how many components a rule that stops by itself will keep.
+#: A guess, for choosing a solver, at how many components a rule that stops by itself will keep.
 LIKELY_COUNT = 48
 
 
-def likely_count(limit: int, rules: Sequence[Selector]) -> int:
+def likely_count(limit: int, rules: Sequence[Rule]) -> int:
     if not rules:
         return min(limit, ALL)
     reaches = [rule.reach() for rule in rules]
@@ -23,7 +23,7 @@ def likely_count(limit: int, rules: Sequence[Selector]) -> int:
     return int(min([limit, *guesses]))
 
 
-def _verdict(rule: Selector, values: Array, summary: Summary, length: int) -> range:
+def _verdict(rule: Rule, values: Array, summary: Summary, length: int) -> range:
     """The components that one rule accepts: at least one."""
     kept = rule.keep(values.copy(), summary)
     if isinstance(kept, Integral) and not isinstance(kept, bool) and int(kept) >= 0:
@@ -33,22 +33,35 @@ def _verdict(rule: Selector, values: Array, summary: Summary, length: int) -> ra
             f"{type(rule).__name__}.keep must return a count or an ascending slice, not {kept!r}."
         )
     accepted = range(length)[kept]
+    if accepted.start >= length and kept.stop is None:
+        raise ValueError(
+            f"{type(rule).__name__} would drop every component: the data, with "
+            f"n_features={summary.n_features}, vary along only {length}."
+        )
     first = min(accepted.start, length - 1)
     return accepted or range(first, first + 1)
 
 
-def select(summary: Summary, limit: int, rules: Sequence[Selector]) -> tuple[list[int], Array]:
-    """The components, among the first `limit`, that all `rules` accept, and the spectrum so far."""
+def select(
+    summary: Summary,
+    limit: int,
+    rules: Sequence[Rule],
+    eigenvalues: Callable[[int], Array],
+    length: int,
+) -> tuple[list[int], Array]:
+    """The components, among the first `limit`, that all `rules` accept, and the spectrum so far.
+
+    `eigenvalues(k)` gives at least `k` of the `length` that there are.
+    """
     if not rules:
-        return list(range(limit)), summary.eigenvalues(limit)
-    length = min(summary.n_samples, summary.n_features)
+        return list(range(limit)), eigenvalues(limit)
     reaches = [rule.reach() for rule in rules]
     counts = [reach for reach in reaches if not isinstance(reach, str)]
     count = length if "all" in reaches else min(length, max([1, *counts]))
     if "enough" not in reaches:
         count = max(count, min(likely_count(limit, rules), length))
     while True:
-        values = summary.eigenvalues(count)
+        values = eigenvalues(count)
         rank = max(1, int(np.count_nonzero(values))) if len(values) == length else length
         verdicts = [_verdict(rule, values, summary, rank) for rule in rules]
         # A rule that accepts all that it was shown may yet accept more.

@@ -5,8 +5,8 @@ from __future__ import annotations
 import sys
 from typing import Any, ClassVar, Self
 
-from .._attributes import FittedAttributes
 from .._model.apply import CONTAINERS
+from .attributes import FittedAttributes
 from .plan import plan
 
 
@@ -30,7 +30,7 @@ class SklearnHooks(FittedAttributes):
         if transform not in CONTAINERS:
             raise ValueError(f"transform must be one of {CONTAINERS}, not {transform!r}.")
         self.__dict__["_sklearn_output_config"] = {"transform": transform}
-        self.__dict__["_state"] = self._state.with_output(direct=transform == "default")
+        self.__dict__["_state"] = self._state.replace(direct=transform == "default")
         return self
 
     def __sklearn_clone__(self) -> Self:

@@ -6,23 +6,24 @@ from collections.abc import Callable
 from typing import Any
 
 from .. import _core, _inputs
+from .._model import file
 from .._model.align import align
-from .._model.fitted import Fitted
+from .._model.fitted import Fit
 from .._params import Parameters, Snapshot
-from .._types import AnyArray
-from ..summary import Summary
-from . import learn as _fitting
+from .._types import AnyArray, Labels
+from ..summary import Summary, moments_in_order
+from .learn import learn
 from .plan import plan
-from .recipe import Recipe
-from .stream import Stream
+from .recipe import Recipe, leading_tasks, signature
+from .stage_input import CompleteInput, StageInput, check_weighted_count
+from .stream import Stream, as_batch
+
+#: The fit that was aligned to, and whether by a rotation.
+Reference = tuple[Fit, bool]
 
 
 def _decline(X: object, out: object) -> None:
     return None
-
-
-#: The fit that was aligned to, and whether by a rotation.
-Reference = tuple[Fitted, bool]
 
 
 class State:
@@ -32,84 +33,100 @@ class State:
     otherwise always declines.
     """
 
-    __slots__ = ("_fitted", "config", "direct", "project", "reference", "stream", "streaming")
+    __slots__ = ("config", "direct", "project", "reference", "solved", "stream", "streaming")
 
     def __init__(
         self,
         config: Snapshot | None = None,
-        fitted: Fitted | None = None,
+        solved: Fit | None = None,
         stream: Stream | None = None,
         direct: bool = True,
         reference: Reference | None = None,
         streaming: bool = False,
     ) -> None:
-        self.config = config
-        self.stream = stream
-        self.streaming = streaming
-        self.direct = direct
-        self.reference = reference
-        self._fitted = fitted
+        self.config, self.solved, self.stream = config, solved, stream
+        self.direct, self.reference, self.streaming = direct, reference, streaming
         self.project: Callable[[Any, Any], AnyArray | None] = (
-            fitted.model.transform if fitted and direct else _decline
+            solved.model.transform if solved and direct else _decline
         )
 
     @property
-    def fitted(self) -> Fitted | None:
+    def fit(self) -> Fit | None:
         """The result. A stream is solved the first time that it is asked for."""
-        if self._fitted is None and self.config is not None and self.stream is not None:
+        if self.solved is None and self.config is not None and self.stream is not None:
             tasks = plan(self.config.restore())
-            fitted = _fitting.learn(tasks, self.stream.summary(Recipe(tasks)))[0]
-            self._fitted = fitted if self.reference is None else align(fitted, *self.reference)
-            self.project = self._fitted.model.transform if self.direct else _decline
-        return self._fitted
+            fit = learn(tasks, self.stream.seen_after(Recipe(tasks)), self.stream.labels)[0]
+            self.solved = fit if self.reference is None else align(fit, *self.reference)
+            self.project = self.solved.model.transform if self.direct else _decline
+        return self.solved
 
-    def with_output(self, direct: bool) -> State:
-        return State(self.config, self._fitted, self.stream, direct, self.reference, self.streaming)
+    def replace(self, **changes: Any) -> State:
+        kept = {name: getattr(self, name) for name in self.__slots__ if name != "project"}
+        return State(**kept | changes)
 
-    def aligned(self, fitted: Fitted, reference: Reference) -> State:
-        """With `fitted`, this state's result, aligned; and so will those of later batches be."""
-        turned = align(fitted, *reference)
-        return State(self.config, turned, self.stream, self.direct, reference, self.streaming)
+    def to_data(self) -> dict[str, Any]:
+        """For a pickle: bytes, plain data and an unfitted stage.
 
-    def __deepcopy__(self, memo: object) -> State:
-        return self
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        # A finished fit leaves its covariance behind, which can be far larger than the model.
+        A finished fit leaves its covariance behind, which can be far larger than the model.
+        """
         stream, reference = (self.stream, self.reference) if self.streaming else (None, None)
-        return State, (self.config, self._fitted, stream, self.direct, reference, self.streaming)
+        return {
+            "config": self.config and self.config.restore(),
+            "fit": self.solved and file.write(self.solved),
+            "stream": stream and stream.to_data(),
+            "reference": reference and (file.write(reference[0]), reference[1]),
+            "direct": self.direct,
+        }
+
+    @staticmethod
+    def from_data(data: dict[str, Any]) -> State:
+        config, fit, stream, reference = map(
+            data.__getitem__, ("config", "fit", "stream", "reference")
+        )
+        return State(
+            None if config is None else Parameters._snapshot(config),
+            fit and file.from_bytes(fit),
+            stream and Stream.from_data(stream),
+            data["direct"],
+            reference and (file.from_bytes(reference[0]), reference[1]),
+            stream is not None,
+        )
 
 
-def _summarize(X: Any, sample_weight: Any, components: int | None) -> Summary:
+def _first_input(
+    X: Any, sample_weight: Any, components: int | None
+) -> tuple[StageInput, Labels | None]:
     if isinstance(X, Summary):
-        if sample_weight is not None:
-            raise ValueError("A summary has its weights already: pass sample_weight to Summary.of.")
-        summary = Summary._of_tally(X._mergeable(), X.labels)
-        summary._view = X._mergeable().view(components, False)
-        return summary
+        moments = moments_in_order(as_batch(X, sample_weight), None)
+        check_weighted_count(moments.count)
+        core = _core.StageInput.of_stream(moments, components, False)
+        return CompleteInput(core, moments), X.labels
     if _inputs.is_dask(X):
-        from .._inputs.batches import Chunks
-        from .remote import ChunkSummary
+        from .._inputs.batches import Batches
+        from .remote import RemoteInput
 
-        return ChunkSummary(Chunks(X, sample_weight), components)
+        batches = Batches(X, sample_weight)
+        core = _core.StageInput.of_remote_rows(batches.width, components)
+        return RemoteInput(batches, core, components), batches.labels
     rows, labels = _inputs.read_rows(X, sample_weight)
-    return Summary._of_view(_core.View(rows, components), labels)
+    return StageInput(_core.StageInput.of_rows(rows, components)), labels
 
 
 def fit(stage: Any, X: Any, sample_weight: Any, direct: bool) -> State:
     tasks = plan(stage)
     config = Parameters._snapshot(stage)
-    fitted, summaries = _fitting.learn(
-        tasks, _summarize(X, sample_weight, tasks[0].components if tasks else None)
+    fit, summaries = learn(
+        tasks, *_first_input(X, sample_weight, tasks[0].components if tasks else None)
     )
-    stream = Stream.after_fit(tasks, summaries, fitted.model.n_inputs, fitted.n_samples)
-    return State(config, fitted, stream, direct)
+    return State(config, fit, Stream.after_fit(tasks, summaries), direct)
 
 
 def extend(stage: Any, state: State, X: Any, sample_weight: Any, direct: bool) -> State:
     """The state after one more batch."""
     recipe, name = Recipe(plan(stage)), type(stage).__name__
     stream = Stream(recipe.leading) if state.config is None else state.stream
+    if stream is not None and stream.signature is None and state.config is not None:
+        stream.signature = signature(leading_tasks(plan(state.config.restore())))
     obstacle = "it was loaded, or pickled after fit" if stream is None else stream.obstacle(recipe)
     if stream is None or obstacle:
         raise ValueError(

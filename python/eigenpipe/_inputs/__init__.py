@@ -1,64 +1,6 @@
 """Turns whatever users hold into a source that the core reads in place."""
 
-import sys
-from collections.abc import Mapping
-from typing import Any
-
-import numpy as np
-
-from .. import _core
-from .._types import Labels
-from .arrays import for_each_row, read_array, read_weights
-from .records import as_record, read_mapping, read_records
-from .sparse import read_sparse
+from .dispatch import is_dask, read, read_rows
 from .table import Table
 
 __all__ = ["Table", "is_dask", "read", "read_rows"]
-
-
-def is_dask(X: object) -> bool:
-    # Wrappers such as xarray's have `__dask_graph__` even when their data are in memory.
-    return hasattr(type(X), "__dask_graph__") and hasattr(type(X), "to_delayed")
-
-
-def read(X: Any, labels: Labels | None = None) -> Table:
-    """Reads `X`. If it has labels of its own, `labels` picks its columns and their order."""
-    if type(X) is dict:
-        return read_mapping(X, labels)
-    if isinstance(X, np.ndarray | np.void):
-        if X.dtype.names is None:
-            return read_array(X)
-        return read_mapping({name: X[name] for name in X.dtype.names}, labels)
-    # Before other mappings, since one sparse format is a dict.
-    if "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(X):
-        return read_sparse(X)
-    if isinstance(X, Mapping):
-        return read_mapping(X, labels)
-    if isinstance(X, list | tuple):
-        if (record := as_record(X, labels)) is not None:
-            return read_mapping(record, labels)
-        if X and as_record(X[0], labels) is not None:
-            return read_records([as_record(row, labels) for row in X], labels)
-        return read_array(X)
-    from .frames import read_frame
-
-    return read_frame(X, labels) or read_array(X)
-
-
-def read_rows(
-    X: Any, sample_weight: Any, labels: Labels | None = None
-) -> tuple[_core.Rows, Labels | None]:
-    """Reads rows to learn from, with their weights and labels."""
-    table = read(X, labels)
-    length, width = table.source.shape
-    if table.is_row and not table.is_record:
-        raise ValueError(
-            f"X is 1-D, with {width} values, but fitting needs rows and columns. Reshape your "
-            "data: X.reshape(-1, 1) makes one column, X.reshape(1, -1) one row."
-        )
-    if width == 0:
-        raise ValueError(
-            f"X has 0 feature(s) (shape=({length}, 0)) while a minimum of 1 is required."
-        )
-    weights = None if sample_weight is None else read_weights(for_each_row(sample_weight, length))
-    return _core.Rows(table.source, weights), table.labels

@@ -1,13 +1,18 @@
 """NumPy arrays, and whatever NumPy can make one of."""
 
 import sys
+from collections import deque
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from .. import _core
-from .._types import AnyArray
-from .table import Table
+from .._errors import NotInMemoryError
+from .._types import AnyArray, Labels
+from .table import Table, listed
+
+_RESHAPE = " Reshape your data: X.reshape(len(X), -1) makes a row of each item."
 
 
 class NotNumericError(ValueError, TypeError):
@@ -20,12 +25,36 @@ def _to_float(value: Any) -> float:
     if isinstance(value, complex | np.complexfloating):
         raise ValueError("Complex data not supported")
     pandas = sys.modules.get("pandas")
-    is_gap = value is None or (pandas is not None and value is pandas.NA)
-    return np.nan if is_gap else float(value)
+    is_missing = value is None or (pandas is not None and value is pandas.NA)
+    return np.nan if is_missing else float(value)
+
+
+def _refuse_containers(values: Any, name: str) -> None:
+    """NumPy would walk through any object that has a length and items, however long that takes."""
+    for _ in range(4):
+        if isinstance(values, list | tuple | range | deque):
+            values = values[0] if len(values) else None
+            continue
+        kind = type(values)
+        is_array = any(
+            hasattr(values, way)
+            for way in ("__array__", "__array_interface__", "typecode", "strides")
+        )
+        if hasattr(kind, "__len__") and not (
+            is_array or isinstance(values, str | bytes | bytearray | dict)
+        ):
+            inner = " Pass its matrix, as in adata.X." * ("X" in dir(values))
+            raise ValueError(
+                f"{name} is or holds a {kind.__name__}, which is not an array. Pass a NumPy array, "
+                f"a data frame, a sparse matrix or a list of rows.{inner}"
+            )
+        return
 
 
 def numeric(values: Any, name: str) -> AnyArray:
     """`values` as an array of a type that the core reads. Only exotic types are copied."""
+    if type(values) is not np.ndarray:
+        _refuse_containers(values, name)
     try:
         array = np.asarray(values)
     except ValueError as error:
@@ -37,7 +66,7 @@ def numeric(values: Any, name: str) -> AnyArray:
         raise ValueError(f"Complex data not supported: {name} has dtype {array.dtype}.")
     if kind != "O":
         what = "text" if kind in "SUT" else "values"
-        raise ValueError(f"{name} is not numeric: it holds {what} of dtype {array.dtype}.")
+        raise NotNumericError(f"{name} is not numeric: it holds {what} of dtype {array.dtype}.")
     try:
         return np.fromiter(map(_to_float, array.flat), np.float64, array.size).reshape(array.shape)
     except (ValueError, TypeError, OverflowError) as error:
@@ -60,14 +89,24 @@ def mask_of(values: object) -> AnyArray | None:
     return None if mask is masked.nomask else mask
 
 
+def _unwrapped(values: Any) -> Any:
+    """The array behind an array-like, with its mask if it has one, as a netCDF variable does."""
+    is_wrapper = hasattr(values, "__array__") and not isinstance(values, np.ndarray)
+    return np.asanyarray(values) if is_wrapper else values
+
+
 def read_array(X: Any) -> Table:
     if hasattr(X, "__next__"):
-        raise ValueError(
-            "X is an iterator. Make a list of its rows, or pass each batch to partial_fit."
+        raise NotInMemoryError(
+            "X is an iterator. Make a list of its rows, or pass it one batch at a time."
         )
+    X = _unwrapped(X)
     array = numeric(X, "X")
     if array.ndim not in (1, 2):
-        raise ValueError(f"X must be 2-D, or one 1-D row, but has shape {array.shape}.")
+        raise ValueError(
+            f"X must be 2-D, or one 1-D row, but has shape {array.shape}."
+            + _RESHAPE * (array.ndim > 2)
+        )
     source = _core.Source(array)
     if (mask := mask_of(X)) is not None:
         source = source.masked(_core.Source(mask))
@@ -76,12 +115,34 @@ def read_array(X: Any) -> Table:
 
 def as_column(values: Any, name: str) -> AnyArray:
     """A 1-D sequence as an n × 1 array, with NaN where it is masked."""
+    values = _unwrapped(values)
     array = numeric(values, name)
     if array.ndim != 1:
         raise ValueError(f"{name} must be 1-D, but has shape {array.shape}.")
     if (mask := mask_of(values)) is not None:
         array = np.where(mask, np.nan, array)
     return array[:, np.newaxis]
+
+
+def read_columns(
+    read: Callable[[Any, str], Any], labels: Labels, columns: Sequence[Any]
+) -> list[Any]:
+    """`read(column, name)` for each. An error names all that are not numeric."""
+    found, refused = [], {}
+    for label, column in zip(labels, columns, strict=True):
+        try:
+            found.append(read(column, f"column {label!r}"))
+        except NotNumericError as error:
+            refused[label] = error
+    if refused:
+        first, *others = refused
+        also = (
+            f" Nor are {listed(others, 20)}. Encode or drop them."
+            if others
+            else " Encode or drop it."
+        )
+        raise NotNumericError(f"{refused[first]}{also}")
+    return found
 
 
 def for_each_row(sample_weight: Any, length: int) -> Any:

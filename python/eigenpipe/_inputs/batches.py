@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial, reduce
 from typing import Any, TypeVar
@@ -11,11 +12,11 @@ import dask
 import numpy as np
 from dask.callbacks import Callback
 
-from .. import _core, _inputs
+from .. import _core
 from .._errors import name_column
-from .._model.fitted import Fitted
 from .._types import Labels
 from .arrays import as_column, for_each_row
+from .dispatch import is_dask, read_rows
 from .table import match
 
 _Part = TypeVar("_Part")
@@ -63,16 +64,27 @@ def locate(error: ValueError, labels: Labels | None, index: int | None) -> None:
 def _on_chunk(
     work: Callable[[_core.Rows], _Part],
     labels: Labels | None,
-    prefix: Fitted,
+    steps: Steps,
     chunk: Any,
     weights: Any,
     index: int,
 ) -> _Part:
     try:
-        return work(_inputs.read_rows(chunk, weights, labels)[0].after(prefix.model.steps))
+        return work(read_rows(chunk, weights, labels)[0].after(steps))
     except ValueError as error:
         locate(error, labels, index)
         raise
+
+
+def _moments_of(covariance: bool, rows: _core.Rows) -> _core.StreamingMoments:
+    return _core.StreamingMoments.of(rows, covariance)
+
+
+def _merge_moments(
+    ours: _core.StreamingMoments, theirs: _core.StreamingMoments
+) -> _core.StreamingMoments:
+    # Pickling flushes, and the result must not depend on which parts had to travel.
+    return ours.merged(theirs).flushed()
 
 
 def _merge_all(merge: Callable[[_Part, _Part], _Part], *parts: _Part) -> _Part:
@@ -114,7 +126,7 @@ def _compute(root: Any, leaves: Sequence[Any]) -> Any:
 
 
 def _is_series(weights: Any, partitions: int) -> bool:
-    is_labelled = _inputs.is_dask(weights) and not hasattr(weights, "chunks")
+    is_labelled = is_dask(weights) and not hasattr(weights, "chunks")
     return is_labelled and weights.ndim == 1 and weights.npartitions == partitions
 
 
@@ -129,9 +141,14 @@ def _paired(frame: Any, weights: Any) -> tuple[list[Any], list[Any]]:
     return [pair[0] for pair in pairs], [pair[1] for pair in pairs]
 
 
+def _is_barrier(key: object) -> bool:
+    name = key[0] if isinstance(key, tuple) else key
+    return re.fullmatch(r"(shuffle-)?barrier-[0-9a-f]+", str(name)) is not None
+
+
 def _refuse_shuffled(collection: Any) -> None:
     # A shuffle that waits at a barrier gives its rows in the order in which they happen to arrive.
-    if any("barrier" in str(key) for key in collection.__dask_graph__()):
+    if any(map(_is_barrier, collection.__dask_graph__())):
         raise ValueError(
             "sample_weight cannot be matched to the rows of X, since a Dask shuffle (as in a merge "
             "or a sort) leaves their order open. Pass X as a data frame and sample_weight as a "
@@ -139,7 +156,7 @@ def _refuse_shuffled(collection: Any) -> None:
         )
 
 
-class Chunks:
+class Batches:
     """The row chunks of `X`, each with its weights."""
 
     def __init__(self, X: Any, sample_weight: Any) -> None:
@@ -160,7 +177,7 @@ class Chunks:
     def _split(self, weights: Any) -> list[Any]:
         import dask.array
 
-        if _inputs.is_dask(weights):
+        if is_dask(weights):
             weights = weights if hasattr(weights, "chunks") else weights.astype(float).values
             _refuse_shuffled(weights)
             is_unknown = math.isnan(weights.size) and math.isnan(sum(self.lengths))
@@ -172,7 +189,7 @@ class Chunks:
         if math.isnan(sum(self.lengths)):
             self.lengths = dask.compute(*map(dask.delayed(len), self.chunks))
         length = sum(self.lengths)
-        if not _inputs.is_dask(weights):
+        if not is_dask(weights):
             column = as_column(for_each_row(weights, length), "sample_weight")
             weights = dask.array.from_array(column[:, 0], -1, name=False)
         if weights.shape != (length,):
@@ -180,15 +197,8 @@ class Chunks:
         return list(weights.rechunk((self.lengths,)).to_delayed())
 
     def _leaves(self, steps: Steps, work: Callable[[_core.Rows], Any]) -> list[Any]:
-        # Steps travel as a model file does, and once for all the chunks.
-        prefix = Fitted(
-            _core.Model(self.width, steps, False),
-            None,
-            {"mean": np.zeros(self.width)},
-            1,
-            prefix="x",
-        )
-        shared = dask.delayed(partial(_on_chunk, work, self.labels, prefix), pure=False)
+        # The steps travel once for all the chunks.
+        shared = dask.delayed(partial(_on_chunk, work, self.labels, steps), pure=False)
         parts = zip(self.chunks, self.weights or [None] * len(self.chunks), strict=True)
         task = dask.delayed(_summarize, pure=False)
         return [task(shared, chunk, weights, index) for index, (chunk, weights) in enumerate(parts)]
@@ -206,6 +216,17 @@ class Chunks:
             level = [task(merge, *level[at : at + FAN_IN]) for at in range(0, len(level), FAN_IN)]
         merged: _Part = _compute(level[0], leaves)
         return merged
+
+    def moments(self, steps: Steps, covariance: bool) -> _core.StreamingMoments:
+        """Those of all rows after `steps`."""
+        if covariance:
+            width = _core.Model(self.width, steps, False).n_outputs
+            check_size(
+                width * np.fmin(sum(self.lengths), width),
+                f"X is too wide: the covariance of {width} columns",
+                "Use fewer columns, or fit a memory-mapped array with a count of components.",
+            )
+        return self.reduce(steps, partial(_moments_of, covariance), _merge_moments)
 
     def each(self, steps: Steps, work: Callable[[_core.Rows], _Part]) -> Iterator[_Part]:
         """`work` on each chunk's rows after `steps`, one chunk at a time."""

@@ -1,6 +1,8 @@
 """pandas, polars and Arrow tables, column by column."""
 
+import re
 import sys
+from collections.abc import Collection
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -8,52 +10,42 @@ import numpy as np
 from narwhals import dependencies
 
 from .. import _core
-from .._types import AnyArray, Label, Labels
-from .arrays import as_column
+from .._errors import NotInMemoryError
+from .._types import AnyArray, Labels
+from .arrays import read_columns
 from .records import pick, record
+from .series import PLAIN_IN_ARROW, as_stream, read_column
 from .table import Table, match
 
 #: Up to this many rows, copying a pandas frame costs less than looking at each column.
 SHORT = 2**12
 #: No more values than this are ever copied.
 SMALL = 2**20
-#: The types whose Arrow buffers the core reads as they are.
-_PLAIN_IN_ARROW = frozenset(
-    {nw.Boolean, nw.Float32, nw.Float64, nw.Int8, nw.Int16, nw.Int32, nw.Int64}
-    | {nw.UInt8, nw.UInt16, nw.UInt32, nw.UInt64}
-)
 
 
 def _is_plain(dtype: object) -> bool:
     return isinstance(dtype, np.dtype) and dtype.kind in "fiub" and dtype.itemsize <= 8
 
 
-def _is_index(name: str) -> bool:
-    """That is how pandas stores an unnamed index in Arrow and Parquet."""
-    return name.startswith("__index_level_")
+def _features(
+    names: list[Any], wanted: Labels | None, index: Collection[object] = ()
+) -> tuple[Labels, list[int]]:
+    """As `match`, but without the columns in which pandas or Dask has stored its index."""
+    if wanted is None:
+        is_index = re.compile(r"__index_level_\d+__|__null_dask_index__").fullmatch
+        features = [
+            name
+            for name in names
+            if name not in index and not (isinstance(name, str) and is_index(name))
+        ]
+        wanted = match(features, None)[0] if len(features) < len(names) else None
+    return match(names, wanted)
 
 
-def _read_column(series: nw.Series[Any], label: Label) -> object:
-    """The column as an array or an Arrow stream, whichever needs no copy."""
-    native, dtype = series.to_native(), series.dtype
-    is_pandas = series.implementation.is_pandas_like()
-    if not (dtype.is_numeric() or dtype == nw.Boolean):
-        if series.null_count() == len(series):
-            return np.broadcast_to(np.nan, (len(series), 1))
-        if is_pandas and (dtype == nw.Object or str(native.dtype).startswith(("Sparse", "float"))):
-            return as_column(native.to_numpy(), f"column {label!r}")
-        found = native.dtype if is_pandas else getattr(native, "type", dtype)
-        if str(found).startswith("decimal"):  # narwhals knows only one of Arrow's widths.
-            return native.astype("float64[pyarrow]") if is_pandas else native.cast("float64")
-        raise ValueError(
-            f"column {label!r} is not numeric: it has dtype {found}. Encode or drop it."
-        )
-    if dtype in (nw.Decimal, nw.Int128, nw.UInt128):
-        return series.cast(nw.Float64)
-    if is_pandas and sys.modules.get("pyarrow") is None:
-        floats = np.result_type(native.dtype.numpy_dtype, np.float32)
-        return as_column(native.to_numpy(floats, na_value=np.nan), f"column {label!r}")
-    return series if is_pandas else native
+def _read_native(native: Any, name: str) -> object:
+    if _is_plain(native.dtype):
+        return native.to_numpy()[:, np.newaxis]
+    return read_column(nw.from_native(native, series_only=True), name)
 
 
 def _as_one_array(frame: Any) -> AnyArray | None:
@@ -74,7 +66,7 @@ def _as_one_array(frame: Any) -> AnyArray | None:
 
 
 def _read_pandas(frame: Any, wanted: Labels | None) -> Table:
-    labels, positions = match(frame.columns.tolist(), wanted)
+    labels, positions = _features(frame.columns.tolist(), wanted)
     index, values = frame.index, _as_one_array(frame)
     if values is not None and positions == list(range(values.shape[1])):
         return Table(_core.Source(values), labels, index=index)
@@ -84,12 +76,7 @@ def _read_pandas(frame: Any, wanted: Labels | None) -> Table:
     else:
         # By position, since columns that are not read may share a label.
         natives = [column for _, column in frame.items()]
-        columns = [
-            native.to_numpy()[:, np.newaxis]
-            if _is_plain((native := natives[position]).dtype)
-            else _read_column(nw.from_native(native, series_only=True), label)
-            for label, position in zip(labels, positions, strict=True)
-        ]
+        columns = read_columns(_read_native, labels, [natives[position] for position in positions])
     return Table(_core.Source.columns(columns, len(index)), labels, index=index)
 
 
@@ -111,20 +98,21 @@ def read_frame(X: Any, wanted: Labels | None) -> Table | None:
     pyarrow = sys.modules.get("pyarrow")
     if pyarrow is not None and isinstance(X, pyarrow.Table | pyarrow.RecordBatch):
         # narwhals refuses duplicated labels, even on columns that are not read.
-        X = X.select(match(X.schema.names, wanted)[1])
+        index = (X.schema.pandas_metadata or {}).get("index_columns", ()) if wanted is None else ()
+        X = X.select(_features(X.schema.names, wanted, index)[1])
         X = X if isinstance(X, pyarrow.Table) else pyarrow.table(X)
     frame = nw.from_native(X, pass_through=True)
     if isinstance(frame, nw.LazyFrame):
-        raise ValueError("X is a lazy frame. Collect it, or pass its batches to partial_fit.")
+        raise NotInMemoryError("X is a lazy frame. Collect it, or pass it one batch at a time.")
     if not isinstance(frame, nw.DataFrame):
         return None
     native = frame.to_native()
-    schema = {name: dtype for name, dtype in frame.schema.items() if not _is_index(name)}
-    labels, fields = pick(list(schema), list(schema.items()), wanted)
-    columns = [
-        native[name]
-        if type(dtype) in _PLAIN_IN_ARROW
-        else _read_column(frame.get_column(name), name)
-        for name, dtype in fields
-    ]
+    schema = frame.schema
+    labels = _features(list(schema), wanted)[0]
+
+    def read_field(label: Any, name: str) -> object:
+        is_plain = type(schema[label]) in PLAIN_IN_ARROW
+        return as_stream(native[label]) if is_plain else read_column(frame.get_column(label), name)
+
+    columns = read_columns(read_field, labels, list(map(str, labels)))
     return Table(_core.Source.columns(columns, len(frame)), labels)

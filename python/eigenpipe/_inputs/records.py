@@ -8,8 +8,8 @@ import numpy as np
 
 from .. import _core
 from .._types import AnyArray, Labels
-from .arrays import as_column, numeric
-from .table import Table, match
+from .arrays import as_column, numeric, read_columns
+from .table import Table, check_no_extra_position, match
 
 _PLAIN = frozenset({float, int, bool, np.float64, np.float32, np.int64})
 
@@ -24,6 +24,7 @@ def pick(
 def _pick_items(mapping: Mapping[Any, Any], wanted: Labels | None) -> tuple[Labels, list[Any]]:
     # Asking first keeps a defaultdict from making up the values that it lacks.
     if wanted is not None and all(map(mapping.__contains__, wanted)):
+        check_no_extra_position(mapping, wanted)
         return wanted, list(map(mapping.__getitem__, wanted))
     return pick(list(mapping), list(mapping.values()), wanted)
 
@@ -69,10 +70,13 @@ def read_mapping(mapping: Mapping[Any, Any], wanted: Labels | None) -> Table:
     indexes = [column.index for column in values if _is_series(column)]
     if not all(index.equals(indexes[0]) for index in indexes[1:]):
         raise ValueError("The Series in X have different indexes. Align them in a DataFrame.")
-    columns = [
-        as_column(column, f"column {label!r}") for label, column in zip(labels, values, strict=True)
-    ]
-    return Table(_core.Source.columns(columns, len(columns[0])), labels)
+    if all(isinstance(column, list | tuple | np.ndarray) for column in values):
+        columns: list[Any] = read_columns(as_column, labels, values)
+    else:
+        from .series import read_loose_column
+
+        columns = read_columns(read_loose_column, labels, values)
+    return Table(_core.Source.columns(columns, len(values[0])), labels)
 
 
 def read_records(records: Sequence[Any], wanted: Labels | None) -> Table:
@@ -80,5 +84,11 @@ def read_records(records: Sequence[Any], wanted: Labels | None) -> Table:
         raise ValueError("X mixes records with rows of another kind.")
     names = dict.fromkeys(name for item in records for name in item)
     labels = match(names, None)[0] if wanted is None else wanted
-    rows = [record(*_pick_items(item, labels)) for item in records]
+    rows = []
+    try:
+        for item in records:
+            rows.append(record(*_pick_items(item, labels)))
+    except ValueError as error:
+        error.args = (f"In record {len(rows)}, {error}",)
+        raise
     return Table(_core.Source(numeric(rows, "X")), labels)

@@ -1,7 +1,7 @@
 """What reading an input gives, and the matching of columns by label."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from numbers import Integral
 
 from .. import _core
@@ -32,14 +32,41 @@ class Table:
         return self.is_row and self.labels is not None and self.index is None
 
 
+class Spelled(str):
+    """A label that is matched by its text, such as a float or a tuple, and remembers its value."""
+
+    value: object
+
+
 def to_label(name: object) -> Label:
-    """Integers stay integers. Any other name, such as a float or a tuple, becomes its text."""
-    return int(name) if isinstance(name, Integral) and abs(int(name)) < 2**63 else str(name)
+    """Integers stay integers. Any other name, such as a float or a tuple, goes by its text."""
+    if isinstance(name, Integral) and abs(int(name)) < 2**63:
+        return int(name)
+    if isinstance(name, str):
+        return name if isinstance(name, Spelled) else str(name)
+    label = Spelled(name)
+    label.value = name
+    return label
 
 
-def listed(labels: list[Label]) -> str:
-    more = f" and {len(labels) - 5} more" if len(labels) > 5 else ""
-    return ", ".join(map(repr, labels[:5])) + more
+def original(label: Label) -> object:
+    return label.value if isinstance(label, Spelled) else label
+
+
+def check_no_extra_position(found: Iterable[object], wanted: Labels) -> None:
+    """Labels 0 … p − 1 are as a rule mere positions, which one more column has shifted."""
+    if wanted[0] == 0 and wanted == tuple(range(len(wanted))):
+        labels = map(to_label, found)
+        if extra := [name for name in labels if type(name) is int and not 0 <= name < len(wanted)]:
+            raise ValueError(
+                f"The fitted columns are numbered 0 to {len(wanted) - 1}, but X also has "
+                f"{listed(extra)}, so its columns may have shifted. Pass only the fitted ones."
+            )
+
+
+def listed(labels: Sequence[Label], most: int = 5) -> str:
+    more = f" and {len(labels) - most} more" if len(labels) > most else ""
+    return ", ".join(map(repr, labels[:most])) + more
 
 
 def match(names: Iterable[object], wanted: Labels | None) -> tuple[Labels, list[int]]:
@@ -57,7 +84,10 @@ def match(names: Iterable[object], wanted: Labels | None) -> tuple[Labels, list[
         raise ValueError(
             f"X is missing fitted columns: {listed(missing)}. It has {listed(found) or 'none'}."
         )
-    return labels, [positions[label] for label in labels]
+    if 0 < len(labels) < len(found):
+        check_no_extra_position(found, labels)
+    chosen = [positions[label] for label in labels]
+    return tuple(map(found.__getitem__, chosen)), chosen
 
 
 def check_width(found: int, expected: int, stage: str) -> None:

@@ -1,4 +1,4 @@
-"""Turns one fit's axes to agree with another's."""
+"""Flips or rotates one fit's axes to agree with another's."""
 
 import numpy as np
 
@@ -6,13 +6,15 @@ from .. import _core
 from .._inputs.table import match
 from .._types import Array
 from ..steps import Affine
-from .fitted import Fitted
+from .basis import score_variance
+from .fitted import Fit, FittedStep, chain, run
+from .probes import probes, with_cosine_unrolled
 
 #: The attributes that have an entry for each axis, and along which dimension.
-PER_AXIS = {"components": 0, "loadings": 1, "mixing": 1}
+PER_AXIS = {"components": 0, "mixing": 1, "covariances": 1}
 
 
-def _order(new: Fitted, old: Fitted) -> list[int]:
+def _order(new: Fit, old: Fit) -> list[int]:
     """Where each of the old fit's input columns is among the new one's."""
     if new.labels is not None and old.labels is not None:
         match(old.labels, new.labels)
@@ -24,113 +26,98 @@ def _order(new: Fitted, old: Fitted) -> list[int]:
     return list(range(new.model.n_inputs))
 
 
-def _last_mixing(fitted: Fitted) -> int | None:
-    mixing = [
-        index for index, step in enumerate(fitted.model.steps) if step.kind in ("dense", "kernel")
+def _after_normalizing(fit: Fit) -> _core.Model:
+    """The model for probes, which stand for rows that any leading `Normalize` has already seen."""
+    first = min(fit.mixing_steps, default=0)
+    leading = [own for own in fit.steps[:first] if own.step.is_per_column]
+    return chain(fit.model.n_inputs, [*leading, *fit.steps[first:]])
+
+
+def _scores(new: Fit, old: Fit, order: list[int]) -> tuple[Array, Array]:
+    """Both fits' outputs on the same probes."""
+    new, old = with_cosine_unrolled(new), with_cosine_unrolled(old)
+    models = _after_normalizing(new), _after_normalizing(old)
+    is_affine = all(step.is_affine for model in models for step in model.steps)
+    pairs = [
+        (run(models[0], rows), run(models[1], rows[:, order])) for rows in probes(new, is_affine)
     ]
-    return mixing[-1] if mixing else None
+    if not pairs:
+        raise ValueError("rotate=True needs a fit that has components.")
+    ours, theirs = map(np.concatenate, zip(*pairs, strict=True))
+    return ours, theirs
 
 
-def _landmarks(fitted: Fitted) -> Array | None:
-    """Input rows that a kernel step was fitted on, as nearly as the steps before it allow."""
-    steps = fitted.model.steps
-    for index, step in enumerate(steps):
-        if step.kind == "kernel":
-            way_back = _core.Model(fitted.model.n_inputs, steps[:index], False).inverse()
-            return way_back.apply(_core.Source(step.parts()["landmarks"]), None)
-    return None
+def _rotation(new: Fit, old: Fit, order: list[int]) -> Array:
+    """The orthogonal Procrustes solution. Null components stay where they are."""
+    ours, theirs = _scores(new, old, order)
+    products = _core.multiply(ours.T, theirs)
+    products[np.diag_indices_from(products)] += 1e-15 * abs(products).max() or 1.0
+    left, _, right = _core.svd(products)
+    return _core.multiply(left, right)
 
 
-def _score_covariance(new: Fitted, old: Fitted, order: list[int]) -> Array:
-    """How the old scores vary with the new ones, up to a factor."""
-    # A kernel's inverse is too rough to probe with, but it has kept real rows.
-    rows = _landmarks(new)
-    if rows is None and (rows := _landmarks(old)) is not None:
-        rows = rows[:, np.argsort(order)]
-    if rows is None:
-        return _probed_covariance(new, old, order)
-    ours = new.model.apply(_core.Source(rows), None)
-    theirs = old.model.apply(_core.Source(rows[:, order]), None)
-    return _core.multiply((ours - ours.mean(axis=0)).T, theirs - theirs.mean(axis=0))
-
-
-def _probed_covariance(new: Fitted, old: Fitted, order: list[int]) -> Array:
-    """Finds it with no rows, by moving one new score at a time."""
-    width = new.model.n_outputs
-    deviations = np.ones(width)
-    if new.pca is not None and new.pca == _last_mixing(new):
-        deviations = np.sqrt(new.attributes["explained_variance"])
-        for step in new.model.steps[new.pca + 1 :]:
-            deviations = deviations * step.parts().get("scale", 1.0)
-    centre = new.model.apply(_core.Source(new.attributes["mean"]), None)
-    ends = [
-        new.inverse.apply(_core.Source(centre + sign * np.diag(deviations)), None)
-        for sign in (1, -1)
-    ]
-    high, low = (old.model.apply(_core.Source(rows[:, order]), None) for rows in ends)
-    covariance: Array = deviations[:, np.newaxis] * (high - low)
-    return covariance
-
-
-def _signs(new: Fitted, old: Fitted, order: list[int]) -> Array:
-    shared = min(new.model.n_outputs, old.model.n_outputs)
-    on_columns = all(
-        fit.pca == _last_mixing(fit)
-        and fit.components is not None
-        and fit.components.shape[1] == len(order)
-        for fit in (new, old)
-    )
-    first_mixing = all(
-        sum(step.kind in ("dense", "kernel") for step in fit.model.steps) == 1 for fit in (new, old)
-    )
-    if on_columns and first_mixing and new.components is not None and old.components is not None:
-        agreement = (new.components[:shared, order] * old.components[:shared]).sum(axis=1)
+def _signs(new: Fit, old: Fit, order: list[int]) -> Array:
+    shared, signs = min(new.model.n_outputs, old.model.n_outputs), np.ones(new.model.n_outputs)
+    if all(fit.mixing_steps == [fit.pca] for fit in (new, old)):
+        ours, theirs = (fit.steps[fit.mixing_steps[0]].matrix() for fit in (new, old))
+        ours = ours[order]
     else:
-        agreement = np.diagonal(_score_covariance(new, old, order))
-    signs = np.ones(new.model.n_outputs)
-    signs[:shared][agreement < 0] = -1
-    return signs
+        ours, theirs = _scores(new, old, order)
+        ours = ours - ours.mean(axis=0)
+    signs[:shared][(ours[:, :shared] * theirs[:, :shared]).sum(axis=0) < 0] = -1
+    return np.where(score_variance(new.steps[new.mixing_steps[-1]], len(signs)) > 0, signs, 1)
 
 
-def _flipped(step: _core.Step, signs: Array) -> _core.Step:
-    """The step with its outputs flipped, and also its inputs if it is per-column."""
-    parts = step.parts()
-    for name in {"dense": ("matrix", "offset"), "diagonal": ("center", "offset")}.get(
-        step.kind, ()
-    ):
-        if name in parts:
-            parts[name] = parts[name] * signs
-    if "inverse" in parts:
-        parts["inverse"] = parts["inverse"] * signs[:, np.newaxis]
-    return (
-        Affine(**parts, orthonormal="inverse" not in parts)._compile()
-        if step.kind in ("dense", "diagonal")
-        else step
-    )
+def _flip_outputs(own: FittedStep, signs: Array) -> FittedStep:
+    parts, attributes = own.step.parts(), dict(own.attributes)
+    for name in parts.keys() & {"matrix", "offset", "inverse"}:
+        parts[name] = parts[name] * (signs[:, np.newaxis] if name == "inverse" else signs)
+    for name, axis in PER_AXIS.items():
+        if name in attributes and attributes[name].shape[axis:][:1] == signs.shape:
+            attributes[name] = attributes[name] * np.expand_dims(signs, 1 - axis)
+    return own._replace(step=_core.Step(own.step.record, parts), attributes=attributes)
 
 
-def align(new: Fitted, old: Fitted, rotate: bool) -> Fitted:
-    order, steps, attributes = _order(new, old), new.model.steps, dict(new.attributes)
+def _follow(own: FittedStep, signs: Array, shift: Array) -> tuple[FittedStep, Array]:
+    """The step that would have been learnt on `signs * x + shift`, and its outputs' shift."""
+    parts, attributes = own.step.parts(), dict(own.attributes)
+    if "mean" in attributes:
+        attributes["mean"] = signs * attributes["mean"] + shift
+    if not own.step.is_affine:
+        # It is an odd function, or a fill that no value reaches.
+        return own._replace(attributes=attributes), shift
+    center, scale, offset = parts.get("center"), parts.get("scale", 1.0), parts.get("offset", 0.0)
+    if center is None:
+        shift = shift * scale + offset - signs * offset
+    elif (ends := attributes.get("range")) is None:
+        parts["center"], shift = signs * center + shift, offset - signs * offset
+    else:
+        # The other end of the data becomes the lower end of the range.
+        flipped = signs < 0
+        parts["center"] = signs * (center + flipped * (ends[1] - ends[0]) / scale) + shift
+        shift = flipped * ends.sum()
+    return own._replace(step=_core.Step(own.step.record, parts), attributes=attributes), shift
+
+
+def align(new: Fit, old: Fit, rotate: bool) -> Fit:
+    order, steps = _order(new, old), list(new.steps)
     if rotate and new.model.n_outputs != old.model.n_outputs:
         raise ValueError(
             f"rotate=True needs equal widths, but the fits have {new.model.n_outputs} and "
             f"{old.model.n_outputs} outputs."
         )
     if rotate:
-        left, _, right = _core.svd(_score_covariance(new, old, order))
-        steps.append(Affine(matrix=_core.multiply(left, right), orthonormal=True)._compile())
-    elif (last := _last_mixing(new)) is not None:
-        signs = _signs(new, old, order)
-        if steps[last].kind == "kernel":
-            steps.append(Affine(scale=signs)._compile())
+        step = Affine(matrix=_rotation(new, old, order), orthonormal=True)._compile()
+        steps.append(FittedStep(step, new.prefix or "x", steps[-1].path, "rotation", {}))
+    elif new.mixing_steps:
+        last, signs = new.mixing_steps[-1], _signs(new, old, order)
+        if steps[last].step.is_affine:
+            steps[last] = _flip_outputs(steps[last], signs)
         else:
-            steps[last:] = [_flipped(step, signs) for step in steps[last:]]
-        for name, axis in PER_AXIS.items():
-            if (
-                name in attributes
-                and attributes[name].ndim == 2
-                and attributes[name].shape[axis] == len(signs)
-            ):
-                attributes[name] = attributes[name] * np.expand_dims(signs, 1 - axis)
-    model = _core.Model(new.model.n_inputs, steps, new.model.needs_f64)
-    return Fitted(model, new.labels, attributes, new.n_samples, new.pca, new.prefix)
+            # A kernel's inverse expects the signs that it was fitted on.
+            flip = FittedStep(Affine(scale=signs)._compile(), "", steps[last].path, None, {})
+            steps.insert(last := last + 1, flip)
+        shift = np.zeros(len(signs))
+        for at in range(last + 1, len(steps)):
+            steps[at], shift = _follow(steps[at], signs, shift)
+    return new.with_steps(steps)

@@ -10,14 +10,16 @@ import numpy as np
 from .. import _core, _inputs
 from .._errors import name_column
 from .._inputs.records import plain_record
-from .._inputs.table import check_width, to_label
+from .._inputs.table import check_width, original, to_label
 from .._types import AnyArray, Labels
-from .fitted import Fitted
+from .fitted import Fit
 
 CONTAINERS = ("default", "pandas", "polars")
 
 
-def read_for(model: _core.Model, labels: Labels | None, X: Any, stage: str) -> _inputs.Table:
+def read_for(
+    model: _core.Model, labels: Labels | None, X: Any, stage: str, inverse: bool = False
+) -> _inputs.Table:
     """Reads `X` as the input of a model whose columns have these `labels`."""
     table = _inputs.read(X, labels)
     is_keyed = table.is_record or (isinstance(X, list | tuple) and table.labels is not None)
@@ -25,6 +27,11 @@ def read_for(model: _core.Model, labels: Labels | None, X: Any, stage: str) -> _
         raise ValueError(
             f"This {stage} was fitted without column labels, so it cannot match a record's keys. "
             "Pass a list or an array."
+        )
+    if inverse and table.source.shape[1] != model.n_inputs:
+        raise ValueError(
+            f"inverse_transform needs all {model.n_inputs} columns that this {stage} puts out, "
+            f"but X has {table.source.shape[1]}. To use fewer components, call truncate(k) first."
         )
     check_width(table.source.shape[1], model.n_inputs, stage)
     return table
@@ -48,18 +55,12 @@ def _apply(model: _core.Model, table: _inputs.Table, X: Any, out: Any) -> AnyArr
     shape = (model.n_outputs,) if table.is_row else (table.source.shape[0], model.n_outputs)
     if out is not None:
         _check_out(out, X, shape, np.float32 if table.source.is_single else np.float64)
-    # Only an array can be shown to lie apart from `out`.
-    direct = (
-        isinstance(X, np.ndarray)
-        and out is not None
-        and out.flags.c_contiguous
-        and out.flags.aligned
-    )
-    result = model.apply(table.source, out if direct else None).reshape(shape)
     if out is None:
-        return result
-    if not direct:
-        out[...] = result
+        return model.apply(table.source).reshape(shape)
+    # The core fills `out` itself if it can see that the two lie apart.
+    is_array = isinstance(X, np.ndarray) and not hasattr(X, "mask")
+    if not is_array or model.transform(np.asarray(X), np.asarray(out)) is None:
+        out[...] = model.apply(table.source).reshape(shape)
     filled: AnyArray = out
     return filled
 
@@ -69,18 +70,14 @@ def _to_frame(container: str, result: AnyArray, names: Labels, index: object) ->
     if container == "pandas":
         import pandas
 
-        return pandas.DataFrame(result, index=index, columns=list(names), copy=False)
+        return pandas.DataFrame(result, index=index, columns=list(map(original, names)), copy=False)
     import polars
 
     return polars.DataFrame(result, schema=[str(name) for name in names], orient="row")
 
 
-def output_names(fitted: Fitted) -> Labels:
-    return fitted.output_labels or tuple(f"x{index}" for index in range(fitted.model.n_outputs))
-
-
 def apply(
-    fitted: Fitted,
+    fit: Fit,
     stage: str,
     X: Any,
     out: Any = None,
@@ -89,22 +86,26 @@ def apply(
     container: str = "default",
 ) -> Any:
     """`transform` or `inverse_transform`, for any input and any container of the result."""
-    if type(X) is dict and fitted.labels and container == "default" and not inverse:
+    if (
+        type(X) is dict
+        and fit.labels
+        and fit.labels[0] != 0
+        and container == "default"
+        and not inverse
+    ):
         # A service's one record. Whatever is declined here gets its error below.
-        row = plain_record(list(map(X.get, fitted.labels)))
-        if (result := fitted.model.transform(row, out)) is not None:
+        row = plain_record(list(map(X.get, fit.labels)))
+        if (result := fit.model.transform(row, out)) is not None:
             return result
     if _inputs.is_dask(X):
         if out is not None:
             raise ValueError("out cannot be used with Dask, whose results are lazy.")
-        from .._fit.remote import map_chunks
+        from .._inputs.dask_map import map_chunks
 
-        convert = partial(apply, fitted, stage, inverse=inverse)
-        return map_chunks(X, convert, None if container == "default" else output_names(fitted))
-    model, labels = (
-        (fitted.inverse, _labels_back(fitted, X)) if inverse else (fitted.model, fitted.labels)
-    )
-    table = read_for(model, labels, X, stage)
+        convert = partial(apply, fit, stage, inverse=inverse)
+        return map_chunks(X, convert, None if container == "default" else fit.output_names)
+    model, labels = (fit.inverse, _labels_back(fit, X)) if inverse else (fit.model, fit.labels)
+    table = read_for(model, labels, X, stage, inverse)
     try:  # Unlike `naming_columns`, this costs a single row nothing.
         result = _apply(model, table, X, out)
     except ValueError as error:
@@ -112,12 +113,14 @@ def apply(
         raise
     if container == "default" or out is not None:
         return result
-    return _to_frame(container, result, output_names(fitted), table.index)
+    keeps_columns = fit.labels and table.labels and not fit.mixing_steps
+    names = table.labels if keeps_columns and table.labels else fit.output_names
+    return _to_frame(container, result, names, table.index)
 
 
-def _labels_back(fitted: Fitted, Z: Any) -> Labels | None:
+def _labels_back(fit: Fit, Z: Any) -> Labels | None:
     """The labels to match in `inverse_transform`. Scores under other names go by position."""
-    names = output_names(fitted)
+    names = fit.output_names
     columns = getattr(Z, "column_names", getattr(Z, "columns", None))
     if columns is None or not (found := set(map(to_label, columns))).isdisjoint(names):
         return names

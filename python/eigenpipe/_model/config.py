@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import math
 from collections.abc import Callable
 from itertools import islice
@@ -9,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from .._params import REGISTRY, Parameters, Snapshot
+from .._params import REGISTRY, Parameters, Snapshot, is_generator, seed
 
 ENTRY_POINT_GROUP = "eigenpipe.stages"
 #: Levels of JSON lists and objects inside one another. A pipeline takes three.
@@ -54,16 +55,25 @@ def encode(stage: Snapshot | None) -> Any:
     return config
 
 
-def _as_data(cls: type[Parameters], key: str, value: Any) -> Any:
-    """An object that a built-in stage accepts, as the plain data that mean the same to it."""
-    match cls._qualified_name, key:
-        case "eigenpipe.Scale", "weights" if hasattr(value, "items"):
-            return dict(value.items())
-        case "eigenpipe.Scale", "weights" if isinstance(value, range) or hasattr(value, "to_numpy"):
-            return np.asarray(value)
-        case "eigenpipe.PCA", "random_state" if type(value).__module__.startswith("numpy.random"):
-            return None
-    return value
+def encode_value(value: Any) -> Any:
+    return _encode(value, "a label", 0)
+
+
+def decode_value(value: Any) -> Any:
+    """What `encode_value` was given, which held no stage."""
+    return _checked(value, lambda name, params, config: name)
+
+
+def _as_data(value: Any) -> Any:
+    """An object that stages accept in place of plain data, as those data."""
+    if is_generator(value):
+        # The seed that the fit draws from it.
+        return seed(copy.deepcopy(value))
+    if type(value).__module__.startswith("numpy.random"):
+        return None
+    if hasattr(value, "items"):
+        return dict(value.items())
+    return np.asarray(value) if isinstance(value, range) or hasattr(value, "to_numpy") else value
 
 
 def _encode(value: Any, where: str, depth: int) -> Any:
@@ -74,7 +84,7 @@ def _encode(value: Any, where: str, depth: int) -> Any:
             return value.params["config"]
         name = value.cls.__name__
         params = {
-            key: _encode(_as_data(value.cls, key, item), f"parameter {key!r} of {name}", depth + 1)
+            key: _encode(_as_data(item), f"parameter {key!r} of {name}", depth + 1)
             for key, item in value.params.items()
         }
         return {"stage": value.cls._qualified_name, "params": params}
@@ -107,6 +117,10 @@ def decode(config: Any, build: Build) -> Any:
     """The stage that `encode` described, calling `build(name, params, config)` for each one."""
     if not (isinstance(config, dict) and "stage" in config):
         raise ValueError(f"A configuration is a dict with the key 'stage', not {_kind(config)}.")
+    return _checked(config, build)
+
+
+def _checked(config: Any, build: Build) -> Any:
     _check_size(config)
     try:
         return _decode(config, build)

@@ -10,9 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from .._params import defaults
-from ..pipeline import Pipeline
-from ..stage import Stage
+from .._params import Parameters, defaults
 from . import report as report
 from .config import Foreign
 from .description import Description, printable, shortened
@@ -36,8 +34,9 @@ def _joined(parts: Iterable[str], count: int, limit: int) -> str:
 
 
 def _members(stage: Any) -> list[Any] | None:
-    stages = getattr(stage, "stages", None) if type(stage) is Pipeline else None
-    return list(stages) if isinstance(stages, list | tuple) else None
+    is_plain = type(stage).__module__ == "eigenpipe"
+    members = stage._members() if is_plain else None
+    return None if members is None else list(members)
 
 
 def _call(stage: Any, outer: tuple[int, ...]) -> str:
@@ -66,7 +65,9 @@ def _value(value: Any, outer: tuple[int, ...]) -> str:
         return "..."
     inside = (*outer, id(value))
     try:
-        if isinstance(value, Stage) and type(value).__repr__ is Stage.__repr__:
+        if isinstance(value, Parameters) and type(value).__repr__.__module__.startswith(
+            "eigenpipe"
+        ):
             return _call(value, outer)
         if type(value) is dict:
             pairs = (f"{_value(k, inside)}: {_value(v, inside)}" for k, v in value.items())
@@ -84,11 +85,11 @@ def _value(value: Any, outer: tuple[int, ...]) -> str:
 
 def _status(stage: Any, arrow: str) -> str | None:
     """What the stage has seen, or None if nothing."""
-    fitted, stream = stage._state._fitted, stage._state.stream
-    if fitted is not None:
-        model = fitted.model
+    fit, stream = stage._state.solved, stage._state.stream
+    if fit is not None:
+        model = fit.model
         return (
-            f"fitted on {fitted.n_samples:,} rows: "
+            f"fitted on {fit.training.n_samples:,} rows: "
             f"{model.n_inputs} {arrow} {model.n_outputs} columns"
         )
     if stream is not None:
@@ -145,8 +146,8 @@ def _html_table(description: Description) -> str:
         ("right" if at else "left", heading, [escape(cell) for cell in cells])
         for at, (heading, cells) in enumerate(report.table(description, HTML_COMPONENTS).items())
     ]
-    if description.shares is not None:
-        widths = 60 * description.shares[:HTML_COMPONENTS] / (description.shares.max() or 1)
+    if description.ratios is not None:
+        widths = 60 * description.ratios[:HTML_COMPONENTS] / (description.ratios.max() or 1)
         bars = [f'<span style="{_BAR};width:{width:.0f}px"></span>' for width in widths]
         columns.insert(3, ("left", "", bars))
     if lists := report.strongest_columns(description, HTML_COMPONENTS, 3):
@@ -174,8 +175,8 @@ def html(stage: Any) -> str:
     body = f"<div><b>{escape(type(stage).__name__)}</b> · {status}</div><div>{chips}</div>"
     # A plugin's attributes may bear the usual names with other shapes.
     with contextlib.suppress(LookupError, TypeError, ValueError):
-        fitted = stage._state._fitted
-        if fitted is not None and (description := Description(fitted)).names:
+        fit = stage._state.solved
+        if fit is not None and (description := Description(fit)).names:
             body += _html_table(description)
     # The classes keep MathJax from reading the text between two dollar signs as a formula.
     return f'<div class="eigenpipe tex2jax_ignore mathjax_ignore" style="{_BOX}">{body}</div>'

@@ -1,18 +1,20 @@
-"""The immutable result of a fit, and its place in the model file."""
+"""The immutable result of a fit: each stage's step and attributes, in order."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from functools import cached_property
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from .. import _core
-from .._types import Array, Labels
+from .._types import Array, Labels, lazy
 
-#: Each output column's name repeats the prefix.
-MAX_PREFIX = 256
+
+def read_only(values: Any) -> Array:
+    array: Array = np.asarray(values, np.float64)
+    array.flags.writeable = False
+    return array
 
 
 class _NoAttribute(KeyError, ValueError):
@@ -20,134 +22,155 @@ class _NoAttribute(KeyError, ValueError):
         return f"This needs the fitted attribute {self.args[0]!r}, which the model does not hold."
 
 
-class _Attributes(dict[str, Array]):
+class Attributes(dict[str, Array]):
     """A model that was converted, or written by another program, may lack some."""
 
     def __missing__(self, name: str) -> Array:
         raise _NoAttribute(name)
 
 
-class Fitted:
-    """A model, and what describes it.
+class FittedStep(NamedTuple):
+    """What one stage learnt."""
 
-    `pca` is the position among the model's steps of the last `PCA`. `prefix` names the output
-    columns if some stage mixed them.
-    """
+    step: _core.Step
+    #: The name of the stage's class.
+    name: str
+    #: The stage's position in each pipeline that it is inside, outermost first, if that is known.
+    path: tuple[int, ...] | None
+    role: str | None
+    attributes: Mapping[str, Array]
+
+    @property
+    def is_basis(self) -> bool:
+        """Whether its outputs are linear components that have loadings."""
+        has_components = self.role in ("pca", "rotation") or "components" in self.attributes
+        return has_components and self.step.is_affine and self.step.makes_new_columns
+
+    def matrix(self) -> Array:
+        matrix = self.step.part("matrix")
+        assert matrix is not None
+        return matrix
+
+
+def chain(width: int, steps: Sequence[FittedStep], needs_f64: bool = False) -> _core.Model:
+    return _core.Model(width, [fitted.step for fitted in steps], needs_f64)
+
+
+def run(model: _core.Model, rows: Array) -> Array:
+    """The images of float64 rows, or of one row."""
+    return model.apply(_core.Source(rows)).reshape(*rows.shape[:-1], -1)
+
+
+class Training(NamedTuple):
+    """What a fit remembers of its rows."""
+
+    n_samples: int
+    #: (Σw)² / Σw².
+    effective_samples: float
+    #: Whether every column was float32 or narrower.
+    is_single: bool = False
+
+
+class Fit:
+    """Fitted steps and the model that they make. Its own `attributes` describe the input."""
 
     def __init__(
         self,
-        model: _core.Model,
+        width: int,
+        steps: Sequence[FittedStep],
         labels: Labels | None,
-        attributes: Mapping[str, Any],
-        n_samples: int,
-        pca: int | None = None,
-        prefix: str | None = None,
+        training: Training,
+        attributes: Mapping[str, Array],
+        needs_f64: bool = False,
     ) -> None:
-        self.model = model
+        self.model = chain(width, steps, needs_f64)
+        self.steps = tuple(steps)
         self.labels = labels
-        self._given = attributes
-        self.n_samples = n_samples
-        self.pca = pca
-        self.prefix = prefix
+        self.training = training
+        self.own_attributes = attributes
 
-    @cached_property
+    def with_steps(self, steps: Sequence[FittedStep]) -> Fit:
+        width, needs_f64 = self.model.n_inputs, self.model.needs_f64
+        return Fit(width, steps, self.labels, self.training, self.own_attributes, needs_f64)
+
+    def between(self, start: int, stop: int) -> Fit:
+        """Some of the steps, as a fit on the outputs of those before them."""
+        before, mean = self.with_steps(self.steps[:start]), self.mean_before(start)
+        width, attributes = before.model.n_outputs, {} if mean is None else {"mean": mean}
+        steps, labels = self.steps[start:stop], before.output_labels
+        return Fit(width, steps, labels, self.training, attributes, self.model.needs_f64)
+
+    def mean_before(self, position: int) -> Array | None:
+        """The mean of what a step sees: from the nearest that is stored, through affine steps."""
+        for at in range(position, -1, -1):
+            stored = self.steps[at].attributes.get("mean") if at < len(self.steps) else None
+            if (mean := self.own_attributes.get("mean") if at == 0 else stored) is not None:
+                return run(chain(len(mean), self.steps[at:position]), mean)
+            if at and not self.steps[at - 1].step.is_affine:
+                break
+        return None
+
+    @lazy
     def inverse(self) -> _core.Model:
         return self.model.inverse()
 
-    @cached_property
-    def attributes(self) -> dict[str, Array]:
-        """The stored attributes. Writing to one would not change the model, so it is refused."""
-        return _Attributes({name: read_only(values) for name, values in self._given.items()})
+    @lazy
+    def pca(self) -> int | None:
+        """The position of the last step that has the role of a PCA."""
+        return max((at for at, own in enumerate(self.steps) if own.role == "pca"), default=None)
 
-    @cached_property
+    @lazy
+    def mixing_steps(self) -> list[int]:
+        """The positions of the steps that make new columns."""
+        return [at for at, own in enumerate(self.steps) if own.step.makes_new_columns]
+
+    @lazy
+    def attributes(self) -> Attributes:
+        """Each name's last value, except that the last PCA's and the input's have precedence.
+
+        Writing to one would not change the model, so it is refused.
+        """
+        merged = {name: values for own in self.steps for name, values in own.attributes.items()}
+        if self.pca is not None:
+            for name in ("components", "column_variance"):
+                merged.pop(name, None)
+            merged |= self.steps[self.pca].attributes
+        merged.pop("mean", None)
+        merged |= self.own_attributes
+        return Attributes({name: read_only(values) for name, values in merged.items()})
+
+    @lazy
     def components(self) -> Array | None:
         if self.pca is None:
             return self.attributes.get("components")
-        return read_only(self.model.steps[self.pca].parts()["matrix"].T)
+        return read_only(self.steps[self.pca].matrix().T)
 
-    @cached_property
+    @property
+    def prefix(self) -> str | None:
+        """What names the outputs, if they are not the input's columns."""
+        return self.steps[self.mixing_steps[-1]].name.lower() if self.mixing_steps else None
+
+    @lazy
     def output_labels(self) -> Labels | None:
-        if self.prefix is None:
+        if (prefix := self.prefix) is None:
             return self.labels
-        return tuple(f"{self.prefix}{index}" for index in range(self.model.n_outputs))
+        return tuple(f"{prefix}{index}" for index in range(self.model.n_outputs))
 
-    def to_bytes(self, config: Any = None) -> bytes:
-        import json
-
-        description = {
-            "config": config,
-            "n_samples": self.n_samples,
-            "pca": self.pca,
-            "prefix": self.prefix,
-        }
-        return _core.write_model(self.model, self.labels, self.attributes, json.dumps(description))
-
-    @staticmethod
-    def read(data: bytes) -> tuple[Fitted, Any]:
-        """The fit in a model file, and the configuration that was stored with it."""
-        import json
-
-        model, labels, attributes, text = _core.read_model(data)
-        match json.loads(text):
-            case {
-                "config": config,
-                "n_samples": int(count),
-                "pca": int() | None as pca,
-                "prefix": str() | None as prefix,
-                **unknown,
-            } if not unknown:
-                names = None if labels is None else tuple(labels)
-                fitted = Fitted(model, names, attributes, count, pca, prefix)
-                if flaw := _flaw(fitted):
-                    raise ValueError(f"the file is damaged: {flaw} does not agree with its steps")
-                return fitted, config
-        raise ValueError("the file is damaged: its description of the pipeline is not valid")
-
-    def __reduce__(self) -> tuple[Any, tuple[bytes]]:
-        return _unpickle, (self.to_bytes(),)
+    @property
+    def output_names(self) -> Labels:
+        return self.output_labels or tuple(f"x{index}" for index in range(self.model.n_outputs))
 
 
-def _flaw(fitted: Fitted) -> str | None:
-    """The first part of a loaded description that no fit could have given."""
-    model, attributes = fitted.model, fitted.attributes
-    if fitted.n_samples < 1:
-        return "its number of rows"
-    if len(fitted.prefix or "") > MAX_PREFIX or (
-        fitted.prefix is None and model.n_outputs != model.n_inputs
-    ):
-        return "its name for the output columns"
-    shapes: dict[str, tuple[int, ...]] = {"mean": (model.n_inputs,)}
-    if fitted.pca is not None:
-        if not 0 <= fitted.pca < len(model.steps) or model.steps[fitted.pca].kind != "dense":
-            return "the position of its PCA"
-        assert fitted.components is not None
-        kept, width = fitted.components.shape
-        known = np.size(attributes.get("spectrum", ()))
-        variances = {
-            "explained_variance": (kept,),
-            "column_variance": (width,),
-            "spectrum": (known,),
-            "total_variance": (),
-            "noise_variance": (),
-        }
-        for name in variances:
-            if name in attributes and (attributes[name] < 0).any():
-                return f"attribute {name!r}"
-        ranks = attributes.get("ranks", np.empty(0))
-        if ((ranks < 0) | (ranks >= known) | (ranks % 1 != 0)).any():
-            return "attribute 'ranks'"
-        shapes |= variances | {"ranks": (kept,)}
-    for name, shape in shapes.items():
-        if name in attributes and attributes[name].shape != shape:
-            return f"attribute {name!r}"
-    return None
+class Fittable(Protocol):
+    """A stage, to the code below it."""
+
+    @property
+    def _fit(self) -> Fit: ...
 
 
-def _unpickle(data: bytes) -> Fitted:
-    return Fitted.read(data)[0]
-
-
-def read_only(values: Any) -> Array:
-    array: Array = np.asarray(values, np.float64)
-    array.flags.writeable = False
-    return array
+def fit_of(model: Fittable) -> Fit:
+    if not hasattr(type(model), "_fit"):
+        raise TypeError(
+            f"model must be a fitted eigenpipe stage or pipeline, not a {type(model).__name__}."
+        )
+    return model._fit

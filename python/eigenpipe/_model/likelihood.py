@@ -11,11 +11,12 @@ from .. import _core, _inputs
 from .._errors import naming_columns
 from .._types import Array
 from .apply import read_for
-from .fitted import Fitted
-from .subspace import axes_of, scale_of, span, subspace_of
+from .basis import scale_through, since_mixing
+from .fitted import Fit
+from .subspace import pca_of, span, subspace_of
 
-#: A squared residual below this share of the largest variance is rounding.
-ROUNDING_SHARE = 1e-9
+#: A squared residual below this ratio to the largest variance is rounding.
+ROUNDING_RATIO = 1e-9
 
 
 class Gaussian:
@@ -26,13 +27,14 @@ class Gaussian:
     the density is that within the subspace, and 0 outside it.
     """
 
-    def __init__(self, fitted: Fitted) -> None:
-        self.fitted = fitted
-        self.scale = scale_of(fitted)
-        self.noise = float(fitted.attributes["noise_variance"])
-        variances = fitted.attributes["explained_variance"]
+    def __init__(self, fit: Fit) -> None:
+        self.fit = fit
+        axes = pca_of(fit).matrix()
+        self.scale = scale_through(since_mixing(fit.steps[: fit.pca]), len(axes))
+        self.noise = float(fit.attributes["noise_variance"])
+        variances = fit.attributes["explained_variance"]
         self.live = variances > 0
-        self.axes, self.variances = axes_of(fitted)[:, self.live], variances[self.live]
+        self.axes, self.variances = axes[:, self.live], variances[self.live]
         #: The number of directions that have the noise variance.
         self.spare = len(self.scale) - len(self.variances)
         self.is_singular = self.spare > 0 and self.noise == 0
@@ -65,17 +67,13 @@ class Gaussian:
         return float(seen - 2 * np.log(abs(self.scale)).sum())
 
     def log_likelihood(self, X: Any) -> Array:
-        fitted = self.fitted
+        fit = self.fit
         if _inputs.is_dask(X):
             raise ValueError("score and score_samples take rows in memory. Compute X first.")
-        table = read_for(fitted.model, fitted.labels, X, "PCA")
-        if self.live.all():
-            subspace = subspace_of(fitted)
-        else:
-            # What lies along a null axis is outside the support, so it must count as residual.
-            variances = fitted.attributes["explained_variance"]
-            subspace = span(fitted, axes_of(fitted) * self.live, variances)
-        with naming_columns(table.labels or fitted.labels):
+        table = read_for(fit.model, fit.labels, X, "PCA")
+        # What lies along a null axis is outside the support, so it must count as residual.
+        subspace = subspace_of(fit) if self.live.all() else span(fit, self.live)
+        with naming_columns(table.labels or fit.labels):
             distance, q = subspace.distances(table.source, 0, table.source.shape[0], (True, True))
         if self.is_singular:
             distance[q > self._rounding(distance, table.source.is_single)] = np.inf
@@ -86,8 +84,8 @@ class Gaussian:
     def _rounding(self, t2: Array, is_single: bool) -> Array:
         """The Q that rounding alone can give rows that lie in the support."""
         epsilon = float(np.finfo(np.float32 if is_single else np.float64).eps)
-        of_means = np.square(4 * epsilon * self.fitted.attributes["mean"] * self.scale).sum()
-        rounding: Array = ROUNDING_SHARE * self.variances.max(initial=0) * (1 + t2) + of_means
+        of_means = np.square(4 * epsilon * self.fit.attributes["mean"] * self.scale).sum()
+        rounding: Array = ROUNDING_RATIO * self.variances.max(initial=0) * (1 + t2) + of_means
         return rounding
 
 

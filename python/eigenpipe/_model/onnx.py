@@ -10,7 +10,9 @@ import numpy as np
 
 from .. import _core
 from .._types import Array
-from .fitted import Fitted
+from ..steps import UnitLength
+from .fitted import Fit, run
+from .probes import probes, with_cosine_unrolled
 
 try:
     from onnx import NodeProto, TensorProto, helper, numpy_helper
@@ -22,6 +24,10 @@ OPSET = 17
 IR_VERSION = 8
 #: Protocol buffers end at 2 GiB.
 MAX_WEIGHT_BYTES = 2**31 - 2**24
+#: Past this `gamma * distance²`, expanding a distance cancels too many digits.
+FAR = 1e6
+#: How much of an output's deviation the rounding of float32 rows may change it by.
+MOST_INPUT_ERROR = 0.015
 
 
 class _Graph:
@@ -68,7 +74,10 @@ def _affine(
     if matrix is not None:
         x, offset = graph("MatMul", x, matrix), offset + rounding @ matrix
     elif scale is not None:
-        x, offset = graph("Mul", x, scale), offset + rounding * scale
+        # Rounded towards 0, as in the runtime, a range keeps within its ends.
+        nearest = scale.astype(graph.dtype)
+        within = np.where(abs(nearest) > abs(scale), np.nextafter(nearest, 0), nearest)
+        x, offset = graph("Mul", x, within), offset + rounding * scale
     return graph("Add", x, offset) if offset.any() else x
 
 
@@ -105,16 +114,21 @@ def _normalize(graph: _Graph, x: str) -> str:
     return _divided(graph, x, graph("Sqrt", _sum_of_squares(graph, x)))
 
 
-def _kernel(graph: _Graph, x: str, kernel: tuple[str, float, float, int], landmarks: Array) -> str:
-    name, gamma, coef0, degree = kernel
+def _kernel(graph: _Graph, x: str, kernel: dict[str, Any], landmarks: Array) -> str:
+    name, gamma, coef0, degree = (
+        kernel.get(key, 1) for key in ("name", "gamma", "coef0", "degree")
+    )
     if name == "polynomial":
         return graph("Pow", graph("Add", graph("MatMul", x, gamma * landmarks.T), coef0), degree)
     if name == "cosine":
-        to_units = _core.Model(landmarks.shape[1], [_core.Step.normalize()], False)
-        units = to_units.apply(_core.Source(landmarks), None)
+        units = run(_core.Model(landmarks.shape[1], [UnitLength()._compile()], False), landmarks)
         return graph("MatMul", _normalize(graph, x), units.T)
-    # Distances are expanded about the landmarks' mean, where the terms are smallest.
-    origin = graph.rounded(landmarks.mean(axis=0))
+    # Distances are expanded about the landmarks' median, unless some are too far from it for that.
+    origin = graph.rounded(np.median(landmarks, axis=0))
+    if gamma * np.square(landmarks - origin).sum(axis=1).max() > FAR:
+        differences = graph("Sub", graph("Unsqueeze", x, graph.constant([1], np.int64)), landmarks)
+        squares = graph("ReduceSumSquare", differences, axes=[2], keepdims=0)
+        return graph("Exp", graph("Mul", squares, -gamma))
     x, centred = graph("Sub", x, origin), landmarks - origin
     products = graph("MatMul", x, 2 * gamma * centred.T)
     products = graph("Sub", products, gamma * (centred**2).sum(axis=1))
@@ -132,25 +146,49 @@ _STEPS: dict[str, Callable[..., str]] = {
 }
 
 
-def export(fitted: Fitted, dtype: np.dtype[Any]) -> bytes:
+def _check_float32_input(fit: Fit) -> None:
+    """Refuses a model of float64 data that would magnify their rounding to float32."""
+    unrolled = with_cosine_unrolled(fit)
+    batches = [rows for rows in probes(unrolled, is_affine=True) if abs(rows).max() < 1e38]
+    if not batches:
+        return
+    exact, rounded = (
+        np.concatenate([run(fit.model, rows.astype(dtype).astype(float)) for rows in batches])
+        for dtype in (float, np.float32)
+    )
+    deviations = np.maximum(exact.std(axis=0), 1e-3 * exact.std(axis=0).max())
+    if (
+        deviations.any()
+        and (np.sqrt(np.square(rounded - exact).mean(axis=0)) > MOST_INPUT_ERROR * deviations).any()
+    ):
+        raise ValueError(
+            "float32 is too coarse for this model's input, as when a column's mean is far larger "
+            'than its deviation. Pass dtype="float64", and give the graph float64 rows.'
+        )
+
+
+def export(fit: Fit, dtype: np.dtype[Any]) -> bytes:
     """The graph from `X` (any rows × inputs) to `Y`, both of `dtype`, as the contents of a file."""
     if dtype not in (np.float32, np.float64):
         raise ValueError(f"to_onnx: dtype must be float32 or float64, not {dtype}.")
-    steps, suits_float32 = _core.fused_steps(fitted.model)
+    if dtype == np.float32 and not fit.training.is_single:
+        _check_float32_input(fit)
+    steps, suits_float32 = fit.model.fused()
     graph = _Graph(dtype if suits_float32 else np.dtype(np.float64))
     outer, inner = map(helper.np_dtype_to_tensor_dtype, (dtype, graph.dtype))
 
     x = "X" if inner == outer else graph("Cast", "X", to=inner)
-    for kind, parts in steps:
-        x = _STEPS[kind](graph, x, **parts)
+    for step in steps:
+        record = json.loads(step.record)
+        x = _STEPS[record.pop("kind")](graph, x, **record, **step.parts())
     if inner != outer:
         graph("Cast", x, to=outer)
     elif not graph.nodes:
         graph("Identity", x)
     graph.nodes[-1].output[0] = "Y"
 
-    rows = helper.make_tensor_value_info("X", outer, ["rows", fitted.model.n_inputs])
-    results = helper.make_tensor_value_info("Y", outer, ["rows", fitted.model.n_outputs])
+    rows = helper.make_tensor_value_info("X", outer, ["rows", fit.model.n_inputs])
+    results = helper.make_tensor_value_info("Y", outer, ["rows", fit.model.n_outputs])
     model = helper.make_model(
         helper.make_graph(graph.nodes, "eigenpipe", [rows], [results], graph.constants),
         ir_version=IR_VERSION,
@@ -158,7 +196,7 @@ def export(fitted: Fitted, dtype: np.dtype[Any]) -> bytes:
         producer_name="eigenpipe",
         producer_version=_core.__version__,
     )
-    if fitted.labels is not None:
-        helper.set_model_props(model, {"labels": json.dumps(fitted.labels)})
+    if fit.labels is not None:
+        helper.set_model_props(model, {"labels": json.dumps(fit.labels)})
     contents: bytes = model.SerializeToString()
     return contents

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from ..stage import Stage
-from .description import TABLE_LABEL_LENGTH, Description, check_limit, fit_of, largest, number
+from .._checks import check_limit
+from .description import TABLE_LABEL_LENGTH, Description, largest, number
+from .fitted import Fittable, fit_of
 
 STRONGEST = "strongest columns"
 
 
 def describe(
-    model: Stage,
+    model: Fittable,
     *,
     labels: Iterable[object] | None = None,
     max_components: int = 20,
@@ -19,7 +20,7 @@ def describe(
 ) -> str:
     """The model, and a table of its kept components to print in a terminal.
 
-    Each line has an eigenvalue, its share of the total variance, the running sum of the shares,
+    Each line has an eigenvalue, its explained variance ratio, the running sum of the ratios,
     and the `strongest` columns with their loadings. `labels` names the columns of a model that
     was fitted on an array. Control characters in labels are spelled out.
     """
@@ -45,16 +46,15 @@ def table(description: Description, count: int) -> dict[str, list[str]]:
     """The names and figures of the first `count` components, by heading."""
     columns = {"component": description.names[:count]}
     if description.variance is not None:
-        is_spectrum = description.fitted.pca is not None and not description.rotated
-        heading = "eigenvalue" if is_spectrum else "variance"
+        heading = "eigenvalue" if description.is_spectrum else "variance"
         columns[heading] = [
             f"{value:.0f}" if 999.95 <= value < 1e9 else f"{value:#.4g}"
             for value in description.variance[:count]
         ]
-    if description.shares is not None:
-        shares = description.shares[:count]
-        columns["share"] = [f"{share:.1%}" for share in shares]
-        columns["cumulative"] = [f"{share:.1%}" for share in shares.cumsum()]
+    if description.ratios is not None:
+        ratios = description.ratios[:count]
+        columns["share"] = [f"{ratio:.1%}" for ratio in ratios]
+        columns["cumulative"] = [f"{ratio:.1%}" for ratio in ratios.cumsum()]
     return columns
 
 
@@ -79,6 +79,6 @@ def strongest_columns(
 def footer(description: Description, shown: int) -> str:
     count = len(description.names)
     line = f"{count:,} component{'s' * (count != 1)} kept"
-    if description.shares is not None:
-        line += f", with {description.shares.sum():.1%} of the variance"
+    if description.ratios is not None:
+        line += f", with {description.ratios.sum():.1%} of the variance"
     return f"{line}." if count <= shown else f"{line}; the first {shown} are shown."

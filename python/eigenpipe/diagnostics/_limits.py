@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Iterator
+from functools import partial
 from itertools import pairwise
 from statistics import NormalDist
 from typing import Any, Literal, NamedTuple, TypeAlias
@@ -11,24 +12,26 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 import numpy as np
 
 from .. import _core, _inputs
-from .._errors import is_count, is_number, naming_columns
-from .._fit import learn as _fitting
-from .._fit.plan import plan
+from .._checks import is_count, is_number
+from .._errors import naming_columns
+from .._fit.learn import learn
+from .._fit.plan import Task, plan
+from .._fit.stage_input import StageInput
 from .._inputs.arrays import as_column, read_weights
 from .._model.apply import read_for
-from .._model.fitted import Fitted
-from .._model.subspace import axes_of, span, subspace_of
+from .._model.fitted import Fit, FittedStep
+from .._model.subspace import span, subspace_of
 from .._types import Array
 from ..stage import Stage
-from ..stages.pca import PCA
-from ..stages.selectors import TopK
-from ..summary import Summary
+from ..summary import MergeableSummary, Summary
 from ._model import fit_with_pca
 
 METHODS = ("cross_validation", "held_out", "textbook")
 APPROXIMATIONS = ("chi2", "percentile", "jackson_mudholkar")
 #: Residuals are summarised in batches of about this many values.
 BATCH_VALUES = 2**22
+#: How much larger than in the model a column's scale may be in a refit.
+MAX_RESCALING = 3
 
 #: A subspace, and the start and stop of the rows to measure against it.
 Trial: TypeAlias = tuple[_core.Subspace, int, int]
@@ -56,7 +59,7 @@ def control_limits(
     That of T² is k(n² − 1) / (n(n − k)) · F(k, n − k). That of Q comes from the rows of `X`:
 
     - "cross_validation": `X` is the training data. Each of `folds` contiguous parts is measured
-      against a refit on the others, with the model's own stages and number of components.
+      against a refit on the others, with the model's number of components.
     - "held_out": `X` is ordinary data that the model was not fitted on.
     - "textbook": `X` is the training data, measured against the model itself. The model has fitted
       their noise, so this limit raises too many alarms.
@@ -65,7 +68,7 @@ def control_limits(
     variance of their Q, "percentile" is its quantile, and "jackson_mudholkar", the default for
     "textbook" alone, uses their eigenvalues. Give `sample_weight` if the fit had it.
     """
-    fitted = fit_with_pca(model)
+    fit = fit_with_pca(model)
     approximation = approximation or ("jackson_mudholkar" if method == "textbook" else "chi2")
     _check_options(confidence, method, approximation, folds)
     if isinstance(X, Summary) or _inputs.is_dask(X):
@@ -73,19 +76,20 @@ def control_limits(
             "control_limits needs rows in memory. Pass a sample of ordinary rows that the model "
             "was not fitted on, with method='held_out'."
         )
-    table = read_for(fitted.model, fitted.labels, X, type(model).__name__)
+    table = read_for(fit.model, fit.labels, X, type(model).__name__)
     source, level = table.source, float(confidence)
     weights = _weights(source, sample_weight)
-    t2 = _t2_limit(fitted, level)
-    trials: Iterable[Trial] = [(subspace_of(fitted), 0, len(weights))]
-    if method == "cross_validation":
-        trials = _refits(model, fitted, source, weights, folds)
-    with naming_columns(table.labels or fitted.labels):
+    t2 = _t2_limit(fit, level)
+    trials: Iterable[Trial] = [(subspace_of(fit), 0, len(weights))]
+    with naming_columns(table.labels or fit.labels):
+        if method == "cross_validation":
+            _check_training_rows(fit, source, weights)
+            trials = _refits(model, fit, source, weights, folds)
         if approximation == "jackson_mudholkar":
             residuals = _summarise_residuals(source, weights, trials)
             # Held-out rows have not paid a degree of freedom for the mean.
-            share = 1 if method == "textbook" else 1 - 1 / residuals.n_samples
-            spectrum = share * residuals.about_zero().eigenvalues()
+            factor = 1 if method == "textbook" else 1 - 1 / residuals.n_samples
+            spectrum = factor * residuals.about_zero().eigenvalues()
             return ControlLimits(t2, _jackson_mudholkar(spectrum, level))
         parts = [
             space.distances(source, start, stop, (False, True))[1] for space, start, stop in trials
@@ -114,28 +118,47 @@ def _weights(source: _core.Source, sample_weight: Any) -> Array:
     return as_column(sample_weight, "sample_weight")[:, 0].astype(np.float64) / rows.weight_unit
 
 
-def _t2_limit(fitted: Fitted, level: float) -> float:
-    n, k = fitted.n_samples, int(np.count_nonzero(fitted.attributes["explained_variance"]))
+def _t2_limit(fit: Fit, level: float) -> float:
+    n, k = (
+        fit.training.effective_samples,
+        int(np.count_nonzero(fit.attributes["explained_variance"])),
+    )
     if k >= n:
-        raise ValueError(f"T² has no limit with {k} components from {n} rows. Keep fewer.")
+        raise ValueError(f"T² has no limit with {k} components from {n:.0f} rows. Keep fewer.")
     return k * (n * n - 1) / (n * (n - k)) * _core.f_quantile(level, k, n - k) if k else 0.0
 
 
+def _check_training_rows(fit: Fit, source: _core.Source, weights: Array) -> None:
+    """Refits on other rows would say nothing about this model."""
+    rows, mean = _core.Rows(source, read_weights(weights)), fit.attributes.get("mean")
+    is_same = rows.count == fit.training.n_samples
+    if is_same and mean is not None and not fit.model.accepts_nan:
+        summary = StageInput(_core.StageInput.of_rows(rows, None))
+        allowed = 1e-3 * np.sqrt(summary.variance) + 1e-5 * abs(mean)
+        is_same = bool((abs(summary.mean - mean) <= allowed).all())
+    if not is_same:
+        raise ValueError(
+            f"Cross-validation needs the {fit.training.n_samples} training rows, with their "
+            "sample_weight if they had one, and X holds others. For ordinary rows that the model "
+            'was not fitted on, pass method="held_out".'
+        )
+
+
 def _refits(
-    model: Stage, fitted: Fitted, source: _core.Source, weights: Array, folds: int
+    model: Stage, fit: Fit, source: _core.Source, weights: Array, folds: int
 ) -> Iterator[Trial]:
     """Each fold, with the subspace of a fit on the other rows."""
     assert model._state.config is not None
-    assert fitted.pca is not None
+    assert fit.pca is not None
     try:
-        tasks = plan(model._state.config.restore())[: fitted.pca + 1]
+        *before, last = plan(model._state.config.restore())[: fit.pca + 1]
     except ValueError as error:
         raise ValueError(
             f"Cross-validation refits the model; 'held_out' does not. {error}"
         ) from None
-    ranks = fitted.attributes["ranks"].astype(int)
-    pca = PCA(center=getattr(tasks[-1].stage, "center", True))
-    tasks[-1].stage = pca.with_selectors([TopK(int(ranks[-1]) + 1)])
+    ranks = fit.attributes["ranks"].astype(int)
+    # A copy, without the selectors that the plan has given it.
+    pca: Any = type(last.stage)(**last.stage._own_params())
     used = np.flatnonzero(weights)
     starts = [int(fold[0]) for fold in np.array_split(used, min(folds, len(used)))]
     for start, stop in pairwise([0, *starts[1:], len(weights)]):
@@ -143,14 +166,36 @@ def _refits(
         others = weights.copy()
         others[start:stop] = 0
         rows = _core.Rows(source, read_weights(others))
-        summary = Summary._of_view(_core.View(rows, tasks[0].components), fitted.labels)
-        refit = _fitting.learn(tasks, summary)[0]
-        axes, variances = axes_of(refit), refit.attributes["explained_variance"]
-        is_kept = np.isin(np.arange(len(variances)), ranks)
-        yield span(refit, axes * is_kept, variances), start, stop
+        if "n_components" in pca._own_params():
+            pca.set_params(n_components=min(int(ranks[-1]) + 1, rows.count))
+        tasks = [*before, Task(pca, ())]
+        tasks[-1].components = pca.eigenpairs()
+        first = StageInput(_core.StageInput.of_rows(rows, tasks[0].components))
+        refit = learn(tasks, first, fit.labels, partial(_with_stable_scale, fit))[0]
+        variances = refit.attributes["explained_variance"]
+        kept = np.isin(np.arange(len(variances)), ranks) & (variances > 0)
+        yield span(refit, kept), start, stop
 
 
-def _summarise_residuals(source: _core.Source, weights: Array, trials: Iterable[Trial]) -> Summary:
+def _with_stable_scale(fit: Fit, position: int, refit: FittedStep) -> FittedStep:
+    """The refitted step, with the model's scale for each column that varies mainly in the fold.
+
+    The other rows give such a column no spread, so it would be measured in arbitrary units.
+    """
+    parts, known = refit.step.parts(), fit.steps[position].step.part("scale")
+    scale = parts.get("scale")
+    if scale is None or known is None or "matrix" in parts or scale.shape != known.shape:
+        return refit
+    # A stage leaves a column with no spread at scale 1, times the length of any range it maps to.
+    low, high = refit.attributes.get("range", (0, 1))
+    is_lost = (scale == high - low) | (abs(scale) > MAX_RESCALING * abs(known))
+    parts["scale"] = np.where(is_lost, known, scale)
+    return refit._replace(step=_core.Step(refit.step.record, parts))
+
+
+def _summarise_residuals(
+    source: _core.Source, weights: Array, trials: Iterable[Trial]
+) -> MergeableSummary:
     total = None
     for space, start, stop in trials:
         height = max(1, BATCH_VALUES // space.width)
@@ -164,9 +209,8 @@ def _summarise_residuals(source: _core.Source, weights: Array, trials: Iterable[
 def _q_limit(q: Array, weights: Array, approximation: str, level: float) -> float:
     # In units of the largest, the variance of Q cannot leave the range of float64.
     unit = float(q.max()) or 1.0
-    summary = Summary._of_view(
-        _core.View(_inputs.read_rows((q / unit)[:, np.newaxis], weights)[0], None), None
-    )
+    rows = _inputs.read_rows((q / unit)[:, np.newaxis], weights)[0]
+    summary = StageInput(_core.StageInput.of_rows(rows, None))
     if approximation == "percentile":
         return unit * float(summary.quantiles([level])[0, 0])
     return unit * _scaled_chi2(float(summary.mean[0]), float(summary.variance[0]), level)

@@ -10,7 +10,7 @@ import numpy as np
 from .. import _inputs
 from .._errors import naming_columns
 from .._model.apply import read_for
-from .._model.fitted import Fitted
+from .._model.fitted import Fit
 from .._model.subspace import subspace_of
 from .._types import Array
 from ..stage import Stage
@@ -24,32 +24,32 @@ class Distances(NamedTuple):
     q: Any
 
 
-def _distances(fitted: Fitted, stage: str, wanted: tuple[bool, bool], X: Any) -> list[Any]:
+def _distances(fit: Fit, stage: str, wanted: tuple[bool, bool], X: Any) -> list[Any]:
     """Those of T² and Q that are wanted."""
     if _inputs.is_dask(X):
-        from .._fit.remote import map_chunks
+        from .._inputs.dask_map import map_chunks
 
-        columns = map_chunks(X, partial(_as_columns, fitted, stage, wanted), None)
+        columns = map_chunks(X, partial(_as_columns, fit, stage, wanted), None)
         return [columns[:, index] for index in range(sum(wanted))]
-    table = read_for(fitted.model, fitted.labels, X, stage)
-    with naming_columns(table.labels or fitted.labels):
-        both = subspace_of(fitted).distances(table.source, 0, table.source.shape[0], wanted)
+    table = read_for(fit.model, fit.labels, X, stage)
+    with naming_columns(table.labels or fit.labels):
+        both = subspace_of(fit).distances(table.source, 0, table.source.shape[0], wanted)
     found = [values for values, is_wanted in zip(both, wanted, strict=True) if is_wanted]
     return [values[0] for values in found] if table.is_row else found
 
 
-def _as_columns(fitted: Fitted, stage: str, wanted: tuple[bool, bool], X: Any) -> Array:
-    return np.column_stack(_distances(fitted, stage, wanted, X))
+def _as_columns(fit: Fit, stage: str, wanted: tuple[bool, bool], X: Any) -> Array:
+    return np.column_stack(_distances(fit, stage, wanted, X))
 
 
-def _squared_residuals(fitted: Fitted, stage: str, X: Any) -> Any:
+def _squared_residuals(fit: Fit, stage: str, X: Any) -> Any:
     if _inputs.is_dask(X):
-        from .._fit.remote import map_chunks
+        from .._inputs.dask_map import map_chunks
 
-        return map_chunks(X, partial(_squared_residuals, fitted, stage), None)
-    table = read_for(fitted.model, fitted.labels, X, stage)
-    with naming_columns(table.labels or fitted.labels):
-        squares = subspace_of(fitted).residuals(table.source, 0, table.source.shape[0], True)
+        return map_chunks(X, partial(_squared_residuals, fit, stage), None)
+    table = read_for(fit.model, fit.labels, X, stage)
+    with naming_columns(table.labels or fit.labels):
+        squares = subspace_of(fit).residuals(table.source, 0, table.source.shape[0], True)
     return squares[0] if table.is_row else squares
 
 

@@ -9,7 +9,8 @@ from matplotlib import pyplot
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
-from .._errors import is_count
+from .._checks import is_count
+from .._model.basis import Basis
 from .._model.description import Description
 from .._types import Array
 
@@ -68,12 +69,11 @@ def pair_of(components: Sequence[int], count: int) -> list[int]:
     return pair
 
 
-def loadings_of(description: Description) -> Array:
-    if description.loadings is None:
+def basis_of(description: Description) -> Basis:
+    if description.basis is None:
         raise ValueError("This plot needs a model with linear components, such as a PCA's.")
-    return description.loadings
+    return description.basis
 
 
-def require_pca(description: Description) -> None:
-    if description.fitted.pca is None:
-        raise ValueError("This plot needs a model that holds a PCA.")
+def loadings_of(description: Description) -> Array:
+    return basis_of(description).loadings

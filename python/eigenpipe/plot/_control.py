@@ -11,8 +11,8 @@ from matplotlib import pyplot
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from .._errors import is_number
-from .._model.description import fit_of
+from .._checks import is_number
+from .._model.fitted import fit_of
 from .._types import AnyArray, Array
 from ..diagnostics import hotelling_t2, reconstruction_error
 from ..stage import Stage

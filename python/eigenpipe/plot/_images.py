@@ -8,8 +8,9 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.axes import Axes
 
-from .._errors import is_count
-from .._model.description import Description, check_limit, fit_of
+from .._checks import check_limit, is_count
+from .._model.description import Description
+from .._model.fitted import fit_of
 from ..stage import Stage
 from ._canvas import LITERAL, axes_or_new, loadings_of, size_in_points
 

@@ -9,28 +9,25 @@ import numpy as np
 from matplotlib import rcParams
 from matplotlib.axes import Axes
 
-from .. import _core
-from .._model import apply as _applying
-from .._model.description import Description, check_limit, fit_of, short_labels
-from .._model.fitted import Fitted
+from .._checks import check_limit
+from .._model.apply import apply
+from .._model.description import Description, short_labels
+from .._model.fitted import FittedStep, fit_of
 from .._types import Array
 from ..stage import Stage
+from ..steps import Affine
 from ._arrows import draw_arrows
-from ._canvas import axes_or_new, loadings_of, pair_of, plane, require_pca
+from ._canvas import axes_or_new, basis_of, loadings_of, pair_of, plane
 from ._points import Points
 
 
 def _two_outputs(model: Stage, X: Any, pair: list[int], steps: int | None = None) -> Array:
     """Two of the outputs of the model's first `steps`. The others are never stored."""
-    fitted = model._fitted
-    whole = fitted.model
-    first = whole.steps[:steps]
-    width = _core.Model(whole.n_inputs, first, whole.needs_f64).n_outputs
-    columns = np.equal.outer(np.arange(width), pair).astype(float)
-    picking = _core.Step.affine(None, None, columns, None, None, True)
-    narrow = _core.Model(whole.n_inputs, [*first, picking], whole.needs_f64)
-    picked = Fitted(narrow, fitted.labels, {}, fitted.n_samples, prefix="score")
-    return np.asarray(_applying.apply(picked, type(model).__name__, X), float).reshape(-1, 2)
+    first = model._fit.steps[:steps]
+    width = model._fit.with_steps(first).model.n_outputs
+    picking = Affine(matrix=np.equal.outer(np.arange(width), pair), orthonormal=True)._compile()
+    picked = model._fit.with_steps([*first, FittedStep(picking, "score", None, None, {})])
+    return np.asarray(apply(picked, type(model).__name__, X), float).reshape(-1, 2)
 
 
 def scores(
@@ -50,7 +47,7 @@ def scores(
     """
     description = Description(fit_of(model))
     check_limit("max_points", max_points)
-    pair = pair_of(components, description.fitted.model.n_outputs)
+    pair = pair_of(components, description.fit.model.n_outputs)
     if description.is_output and description.names:
         titles = [description.title(at) for at in pair]
     else:
@@ -81,19 +78,12 @@ def biplot(
     tell it. The other parameters are those of `scores` and `correlation_circle`.
     """
     description = Description(fit_of(model), labels)
-    require_pca(description)
+    basis = basis_of(description)
     check_limit("max_points", max_points)
     check_limit("max_labels", max_labels, 0)
     pair, names = pair_of(components, len(description.names)), description.variables()
-    assert description.fitted.pca is not None
-    if not description.rotated:
-        deviations = np.sqrt(model.explained_variance_[pair])
-        coordinates = _two_outputs(model, X, pair, description.fitted.pca + 1)
-        coordinates /= np.where(deviations > 0, deviations, 1)
-    elif description.is_output:
-        coordinates = _two_outputs(model, X, pair)
-    else:
-        raise ValueError("A biplot of rotated components needs them to be the model's outputs.")
+    deviations = basis.deviations[pair]
+    coordinates = _two_outputs(model, X, pair, basis.last + 1) / np.where(deviations, deviations, 1)
     points = Points(coordinates, groups)
     tips = loadings_of(description)[:, pair]
     tips *= 0.75 * (np.abs(coordinates).max() or 1) / (np.hypot(*tips.T).max() or 1)

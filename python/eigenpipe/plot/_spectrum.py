@@ -8,7 +8,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from .._model.description import check_limit, fit_of
+from .._checks import check_limit
+from .._model.fitted import fit_of
 from ..stage import Stage
 from ._canvas import GREY, axes_or_new
 
@@ -22,8 +23,9 @@ def scree(
     Only the eigenvalues that the fit computed are drawn, which may end at the cut. `log` makes
     the eigenvalue axis logarithmic.
     """
-    attributes = fit_of(model).attributes
-    if not {"spectrum", "ranks"} <= attributes.keys():
+    fit = fit_of(model)
+    attributes = fit.attributes
+    if fit.components is None or not {"spectrum", "ranks"} <= attributes.keys():
         raise ValueError("This plot needs a model that holds a PCA.")
     spectrum, total = attributes["spectrum"], float(attributes["total_variance"])
     ranks = attributes["ranks"].astype(int)
@@ -31,7 +33,7 @@ def scree(
         max_components = max(30, 2 * (int(ranks[-1]) + 1))
     check_limit("max_components", max_components)
     share = spectrum[ranks].sum() / (total or 1)
-    length = min(model.n_samples_, model.components_.shape[1])
+    length = min(model.n_samples_, fit.components.shape[1])
     is_kept = np.isin(np.arange(length), ranks)
     values = spectrum[:max_components]
     x, kept = np.arange(1, len(values) + 1), is_kept[: len(values)]

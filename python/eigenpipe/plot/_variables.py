@@ -8,7 +8,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import Circle
 
-from .._model.description import Description, check_limit, fit_of
+from .._checks import check_limit
+from .._model.description import Description
+from .._model.fitted import fit_of
 from .._types import AnyArray, Array
 from ..diagnostics import correlations
 from ..stage import Stage
@@ -17,10 +19,10 @@ from ._canvas import (
     GREY,
     LITERAL,
     axes_or_new,
+    basis_of,
     loadings_of,
     pair_of,
     plane,
-    require_pca,
     size_in_points,
 )
 
@@ -39,7 +41,7 @@ def correlation_circle(
     `max_labels` long arrows are named. `labels` names the columns of a model fitted on an array.
     """
     description = Description(fit_of(model), labels)
-    require_pca(description)
+    basis_of(description)
     check_limit("max_labels", max_labels, 0)
     pair, names = pair_of(components, len(description.names)), description.variables()
     tips = np.asarray(correlations(model))[:, pair]

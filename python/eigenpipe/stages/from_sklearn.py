@@ -8,43 +8,18 @@ from typing import Any
 import numpy as np
 
 from .. import _core
-from .._errors import bad_parameter, is_number, not_fitted
+from .._errors import not_fitted
 from .._fit.state import State
-from .._model.fitted import Fitted
+from .._model.fitted import Fit, FittedStep, Training, chain, run
 from .._types import Array
 from ..pipeline import Pipeline
 from ..stage import Stage
 from ..steps import Affine
-from ..summary import Summary
 from .pca import PCA
 from .scaling import Center, MinMaxScale, Scale, Standardize
 
 #: A score this many times smaller than the terms that it sums is computed in float64.
 MAX_CANCELLATION = 1e3
-
-
-class UnitVariance(Standardize):
-    """`Standardize` without the centring: what `StandardScaler(with_mean=False)` becomes."""
-
-    def learn(self, summary: Summary) -> Affine:
-        return Affine(scale=super().learn(summary).scale)
-
-
-class RangeScale(MinMaxScale):
-    """`MinMaxScale` onto [`low`, `high`]: what a `MinMaxScaler` with another range becomes."""
-
-    def __init__(self, low: float, high: float) -> None:
-        self.low = low
-        self.high = high
-
-    def validate(self) -> None:
-        if not (is_number(self.low) and is_number(self.high) and self.low < self.high):
-            raise bad_parameter(self, "high", f"a finite number above low={self.low!r}")
-
-    def learn(self, summary: Summary) -> Affine:
-        unit = super().learn(summary)
-        scale = np.multiply(np.asarray(unit.scale), self.high - self.low)
-        return Affine(unit.center, scale, offset=np.full(summary.n_features, float(self.low)))
 
 
 def _floats(values: Any) -> Array:
@@ -59,7 +34,7 @@ def _check_finite(estimator: Any) -> None:
 
 
 def _count(estimator: Any) -> int:
-    """Scalers count each column by itself when there are gaps, and sum the weights if given any."""
+    """Scalers count each column by itself if values are missing, and sum any weights."""
     seen = getattr(estimator, "n_samples_", None) or estimator.n_samples_seen_
     return max(1, round(float(np.max(seen))))
 
@@ -70,27 +45,28 @@ class _Conversion:
     def __init__(self, width: int) -> None:
         self.width = width
         self.stages: list[Stage] = []
-        self.steps: list[_core.Step] = []
+        self.steps: list[FittedStep] = []
         self.attributes: dict[str, Any] = {}
-        self.pca: int | None = None
-        self.prefix: str | None = None
         self.needs_f64 = False
         #: That of each column that the next estimator sees, if it is known.
         self.variance: Array | None = None
 
     def model(self) -> _core.Model:
-        return _core.Model(self.width, self.steps, self.needs_f64)
+        return chain(self.width, self.steps, self.needs_f64)
 
-    def _append(self, step: Affine) -> None:
-        self.steps.append(step._compile())
+    def _append(
+        self, step: Affine, name: str = "", role: str | None = None, **attributes: Any
+    ) -> None:
+        known = {key: _floats(values) for key, values in attributes.items() if values is not None}
+        path = (len(self.stages) - 1,)
+        self.steps.append(FittedStep(step._compile(), name, path, role, known))
         if self.variance is not None and step.scale is not None:
             self.variance = self.variance * np.square(step.scale)
 
     def _learn_mean(self, mean: Any) -> None:
         """Takes the input's mean from the first estimator that knows the mean of its own input."""
         if "mean" not in self.attributes and mean is not None:
-            back = self.model().inverse()
-            self.attributes["mean"] = back.apply(_core.Source(_floats(mean)), None).ravel()
+            self.attributes["mean"] = run(self.model().inverse(), _floats(mean))
 
     def _learn_variance(self, estimator: Any) -> None:
         if getattr(estimator, "var_", None) is not None:
@@ -101,20 +77,24 @@ class _Conversion:
         self._learn_mean(scaler.mean_)
         self._learn_variance(scaler)
         if scaler.with_std:
-            self.stages.append(Standardize(ddof=0) if scaler.with_mean else UnitVariance(ddof=0))
+            self.stages.append(Standardize(ddof=0, center=bool(scaler.with_mean)))
         else:
             self.stages.append(Center() if scaler.with_mean else Scale({}))
         center = scaler.mean_ if scaler.with_mean else None
         scale = 1 / _floats(scaler.scale_) if scaler.with_std else np.ones(scaler.n_features_in_)
-        self._append(Affine(center, scale))
+        self._append(Affine(center, scale), column_variance=self.variance)
 
     def add_min_max_scaler(self, scaler: Any) -> None:
         if scaler.clip:
             raise ValueError("clip=True is not an affine map")
         low, high = map(float, scaler.feature_range)
-        self.stages.append(MinMaxScale() if (low, high) == (0, 1) else RangeScale(low, high))
+        self.stages.append(MinMaxScale(low, high))
         center, scale = _floats(scaler.data_min_), _floats(scaler.scale_)
-        self._append(Affine(center, scale, offset=scaler.min_ + center * scale))
+        self._append(
+            Affine(center, scale, offset=scaler.min_ + center * scale),
+            range=(low, high),
+            data_range=scaler.data_range_,
+        )
 
     def add_pca(self, pca: Any) -> None:
         self._learn_mean(pca.mean_)
@@ -126,10 +106,8 @@ class _Conversion:
         explained = values @ axes**2
         if len(values) >= min(_count(pca) - 1, axes.shape[1]):
             self.variance = explained
-        self.attributes.pop("column_variance", None)
-        if self.variance is not None:
-            self.attributes["column_variance"] = self.variance
-        self.attributes |= {
+        attributes = {
+            "column_variance": self.variance,
             "explained_variance": values,
             "spectrum": values,
             "ranks": np.arange(len(values)),
@@ -140,9 +118,14 @@ class _Conversion:
         terms = axes**2 @ (explained + values[-1])
         self.needs_f64 |= bool((terms > MAX_CANCELLATION**2 * values).any())
 
-        self.pca, self.prefix, self.variance = len(self.steps), type(pca).__name__.lower(), values
+        self.variance = values
         self.stages.append(PCA(pca.n_components, whiten=bool(pca.whiten)))
-        self._append(Affine(pca.mean_, matrix=axes.T, orthonormal=True))
+        self._append(
+            Affine(pca.mean_, matrix=axes.T, orthonormal=True),
+            type(pca).__name__,
+            "pca",
+            **attributes,
+        )
         if pca.whiten:
             # scikit-learn divides a null component by epsilon, and the outputs must be its own.
             least = np.finfo(pca.explained_variance_.dtype).eps
@@ -196,20 +179,27 @@ def from_sklearn(fitted: Any) -> Stage:
         try:
             _check_finite(estimator)
             converters[type(estimator)](conversion, estimator)
-            model = conversion.model()
+            conversion.model()
         except ValueError as error:
             raise ValueError(f"Cannot convert {name}: {error}.") from None
 
     names = getattr(first, "feature_names_in_", None)
     # The last PCA's count of rows is the one that its singular values go by.
     counted = [estimator for _, estimator in leaves if hasattr(estimator, "components_")] or [first]
-    result = Fitted(
-        model,
+    count = _count(counted[-1])
+    result = Fit(
+        conversion.width,
+        [own._replace(path=()) for own in conversion.steps]
+        if fitted is first
+        else conversion.steps,
         None if names is None else tuple(map(str, names)),
+        Training(
+            count,
+            count,
+            any(getattr(own, "components_", _floats(0)).dtype == np.float32 for own in counted),
+        ),
         conversion.attributes,
-        _count(counted[-1]),
-        conversion.pca,
-        conversion.prefix,
+        conversion.needs_f64,
     )
     stage = conversion.stages[0] if fitted is first else Pipeline(conversion.stages)
     stage._swap(State(stage._snapshot(), result))

@@ -2,14 +2,33 @@
 
 from typing import Any
 
+import numpy as np
+
 from .. import _core
+from .._fit.attributes import IterationAttributes, LinearAttributes, MixingAttributes
+from .._params import seed
+from .._types import Array
 from ..stage import Stage
 from ..steps import Affine
 from ..summary import ALL, Summary
 from . import iterative
 
 
-class ICA(Stage):
+def _without_round_off(values: Array, axes: Array, summary: Summary) -> tuple[Array, Array]:
+    """The eigenpairs, with those that float32 rounding could explain made null and put last.
+
+    Recordings are often stored as float32 and widened later. Whitening would make a source of
+    their rounding, and that one spoils the others.
+    """
+    variance = summary.variance
+    round_off = np.square(4 * float(np.finfo(np.float32).eps) * summary.mean)
+    tolerance = np.clip(round_off, 1e-10 * variance, 1e-8 * variance)
+    is_null = values <= (np.square(axes) * tolerance[:, np.newaxis]).sum(axis=0)
+    order = np.argsort(is_null, kind="stable")
+    return np.where(is_null, 0.0, values)[order], axes[:, order]
+
+
+class ICA(Stage, LinearAttributes, MixingAttributes, IterationAttributes):
     """Separates the data into independent sources, heavy-tailed and light-tailed alike.
 
     It whitens the `n_components` leading principal components, by default all min(n, p), and
@@ -19,7 +38,7 @@ class ICA(Stage):
     Sources come in order of the variance that they explain or, for white input, of how far from
     Gaussian they are. Each component's first largest entry is positive.
 
-    The search ends when no pair of sources would turn by more than `tol` radians, or with a
+    The search ends when no pair of sources would rotate by more than `tol` radians, or with a
     `ConvergenceWarning` after `max_iter` passes. `random_state` picks its start; None means 0.
     """
 
@@ -48,9 +67,11 @@ class ICA(Stage):
 
     def learn(self, summary: Summary) -> Affine:
         rows, mean = summary.rows, summary.mean
-        eigen = summary.eigen(iterative.count_components(self, summary))
+        eigen = _without_round_off(
+            *summary.eigen(iterative.count_components(self, summary)), summary
+        )
         unmixing, mixing, passes, converged = _core.ica(
-            rows, mean, eigen, *iterative.limits(self), iterative.seed(self.random_state)
+            rows, mean, eigen, *iterative.limits(self), seed(self.random_state)
         )
         if not converged:
             iterative.warn_unconverged(
@@ -65,6 +86,7 @@ class ICA(Stage):
                 "components": unmixing,
                 "mixing": mixing.T,
                 "explained_variance": (mixing**2).sum(axis=1),
+                "column_variance": summary.variance,
                 "total_variance": summary.variance.sum(),
                 "n_iter": passes,
                 "converged": converged,

@@ -5,9 +5,7 @@ import sys
 import warnings
 from typing import Any
 
-import numpy as np
-
-from .._errors import bad_parameter, check_count, check_not_negative, is_count
+from .._checks import bad_parameter, check_count, check_not_negative, is_count
 from ..summary import ALL, Summary
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
@@ -51,13 +49,6 @@ def check_seed(stage: Any) -> None:
         )
 
 
-def seed(state: Any) -> int:
-    """The seed that a checked `random_state` stands for. None is 0, so that fits repeat."""
-    if hasattr(state, "bytes"):
-        return int(np.frombuffer(state.bytes(8), "<u8")[0])
-    return int(state or 0) % 2**64
-
-
 def count_components(stage: Any, summary: Summary) -> int:
     """The stage's `n_components`, which may be at most min(n, p) and by default is."""
     most = min(summary.n_samples, summary.n_features)
@@ -68,3 +59,13 @@ def count_components(stage: Any, summary: Summary) -> int:
             f"n_features={summary.n_features}."
         )
     return int(stage.n_components or most)
+
+
+def check_columns(stage: Any, width: int) -> int:
+    """The stage's `n_components`, which may be at most `width` and by default is."""
+    if (stage.n_components or width) > width:
+        raise ValueError(
+            f"{type(stage).__name__}: n_components={stage.n_components} must be between 1 and "
+            f"n_features={width}."
+        )
+    return int(stage.n_components or width)

@@ -5,10 +5,12 @@ from typing import Any, Literal
 import numpy as np
 
 from .. import _core
-from .._errors import bad_parameter, check_flags, check_not_negative, is_number
+from .._checks import bad_parameter, check_flags, check_not_negative, is_number
+from .._fit.attributes import VarianceAttributes
+from .._params import seed
 from .._types import Array
 from ..stage import Stage
-from ..steps import Affine, KernelMap
+from ..steps import Affine, KernelMap, kernel_record
 from ..summary import ALL, Summary
 from . import iterative
 
@@ -29,7 +31,7 @@ def _expansion(parts: tuple[Array, Array, Array, Array]) -> tuple[Array, Affine]
     return landmarks, Affine(center=center, matrix=matrix, offset=offset)
 
 
-class KernelPCA(Stage):
+class KernelPCA(Stage, VarianceAttributes):
     """PCA in the feature space of a kernel, which can follow curved structure.
 
     `kernel` is "rbf", `exp(-gamma * |x - y|²)`; "polynomial" or "poly", `(gamma * x·y + coef0) **
@@ -93,6 +95,8 @@ class KernelPCA(Stage):
         iterative.check_seed(self)
 
     def learn(self, summary: Summary) -> Affine | KernelMap:
+        import json
+
         # This first pass also refuses NaN while it is still in its own column.
         mean, length = summary.mean, summary.n_samples
         if (self.n_components or 1) > length:
@@ -107,11 +111,11 @@ class KernelPCA(Stage):
         coef0, degree = float(self.coef0), int(self.degree)
         forth, squares, total, back = _core.kernel_pca(
             summary.rows,
-            (kernel, gamma, coef0, degree),
+            json.dumps(kernel_record(kernel, gamma, coef0, degree)),
             self.n_components,
             self.landmarks and min(self.landmarks, ALL),
             float(self.alpha) if self.fit_inverse_transform else None,
-            iterative.seed(self.random_state),
+            seed(self.random_state),
         )
         bessel = length / (length - 1)
         return KernelMap(

@@ -13,34 +13,42 @@ class MinkaMLE(Selector):
     """Keeps the number of components with the most Bayesian evidence (Minka, 2000).
 
     It suits a few strong components over noise of one variance, and needs n ≥ p. Null directions
-    mean that there is no noise, so it then keeps the rank.
+    are left out. If they are half or more, there is no noise, and it keeps the rank.
     """
 
     def keep(self, eigenvalues: Array, summary: Summary) -> int:
-        n, p = summary.n_samples, summary.n_features
+        n, p = summary.n_samples, int(np.count_nonzero(summary.variance))
         if n < p:
             raise ValueError(
                 "MinkaMLE, or n_components='mle', needs n_samples >= n_features, "
                 f"but X has {n} rows and {p} columns."
             )
-        if p == 1 or eigenvalues[-1] == 0:
-            return p
-        values = eigenvalues / eigenvalues[0]
-        logs = np.log(values)
-        noises = np.cumsum(values[::-1])[::-1] / np.arange(p, 0, -1)
-        evidence = np.full(p, -np.inf)
-        prior = curvature = 0.0
-        # Each count adds one row to Laplace's approximation; equal eigenvalues make it infinite.
-        with np.errstate(divide="ignore", invalid="ignore"):
-            for k in range(1, p):
-                last, half = values[k - 1], (p - k + 1) / 2
-                prior += math.lgamma(half) - half * math.log(math.pi) - math.log(2)
-                curvature += (
-                    np.log(last - values[k:]).sum() + np.log(1 / last - 1 / values[: k - 1]).sum()
-                )
-                against_noise = (p - k) * np.log(1 / noises[k] - 1 / values[:k]).sum()
-                angles = p * k - k * (k + 1) / 2
-                likelihood = -n / 2 * (logs[:k].sum() + (p - k) * math.log(noises[k]))
-                volume = (angles + k) / 2 * math.log(2 * math.pi / n)
-                evidence[k] = prior + likelihood + volume - (curvature + against_noise) / 2
-        return int(np.argmax(np.where(np.isfinite(evidence), evidence, -np.inf)))
+        rank = int(np.count_nonzero(eigenvalues))
+        if rank <= 1 or 2 * rank <= p:
+            return rank
+        return _most_evident(eigenvalues[:rank] / eigenvalues[0], summary.effective_samples)
+
+
+def _most_evident(values: Array, n: float) -> int:
+    """The count with the largest evidence, by Laplace's approximation."""
+    p, logs = len(values), np.log(values)
+    noises = np.cumsum(values[::-1])[::-1] / np.arange(p, 0, -1)
+    evidence, prior, curvature = np.full(p, -np.inf), 0.0, 0.0
+    # Equal eigenvalues leave an angle free. It ranges over π, which a relative difference of this
+    # size would allow it too.
+    tie = math.sqrt(2 / (math.pi * n))
+
+    def apart(larger: Array | float, smaller: Array | float) -> float:
+        return float(np.log(np.maximum(larger - smaller, tie * smaller)).sum())
+
+    # Each count adds one row to the curvature.
+    for k in range(1, p):
+        last, half = values[k - 1], (p - k + 1) / 2
+        prior += math.lgamma(half) - half * math.log(math.pi) - math.log(2)
+        curvature += apart(last, values[k:]) + apart(1 / last, 1 / values[: k - 1])
+        against_noise = (p - k) * apart(1 / noises[k], 1 / values[:k])
+        angles = p * k - k * (k + 1) / 2
+        likelihood = -n / 2 * (logs[:k].sum() + (p - k) * math.log(noises[k]))
+        volume = (angles + k) / 2 * math.log(2 * math.pi / n)
+        evidence[k] = prior + likelihood + volume - (curvature + against_noise) / 2
+    return int(np.argmax(evidence))

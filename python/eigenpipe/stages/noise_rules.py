@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from .. import _core
-from .._errors import bad_parameter, check_count, is_count, is_number
+from .._checks import bad_parameter, check_count, is_count, is_number
 from .._types import Array
 from ..stage import Selector
 from ..summary import Summary
@@ -13,12 +13,29 @@ from ..summary import Summary
 #: The multiply-adds that `ParallelAnalysis` spends by default, within its fewest and most draws.
 BUDGET = 2e10
 FEWEST_DRAWS, MOST_DRAWS = 20, 500
+#: Of weighted rows, this many of the heaviest are drawn one by one, and two more for each column.
+HEAVY_ROWS = 200
+
+
+def _rows_to_draw(summary: Summary) -> tuple[list[float], int]:
+    """The heaviest rows' shares of the weight, and the degrees of freedom of the other rows."""
+    effective, weights = summary.effective_samples, summary.weights
+    if weights is None or effective == summary.n_samples:
+        return [], max(1, round(effective) - 1)
+    shares, count = (
+        np.sort(weights[weights > 0])[::-1] / weights.sum(),
+        HEAVY_ROWS + 2 * summary.n_features,
+    )
+    rest = shares[count:] / shares[count:].max(initial=1e-300)
+    return shares[:count].tolist(), round(
+        rest.sum() ** 2 / np.square(rest).sum()
+    ) if rest.any() else 0
 
 
 class ParallelAnalysis(Selector):
     """Keeps the leading eigenvalues that beat those of independent columns (Horn, 1965).
 
-    The independent columns are normal, with the data's own variances and number of rows. Each
+    The independent columns are normal, with the data's own variances, rows and weights. Each
     eigenvalue must be above the `quantile` of its rank over `n_draws` of them; the first that is
     not ends the count. By default there are 500 draws, falling to 20 for large tables, whose
     spectra hardly vary. The same `random_state` gives the same draws.
@@ -39,15 +56,17 @@ class ParallelAnalysis(Selector):
         check_count(self, "random_state", 0)
 
     def keep(self, eigenvalues: Array, summary: Summary) -> int:
-        variance, freedom = summary.variance, summary.n_samples - 1
+        variance, (heavy, freedom) = summary.variance, _rows_to_draw(summary)
         if not variance.any():
             return 0
         # Sorted, the variances give the same draws whatever the order of the columns.
-        shares = np.sort(variance[variance > 0])[::-1] / variance.max()
-        rank = min(freedom, len(shares))
-        affordable = int(BUDGET / (len(shares) * rank * (rank + 100)))
+        relative = np.sort(variance[variance > 0])[::-1] / variance.max()
+        rank = min(freedom + len(heavy), len(relative), len(eigenvalues))
+        affordable = int(BUDGET / (len(relative) * rank * (rank + len(heavy) + 100)))
         draws = self.n_draws or min(MOST_DRAWS, max(FEWEST_DRAWS, affordable))
-        spectra = _core.noise_spectra(shares, freedom, draws, int(self.random_state) % 2**64)
+        spectra = _core.noise_spectra(
+            relative, freedom, heavy, draws, int(self.random_state) % 2**64
+        )[:, :rank]
         beats = eigenvalues[:rank] / variance.max() > np.quantile(spectra, self.quantile, axis=0)
         return int(np.logical_and.accumulate(beats).sum())
 
@@ -68,7 +87,10 @@ class GavishDonoho(Selector):
             raise bad_parameter(self, "noise", "None or a finite deviation of at least 0")
 
     def keep(self, eigenvalues: Array, summary: Summary) -> int:
-        freedom, rank = summary.n_samples - 1, int(np.count_nonzero(eigenvalues))
+        freedom, rank = (
+            max(1, round(summary.effective_samples) - 1),
+            int(np.count_nonzero(eigenvalues)),
+        )
         short, long = sorted([freedom, int(np.count_nonzero(summary.variance))])
         if self.noise is not None:
             noise_level = float(self.noise) * float(self.noise) * long / freedom

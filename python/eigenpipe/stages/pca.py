@@ -3,32 +3,30 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from math import fsum
 from typing import Any, Literal
 
 import numpy as np
 
-from .._errors import bad_parameter, check_flags, is_count, is_number
+from .._checks import bad_parameter, check_flags, is_count, is_number
 from .._fit import selection as _selection
+from .._fit.attributes import ComponentAttributes
 from .._types import Array
 from ..stage import Selector, Stage
 from ..steps import Affine
 from ..summary import ALL, Summary
+from . import iterative
 from .minka import MinkaMLE
 from .scaling import Standardize
 from .selectors import CumulativeVariance, Kaiser
 from .whiten import Whiten
 
-#: A spectrum of up to this length is cheap enough to find whole.
-SMALL_SPECTRUM = 1000
 
-
-class PCA(Stage):
+class PCA(Stage, ComponentAttributes):
     """Centres the data and rotates them onto their principal axes, exactly.
 
-    `n_components` is a count, a share of the variance in (0, 1], "kaiser", "mle", or None for all
-    min(n, p). `standardize` and `whiten` put those stages before and after. `center=False` takes
-    the axes of the second moments about 0, which keeps dot products.
+    `n_components` is a count, an explained variance ratio in (0, 1], "kaiser", "mle", or None for
+    all min(n, p). `standardize` and `whiten` put those stages before and after. `center=False`
+    takes the axes of the second moments about 0, which keeps dot products; then nothing centres.
 
     Each component's first largest entry is positive. The remaining parameters are scikit-learn's;
     they are accepted and change nothing.
@@ -74,18 +72,30 @@ class PCA(Stage):
             return ALL, [Kaiser() if wanted == "kaiser" else MinkaMLE(), *rules]
         if is_number(wanted) and 0 < float(wanted) <= 1:
             return ALL, [CumulativeVariance(float(wanted)), *rules]
-        expected = (
-            "a count of at least 1, a share of the variance in (0, 1], 'kaiser', 'mle' or None"
-        )
+        if isinstance(wanted, Selector):
+            rule = type(wanted).__name__
+            raise ValueError(f"A rule goes after the PCA: write Pipeline([PCA(), {rule}(...)]).")
+        expected = "a count of at least 1, a variance ratio in (0, 1], 'kaiser', 'mle' or None"
         raise bad_parameter(self, "n_components", expected)
 
     def validate(self) -> None:
         self._limits()
         check_flags(self, "whiten", "standardize", "center")
 
+    def validate_width(self, width: int) -> int:
+        limit = self._limits()[0]
+        return width if limit == ALL else iterative.check_columns(self, width)
+
     def expand(self) -> Sequence[Stage]:
-        before = [Standardize()] if self.standardize else []
-        return [*before, self, Whiten()] if self.whiten else [*before, self]
+        before = [Standardize(center=self.center)] if self.standardize else []
+        return [*before, self, Whiten(center=self.center)] if self.whiten else [*before, self]
+
+    @property
+    def scale_(self) -> Array:
+        """After a fit with `standardize=True`, what each column is divided by."""
+        if len(self._fit.mixing_steps) != 1 or self._fit.pca != 1:
+            raise AttributeError("scale_ exists only after a fit with standardize=True.")
+        return np.reciprocal(np.asarray(self._fit.steps[0].step.part("scale"), float))
 
     def eigenpairs(self) -> int:
         return _selection.likely_count(*self._limits())
@@ -105,20 +115,14 @@ class PCA(Stage):
                 f"n_features={summary.n_features}."
             )
         seen = summary if self.center else summary.about_zero()
-        ranks, spectrum = _selection.select(seen, min(limit, length), rules)
+        ranks, spectrum = _selection.select(
+            seen, min(limit, length), rules, seen.eigenvalues, length
+        )
         count = ranks[-1] + 1
         values, vectors = seen.eigen(count)
         variance = seen.variance
-        total = float(np.add.reduce(variance))
-        # On a few numbers, Python's sums are quicker than NumPy's.
-        rest = total - fsum(spectrum.tolist())
-        if len(spectrum) < length <= SMALL_SPECTRUM and rest < 1e-4 * total:
-            # Too little is left for that subtraction to tell. Sparse rows are summed in float64,
-            # and would be made dense for it if they are wide, so they get more room.
-            is_spared = seen.sparse_input and length < seen.n_features and rest > 1e-11 * total
-            spectrum = spectrum if is_spared else seen.eigenvalues()
         spectrum[:count] = values
-        dropped = fsum(spectrum.tolist()[count:]) + max(0, rest) * (len(spectrum) < length)
+        dropped = seen.dropped_variance(count)
         if len(ranks) < count:
             dropped += np.delete(values, ranks).sum()
             values, vectors = values[ranks], vectors[:, ranks]
@@ -132,7 +136,7 @@ class PCA(Stage):
                 "spectrum": spectrum,
                 "ranks": ranks,
                 "column_variance": variance,
-                "total_variance": total,
+                "total_variance": np.add.reduce(variance),
                 "noise_variance": dropped / max(1, length - len(ranks)),
             },
         )
@@ -141,19 +145,19 @@ class PCA(Stage):
         """The input's covariance under probabilistic PCA, p × p. Whitening does not change it."""
         from .._model.likelihood import Gaussian
 
-        return Gaussian(self._fitted).covariance()
+        return Gaussian(self._fit).covariance()
 
     def get_precision(self) -> Array:
         """The inverse of `get_covariance`."""
         from .._model.likelihood import Gaussian
 
-        return Gaussian(self._fitted).precision()
+        return Gaussian(self._fit).precision()
 
     def score_samples(self, X: Any) -> Array:
         """The log-likelihood of each row under probabilistic PCA. Whitening does not change it."""
         from .._model.likelihood import Gaussian
 
-        return Gaussian(self._fitted).log_likelihood(X)
+        return Gaussian(self._fit).log_likelihood(X)
 
     def score(self, X: Any, y: object = None) -> float:
         """The mean of `score_samples`."""

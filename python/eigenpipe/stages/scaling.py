@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .._errors import bad_parameter, check_count
+from .._checks import bad_parameter, check_count, check_flags, is_number
 from .._inputs.table import listed, to_label
 from .._types import Array
 from ..stage import Stage
@@ -22,32 +22,52 @@ def _reciprocal(spread: Array) -> Array:
     return np.reciprocal(spread)
 
 
-class Center(Stage):
+def _per_column(stage: Stage, part: str, default: float) -> Array:
+    """One of the arrays of a fitted stage's `Affine`."""
+    values = getattr(stage.steps_[0], part)
+    return np.full(stage.n_features_in_, default) if values is None else np.asarray(values)
+
+
+class Columnwise(Stage):
+    """A stage with one output for each input column."""
+
+    def validate_width(self, width: int) -> int:
+        return width
+
+
+class Center(Columnwise):
     """Subtracts each column's mean."""
+
+    @property
+    def center_(self) -> Array:
+        """What is subtracted from each column."""
+        return _per_column(self, "center", 0)
 
     def learn(self, summary: Summary) -> Affine:
         return Affine(center=summary.mean)
 
 
-class Standardize(Stage):
+class Standardize(Columnwise):
     """Gives each column mean 0 and variance 1, with divisor n − `ddof`.
 
-    `ddof=0` equals scikit-learn's `StandardScaler`. A constant column keeps scale 1.
+    `ddof=0` equals scikit-learn's `StandardScaler`. A constant column keeps scale 1. With
+    `center=False` the columns are only divided by their deviations.
     """
 
-    def __init__(self, ddof: int = 1) -> None:
+    def __init__(self, ddof: int = 1, *, center: bool = True) -> None:
         self.ddof = ddof
+        self.center = center
+
+    center_ = Center.center_
 
     @property
     def scale_(self) -> Array:
         """What each column is divided by, as in scikit-learn's `StandardScaler`."""
-        scale: Array = (
-            self._fitted.model.steps[0].parts().get("scale", np.ones(self.n_features_in_))
-        )
-        return 1 / scale
+        return 1 / _per_column(self, "scale", 1)
 
     def validate(self) -> None:
         check_count(self, "ddof", 0)
+        check_flags(self, "center")
 
     def learn(self, summary: Summary) -> Affine:
         variance = summary.variance
@@ -56,10 +76,10 @@ class Standardize(Stage):
             if self.ddof >= count:
                 raise bad_parameter(self, "ddof", f"below the number of rows, {count}")
             variance *= (count - 1) / (count - self.ddof)
-        return Affine(center=summary.mean, scale=_reciprocal(np.sqrt(variance)))
+        return Affine(summary.mean if self.center else None, _reciprocal(np.sqrt(variance)))
 
 
-class Scale(Stage):
+class Scale(Columnwise):
     """Multiplies each column by its importance.
 
     `weights` has one number for each column, or is `{column label: weight}` with 1 for the rest.
@@ -70,6 +90,11 @@ class Scale(Stage):
 
     def __init__(self, weights: Sequence[float] | Mapping[Any, float] | Array) -> None:
         self.weights = weights
+
+    @property
+    def scale_(self) -> Array:
+        """What each column is multiplied by."""
+        return _per_column(self, "scale", 1)
 
     def _by_label(self) -> dict[Any, Any] | None:
         # A pandas Series is no Mapping, but its labels count all the same.
@@ -99,22 +124,60 @@ class Scale(Stage):
         return Affine(scale=[by_label.get(label, 1.0) for label in labels])
 
 
-class MinMaxScale(Stage):
-    """Maps each column's training range to [0, 1]. A constant column maps to 0."""
+class MinMaxScale(Columnwise):
+    """Maps each column's training range to [`low`, `high`]. A constant column maps to `low`."""
 
     needs = "extremes"
 
+    def __init__(self, low: float = 0.0, high: float = 1.0) -> None:
+        self.low = low
+        self.high = high
+
+    @property
+    def scale_(self) -> Array:
+        """What each column is multiplied by, as in scikit-learn's `MinMaxScaler`."""
+        return _per_column(self, "scale", 1)
+
+    @property
+    def data_min_(self) -> Array:
+        """Each column's least training value."""
+        return _per_column(self, "center", 0)
+
+    @property
+    def data_range_(self) -> Array:
+        """Each column's greatest training value less its least."""
+        return self.attributes_["data_range"]
+
+    @property
+    def data_max_(self) -> Array:
+        """Each column's greatest training value."""
+        return self.data_min_ + self.data_range_
+
+    def validate(self) -> None:
+        if not (is_number(self.low) and is_number(self.high) and self.low < self.high):
+            raise bad_parameter(self, "high", f"a finite number above low={self.low!r}")
+
     def learn(self, summary: Summary) -> Affine:
         minimum = summary.minimum
+        spread = (summary.maximum - minimum) * (summary.variance > 0)
         return Affine(
-            center=minimum, scale=_reciprocal((summary.maximum - minimum) * (summary.variance > 0))
+            center=minimum,
+            scale=_reciprocal(spread.copy()) * (self.high - self.low),
+            offset=np.full(len(minimum), float(self.low)) if self.low else None,
+            attributes={"range": [self.low, self.high], "data_range": spread},
         )
 
 
-class RobustScale(Stage):
+class RobustScale(Columnwise):
     """Subtracts each column's median and divides by its interquartile range, if above 0."""
 
     needs = "rows"
+    center_ = Center.center_
+
+    @property
+    def scale_(self) -> Array:
+        """What each column is divided by, as in scikit-learn's `RobustScaler`."""
+        return 1 / _per_column(self, "scale", 1)
 
     def learn(self, summary: Summary) -> Affine:
         low, median, high = summary.quantiles([0.25, 0.5, 0.75])

@@ -4,7 +4,7 @@ from typing import Literal
 
 import numpy as np
 
-from .._errors import bad_parameter, check_count, check_not_negative, is_number
+from .._checks import bad_parameter, check_count, check_not_negative, is_number
 from .._types import Array
 from ..stage import Selector
 from ..summary import Summary
@@ -26,9 +26,9 @@ class Kaiser(Selector):
 
 
 class CumulativeVariance(Selector):
-    """Keeps the fewest components whose share of the variance is at least `threshold`, in (0, 1].
+    """Keeps the fewest components whose explained variance ratio reaches `threshold`, in (0, 1].
 
-    A share within 1e-6 of the threshold reaches it. A threshold of 1 keeps the numerical rank.
+    A ratio within 1e-6 of the threshold reaches it. A threshold of 1 keeps the numerical rank.
     """
 
     def __init__(self, threshold: float) -> None:

@@ -3,14 +3,15 @@
 from typing import Any
 
 from .. import _core
-from .._errors import check_not_negative
+from .._checks import check_not_negative
+from .._fit.attributes import IterationAttributes, LinearAttributes
 from ..stage import Stage
 from ..steps import Affine
 from ..summary import Summary
 from . import iterative
 
 
-class SparsePCA(Stage):
+class SparsePCA(Stage, LinearAttributes, IterationAttributes):
     """Centres the data and projects them onto components that each use few columns.
 
     The rows of `components_` have unit length and exact zeros, and need not be orthogonal. A
@@ -47,10 +48,14 @@ class SparsePCA(Stage):
         check_not_negative(self, "alpha")
         iterative.limits(self)
 
+    def validate_width(self, width: int) -> int:
+        return iterative.check_columns(self, width)
+
     def learn(self, summary: Summary) -> Affine:
         count = iterative.count_components(self, summary)
+        covariance = summary.covariance
         components, variance, iterations, converged = _core.sparse_pca(
-            summary.covariance, summary.eigen(count), float(self.alpha), *iterative.limits(self)
+            covariance, summary.eigen(count), float(self.alpha), *iterative.limits(self)
         )
         if not converged:
             iterative.warn_unconverged(self)
@@ -60,6 +65,8 @@ class SparsePCA(Stage):
             attributes={
                 "components": components,
                 "explained_variance": variance,
+                "covariances": _core.multiply(components, covariance).T,
+                "column_variance": summary.variance,
                 "total_variance": summary.variance.sum(),
                 "n_iter": iterations,
                 "converged": converged,

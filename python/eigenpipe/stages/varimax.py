@@ -10,12 +10,17 @@ from ..summary import Summary
 
 
 class Varimax(Stage):
-    """Whitens the scores of the `PCA` before it, and turns them so each loads on few variables.
+    """Whitens the scores of the `PCA` before it, and rotates them so each loads on few variables.
 
-    The criterion is Kaiser-normalised, as in R, and is followed to convergence. `loadings_` are
+    The criterion is Kaiser-normalised, as in R, and is iterated to convergence. `loadings_` are
     then the rotated ones, in descending order of their sums of squares, and each has its first
     largest entry positive. Null components stay last and give 0.
     """
+
+    role = "rotation"
+
+    def validate_width(self, width: int) -> int:
+        return width
 
     def learn(self, summary: Summary) -> Affine:
         loadings = summary.loadings
@@ -38,7 +43,6 @@ class Varimax(Stage):
             matrix=rotation,
             orthonormal=True,
             variance=scale > 0 if centred else None,
-            attributes={"loadings": _core.multiply(loadings, rotation)},
         )
 
 

@@ -3,13 +3,16 @@
 use std::sync::Arc;
 
 use eigenpipe_fit::data::{Element, Layout, Shared, Strided};
+use eigenpipe_fit::memory;
 use eigenpipe_runtime as runtime;
+use eigenpipe_runtime::file::Tensor;
 use numpy::{
-    PyArray1, PyArray2, PyArrayDescrMethods, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2,
-    PyUntypedArray, PyUntypedArrayMethods,
+    PyArray1, PyArray2, PyArrayDescrMethods, PyArrayDyn, PyArrayMethods, PyReadonlyArray1,
+    PyReadonlyArray2, PyReadonlyArrayDyn, PyUntypedArray, PyUntypedArrayMethods,
 };
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
+use pyo3::types::PyBytes;
 
 use crate::errors::to_python;
 
@@ -88,12 +91,18 @@ pub fn shared<T: numpy::Element + Sync + 'static>(
     Ok(unsafe { Foreign::shared(array.as_slice()?, Arc::new(array.as_untyped().clone().unbind())) })
 }
 
+/// Fails unless this many more `f64` can be held.
+pub fn reserve(values: usize) -> PyResult<()> {
+    memory::require(values as f64, || "Copying the model".into(), memory::RAISE).map_err(to_python)
+}
+
 /// A copy of a vector of any strides.
 pub fn to_vector(array: &PyReadonlyArray1<f64>) -> PyResult<Vec<f64>> {
     to_rows(array.as_untyped())
 }
 
 fn to_rows(array: &Bound<PyUntypedArray>) -> PyResult<Vec<f64>> {
+    reserve(array.len())?;
     let mut values = vec![0.0; array.len()];
     let columns = array.shape().last().copied().unwrap_or(1);
     strided(array)?.copy_into(0..values.len() / columns.max(1), 0..columns, &mut values, columns);
@@ -105,8 +114,29 @@ pub fn to_matrix(array: &PyReadonlyArray2<f64>) -> PyResult<runtime::Matrix> {
         .map_err(to_python)
 }
 
-pub fn from_matrix<'py>(py: Python<'py>, matrix: &runtime::Matrix) -> PyResult<Matrix<'py>> {
-    PyArray1::from_slice(py, matrix.values()).reshape([matrix.rows(), matrix.columns()])
+pub fn to_tensor(array: &PyReadonlyArrayDyn<f64>) -> PyResult<Tensor> {
+    reserve(array.len())?;
+    let mut values = Vec::with_capacity(array.len());
+    array.as_array().iter().for_each(|&value| values.push(value));
+    Ok(Tensor { shape: array.shape().to_vec(), values })
+}
+
+pub fn copied<'py>(
+    py: Python<'py>,
+    shape: &[usize],
+    values: &[f64],
+) -> PyResult<Bound<'py, PyUntypedArray>> {
+    let array = empty::<f64>(py, shape)?;
+    array.cast::<PyArrayDyn<f64>>()?.readwrite().as_slice_mut()?.copy_from_slice(values);
+    Ok(array)
+}
+
+/// A copy, or Python's `MemoryError`.
+pub fn to_bytes<'py>(py: Python<'py>, bytes: &[u8]) -> PyResult<Bound<'py, PyBytes>> {
+    PyBytes::new_with(py, bytes.len(), |copy| {
+        copy.copy_from_slice(bytes);
+        Ok(())
+    })
 }
 
 /// An uninitialised row-major array, or NumPy's `MemoryError`.

@@ -27,14 +27,13 @@ impl Subspace {
     fn new(
         n_inputs: usize,
         before: Vec<Bound<Step>>,
-        center: PyReadonlyArray1<f64>,
         axes: PyReadonlyArray2<f64>,
         variances: PyReadonlyArray1<f64>,
         needs_f64: bool,
     ) -> PyResult<Self> {
-        let (center, axes) = (to_vector(&center)?, to_matrix(&axes)?);
+        let axes = to_matrix(&axes)?;
         let (before, variances) = (unwrap_all(&before), to_vector(&variances)?);
-        diagnose::Subspace::new(n_inputs, before, center, axes, &variances, needs_f64)
+        diagnose::Subspace::new(n_inputs, before, axes, &variances, needs_f64)
             .map(Self)
             .map_err(to_python)
     }
@@ -94,10 +93,11 @@ fn noise_spectra<'py>(
     py: Python<'py>,
     variances: PyReadonlyArray1<f64>,
     freedom: usize,
+    heavy: Vec<f64>,
     draws: usize,
     seed: u64,
 ) -> PyResult<Matrix<'py>> {
     let variances = to_vector(&variances)?;
-    Ok(with_lapack(py, || diagnose::noise_spectra(&variances, freedom, draws, seed))?
+    Ok(with_lapack(py, || diagnose::noise_spectra(&variances, freedom, &heavy, draws, seed))?
         .into_pyarray(py))
 }

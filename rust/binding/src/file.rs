@@ -2,11 +2,12 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use eigenpipe_runtime::file::{Label, ModelFile, Tensor, replace_file};
-use numpy::{PyArray1, PyArrayDyn, PyArrayMethods, PyReadonlyArrayDyn, PyUntypedArrayMethods};
+use numpy::{PyArray1, PyArrayDyn, PyArrayMethods, PyReadonlyArrayDyn};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 
+use crate::arrays::{reserve, to_bytes, to_tensor};
 use crate::model::Model;
 use crate::work::detached;
 
@@ -37,7 +38,6 @@ pub fn from_labels(labels: Option<Vec<Label>>) -> Labels {
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(write_model, module)?)?;
     module.add_function(wrap_pyfunction!(read_model, module)?)?;
-    module.add_function(wrap_pyfunction!(crate::step::fused_steps, module)?)?;
     module.add_function(wrap_pyfunction!(write_file, module)?)
 }
 
@@ -49,25 +49,26 @@ fn write_model<'py>(
     attributes: BTreeMap<String, PyReadonlyArrayDyn<f64>>,
     description: &str,
 ) -> PyResult<Bound<'py, PyBytes>> {
-    let tensor = |array: PyReadonlyArrayDyn<f64>| Tensor {
-        shape: array.shape().to_vec(),
-        values: array.as_array().iter().copied().collect(),
-    };
+    let tensor = |(name, array)| Ok((name, to_tensor(&array)?));
+    let attributes: BTreeMap<_, Tensor> =
+        attributes.into_iter().map(tensor).collect::<PyResult<_>>()?;
+    reserve(model.model().size() + attributes.values().map(|own| own.values.len()).sum::<usize>())?;
     let file = ModelFile {
         model: model.model().clone(),
         labels: to_labels(labels),
-        attributes: attributes.into_iter().map(|(name, array)| (name, tensor(array))).collect(),
+        attributes,
         description: serde_json::from_str(description).map_err(|error| {
             PyValueError::new_err(format!("cannot write the stages' parameters: {error}"))
         })?,
     };
-    Ok(PyBytes::new(py, &detached(py, || Ok(file.to_bytes()?))?))
+    to_bytes(py, &detached(py, || Ok(file.to_bytes()?))?)
 }
 
 type Contents<'py> = (Model, Labels, BTreeMap<String, Bound<'py, PyArrayDyn<f64>>>, String);
 
 #[pyfunction]
 fn read_model<'py>(py: Python<'py>, bytes: &[u8]) -> PyResult<Contents<'py>> {
+    reserve(bytes.len() / 4)?;
     let ModelFile { model, labels, attributes, description } =
         detached(py, || Ok(ModelFile::from_bytes(bytes)?))?;
     let array = |(name, tensor): (String, Tensor)| {

@@ -1,7 +1,7 @@
 //! Small dense algebra for stages. Unlike NumPy's, its bits do not depend on a thread count.
 
 use eigenpipe_fit::linalg::{self, Svd, to_array};
-use numpy::{IntoPyArray, PyReadonlyArray2};
+use numpy::{IntoPyArray, PyReadonlyArray2, PyReadonlyArrayDyn};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
@@ -10,6 +10,7 @@ use crate::work::with_lapack;
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(multiply, module)?)?;
+    module.add_function(wrap_pyfunction!(all_finite, module)?)?;
     module.add_function(wrap_pyfunction!(svd, module)?)
 }
 
@@ -39,6 +40,12 @@ fn multiply<'py>(
         linalg::multiply(to_array(&a), to_array(&b))
     })?;
     Ok(product.into_pyarray(py))
+}
+
+/// Several times quicker than NumPy on the few numbers of an attribute.
+#[pyfunction]
+fn all_finite(array: PyReadonlyArrayDyn<f64>) -> bool {
+    array.as_array().fold(true, |finite, value| finite & value.is_finite())
 }
 
 /// The thin SVD, as NumPy returns it.

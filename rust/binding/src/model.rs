@@ -10,10 +10,10 @@ use numpy::{PyUntypedArray, PyUntypedArrayMethods};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
-use crate::arrays::{empty, layout};
+use crate::arrays::{empty, layout, reserve};
 use crate::errors::to_python;
 use crate::source::Source;
-use crate::step::{Step, unwrap_all};
+use crate::step::{Step, unwrap_all, wrap_all};
 use crate::work::detached;
 
 type Array<'py> = Bound<'py, PyUntypedArray>;
@@ -67,10 +67,20 @@ impl Model {
 
     #[getter]
     fn steps(&self) -> Vec<Step> {
-        self.model().steps().iter().cloned().map(Step).collect()
+        wrap_all(self.model().steps())
+    }
+
+    /// The steps as the runtime carries them out, and whether `f32` can.
+    fn fused(&self, py: Python) -> PyResult<(Vec<Step>, bool)> {
+        let model = self.model();
+        reserve(4 * model.size())?;
+        let sweeps = py.detach(|| runtime::fuse(model.steps(), model.n_inputs()));
+        let suits_f32 = !model.needs_f64() && runtime::suits_f32(&sweeps);
+        Ok((sweeps.into_iter().map(|sweep| Step(Arc::new(sweep.into_step()))).collect(), suits_f32))
     }
 
     fn inverse(&self) -> PyResult<Self> {
+        reserve(2 * self.model().size())?;
         Ok(Arc::new(self.model().inverse().map_err(to_python)?).into())
     }
 
@@ -106,14 +116,9 @@ impl Model {
         }
     }
 
-    /// Maps any source into `out`, which must be row-major and apart from it, or into a new array.
-    fn apply<'py>(
-        &self,
-        py: Python<'py>,
-        source: &Source,
-        out: Option<Array<'py>>,
-    ) -> PyResult<Array<'py>> {
-        self.fill(py, &*source.0, &[source.0.n_rows(), self.n_outputs()], out)
+    /// Maps any source into a new array.
+    fn apply<'py>(&self, py: Python<'py>, source: &Source) -> PyResult<Array<'py>> {
+        self.fill(py, &*source.0, &[source.0.n_rows(), self.n_outputs()], None)
     }
 }
 
@@ -166,8 +171,9 @@ impl Model {
             }
             None => empty::<T>(py, shape)?,
         };
+        self.applier.reserve::<T>(source.n_rows()).map_err(to_python)?;
         // SAFETY: `out` is new, or was just found to be `length` aligned, contiguous, writable `T`
-        // that the callers keep apart from the source. The core writes each before reading it.
+        // that `transform` found apart from the source. The core writes each before reading it.
         let values = unsafe {
             std::slice::from_raw_parts_mut((*out.as_array_ptr()).data.cast::<T>(), length)
         };

@@ -1,12 +1,9 @@
-use std::sync::Arc;
-
 use eigenpipe_fit::data::Reader;
-use eigenpipe_fit::moments::{self, WithMask, bins};
-use numpy::{PyArray1, PyArray2, PyArray4, PyArrayMethods, PyReadonlyArray1};
-use pyo3::exceptions::PyValueError;
+use eigenpipe_fit::moments::{self, histograms};
+use numpy::{PyArray1, PyArray2, PyArrayMethods};
 use pyo3::prelude::*;
 
-use crate::arrays::{Matrix, Vector, to_vector};
+use crate::arrays::{Matrix, Vector, reserve};
 use crate::source::Source;
 use crate::step::{Step, unwrap_all};
 use crate::work::detached;
@@ -49,19 +46,6 @@ impl Rows {
         detached(py, || self.0.after(&steps)).map(Self)
     }
 
-    fn with_mask(&self, fill: PyReadonlyArray1<f64>) -> PyResult<Self> {
-        let fill = to_vector(&fill)?;
-        if fill.len() != self.0.width() {
-            return Err(PyValueError::new_err("the fill needs one entry for each column"));
-        }
-        Ok(Self(self.0.with_source(Arc::new(WithMask { source: self.0.source.clone(), fill }))))
-    }
-
-    fn observed<'py>(&self, py: Python<'py>) -> PyResult<(Vector<'py>, Vector<'py>)> {
-        let (mean, weight) = detached(py, || moments::observed(&self.0))?;
-        Ok((PyArray1::from_vec(py, mean), PyArray1::from_vec(py, weight)))
-    }
-
     fn quantiles<'py>(&self, py: Python<'py>, levels: Vec<f64>) -> PyResult<Matrix<'py>> {
         Ok(PyArray2::from_owned_array(
             py,
@@ -69,15 +53,16 @@ impl Rows {
         ))
     }
 
-    fn bins<'py>(
+    fn histograms<'py>(
         &self,
         py: Python<'py>,
-        low: PyReadonlyArray1<f64>,
-        high: PyReadonlyArray1<f64>,
-        count: usize,
-    ) -> PyResult<Bound<'py, PyArray4<f64>>> {
-        let (low, high) = (to_vector(&low)?, to_vector(&high)?);
-        Ok(PyArray4::from_owned_array(py, detached(py, || bins(&self.0, &low, &high, count))?))
+        low: Vec<f64>,
+        high: Vec<f64>,
+    ) -> PyResult<Vector<'py>> {
+        Ok(PyArray1::from_vec(
+            py,
+            detached(py, || histograms(&self.0, &low, &high))?.into_flattened(),
+        ))
     }
 
     fn batch<'py>(
@@ -87,6 +72,7 @@ impl Rows {
         stop: usize,
     ) -> PyResult<(Matrix<'py>, Vector<'py>)> {
         let (length, width) = self.shape();
+        reserve(2 * width * (start..stop.min(length)).len())?;
         let (values, weights) = detached(py, || {
             let mut reader = Reader::default();
             let block =

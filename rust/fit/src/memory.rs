@@ -7,6 +7,8 @@ use sysinfo::System;
 
 use crate::{Error, Result};
 
+/// The advice when nothing in the call could be smaller.
+pub const RAISE: &str = "Raise the limit on memory.";
 /// Bytes for the small things that no estimate counts.
 const HEADROOM: f64 = 16e6;
 /// The `f64` values in the buffer that OpenBLAS maps for a thread.

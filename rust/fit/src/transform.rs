@@ -1,3 +1,5 @@
+//! Maps the rows of any source through a model, in parallel.
+
 use std::sync::Arc;
 
 use eigenpipe_runtime::{Fused, Model, Real};
@@ -7,7 +9,7 @@ use eigenpipe_simd::elementwise::largest_magnitude;
 use once_cell::race::OnceBox;
 
 use crate::data::{Source, map_rows, sparse};
-use crate::{Error, Result, parallel};
+use crate::{Error, Result, memory, parallel};
 
 /// A model, with what applying it to sparse rows needs worked out once.
 pub struct Applier {
@@ -19,6 +21,18 @@ pub struct Applier {
 impl Applier {
     pub fn new(model: Arc<Model>) -> Self {
         Self { model, folded: OnceBox::new() }
+    }
+
+    /// Fails unless there is room to pack the weights for `T`, and to map blocks of `rows`.
+    #[inline]
+    pub fn reserve<T: Real>(&self, rows: usize) -> Result<()> {
+        let model = &*self.model;
+        let weights = if model.is_compiled::<T>() { 0 } else { 5 * model.size() };
+        let blocks = 4 * rows.min(96) * (model.n_inputs() + model.n_outputs());
+        if weights + blocks < 1 << 17 {
+            return Ok(());
+        }
+        memory::require((weights + blocks) as f64, || "Applying the model".into(), memory::RAISE)
     }
 
     /// As [`apply`], at the cost of the stored entries alone if `source` is sparse.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::{Affine, Kernel, Matrix, Step};
+use crate::{Affine, KernelMap, Linear, Matrix, Step};
 
 /// `(x - center) * scale + offset`, or `(x - center) @ matrix + offset`.
 ///
@@ -94,47 +94,69 @@ impl Fused {
 /// One sweep over a block of rows.
 pub enum Sweep<'a> {
     Affine(Fused),
-    Impute(&'a [f64]),
-    Log1p,
-    Expm1,
-    Normalize,
-    Kernel(Kernel, &'a Matrix),
+    /// A step that is not affine. Of a kernel step, only the kernel values.
+    Nonlinear(&'a Step),
+}
+
+impl Sweep<'_> {
+    /// The step that does this sweep and no more. It has no inverse worth using.
+    pub fn into_step(self) -> Step {
+        match self {
+            Self::Affine(Fused { center, scale, matrix, offset }) => Step::Affine(Affine {
+                center: Some(center),
+                scale: matrix.is_none().then_some(scale),
+                linear: matrix.map(|matrix| Linear { matrix, inverse: None }),
+                offset: Some(offset),
+            }),
+            Self::Nonlinear(Step::Kernel(map)) => {
+                let (kernel, landmarks) = (map.kernel, map.landmarks.clone());
+                Step::Kernel(Box::new(KernelMap {
+                    kernel,
+                    landmarks,
+                    map: Affine::default(),
+                    inverse: None,
+                }))
+            }
+            Self::Nonlinear(step) => step.clone(),
+        }
+    }
 }
 
 /// The sweeps that carry out checked `steps`.
 pub fn fuse(steps: &[Arc<Step>], mut width: usize) -> Vec<Sweep<'_>> {
     let mut sweeps = Vec::new();
-    // Once columns have mixed, a NaN has spread, and filling it would hide bad input.
-    let mut mixed = false;
-    for step in steps {
-        let affine = match &**step {
-            Step::Affine(affine) => Some(affine),
-            Step::Kernel(map) => {
-                sweeps.push(Sweep::Kernel(map.kernel, &map.landmarks));
-                width = map.landmarks.rows();
-                Some(&map.map)
+    for step in effective(steps) {
+        let affine = match step {
+            Step::Affine(affine) => affine,
+            Step::Kernel(kernel) => {
+                sweeps.push(Sweep::Nonlinear(step));
+                width = kernel.landmarks.rows();
+                &kernel.map
             }
-            other => {
-                sweeps.extend(match other {
-                    Step::Impute(fill) => (!mixed).then_some(Sweep::Impute(fill)),
-                    Step::Log1p => Some(Sweep::Log1p),
-                    Step::Expm1 => Some(Sweep::Expm1),
-                    _ => Some(Sweep::Normalize),
-                });
-                None
+            Step::Impute(_) | Step::Log1p | Step::Expm1 | Step::Normalize => {
+                sweeps.push(Sweep::Nonlinear(step));
+                continue;
             }
         };
-        mixed |= !step.is_per_column();
-        if let Some(affine) = affine {
-            let mut next = Fused::new(affine, width);
-            width = next.n_outputs();
-            let gains =
-                |last: &mut Sweep| matches!(last, Sweep::Affine(last) if last.gains_from(&next));
-            if let Some(Sweep::Affine(last)) = sweeps.pop_if(gains) {
-                next = last.then(next);
-            }
-            sweeps.push(Sweep::Affine(next));
+        let mut next = Fused::new(affine, width);
+        width = next.n_outputs();
+        let gains =
+            |last: &mut Sweep| matches!(last, Sweep::Affine(last) if last.gains_from(&next));
+        if let Some(Sweep::Affine(last)) = sweeps.pop_if(gains) {
+            next = last.then(next);
         }
+        sweeps.push(Sweep::Affine(next));
     }
     sweeps
+}
+
+/// The steps that do something. Once columns have mixed, a NaN has spread, and filling it would
+/// hide bad input.
+pub(crate) fn effective(steps: &[Arc<Step>]) -> impl Iterator<Item = &Step> {
+    let mut mixed = false;
+    steps.iter().map(|step| &**step).filter(move |step| {
+        let properties = step.properties();
+        mixed |= !properties.is_per_column;
+        !(mixed && properties.fills_missing)
+    })
 }

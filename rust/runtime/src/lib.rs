@@ -1,8 +1,8 @@
 //! Loads and applies fitted eigenpipe models, with no LAPACK, no Python and no threads.
 //!
 //! Fit a pipeline in Python and call its `save`. [`Model::load`] reads the file, and
-//! [`Model::transform`] maps row-major `f32` or `f64` rows into a slice of yours, with the bits
-//! that Python gives on the same machine.
+//! [`Model::transform`] maps row-major `f32` or `f64` rows into a slice of yours, bitwise as Python
+//! does on the same machine.
 //!
 //! ```
 //! use eigenpipe_runtime::Model;
@@ -22,12 +22,12 @@
 //! ```
 //!
 //! - **Threads.** The crate starts none. A [`Model`] is `Send + Sync`: share it, and give each
-//!   thread its own rows. A row has the same bits alone as in any batch.
+//!   thread its own rows. A row's result is bitwise identical alone and in any batch.
 //! - **Columns** go by position. [`file::ModelFile`] has their labels in the model's order, and
 //!   the fitted attributes.
 //! - **Bad input** is an [`Error`], not a panic: a damaged, foreign or newer file, slices of the
 //!   wrong length, NaN or infinity.
-//! - **The way back** is another model, [`Model::inverse`].
+//! - **The inverse** is another model, [`Model::inverse`].
 
 mod error;
 pub mod file;
@@ -45,7 +45,7 @@ pub use fuse::{Fused, Sweep, fuse};
 pub use matrix::Matrix;
 pub use model::{Model, Projector};
 #[doc(hidden)]
-pub use ops::map_stored;
+pub use ops::map_sparse_row;
 #[doc(hidden)]
 pub use program::suits_f32;
-pub use step::{Affine, Kernel, KernelMap, Linear, Step};
+pub use step::{Affine, Kernel, KernelMap, Linear, Properties, Step};

@@ -6,7 +6,7 @@ use bytemuck::{cast_slice, cast_slice_mut};
 use once_cell::race::OnceBox;
 
 use crate::error::ensure;
-use crate::fuse::{Sweep, fuse};
+use crate::fuse::{Sweep, effective, fuse};
 use crate::program::{Program, Scratch, suits_f32};
 use crate::{Error, Fused, Result, Step};
 use eigenpipe_simd::elementwise::{all_finite, convert};
@@ -14,13 +14,15 @@ use eigenpipe_simd::{Ahead, Buffer, Real};
 
 /// A fitted pipeline: its steps, fused into as few sweeps as pays.
 ///
-/// A model never changes and can be shared between threads. A row gives the same bits alone as
-/// in a batch.
+/// A model never changes and can be shared between threads. A row's result is bitwise identical
+/// alone and in a batch.
 pub struct Model {
     n_inputs: usize,
     n_outputs: usize,
     steps: Vec<Arc<Step>>,
     needs_f64: bool,
+    size: usize,
+    work: usize,
     /// `None` if `f32` rows must be computed in `f64`.
     f32_program: OnceBox<Option<Program<f32>>>,
     f64_program: OnceBox<Program<f64>>,
@@ -44,12 +46,19 @@ impl Model {
     /// [`Error::Invalid`] if the steps do not fit together or hold a number that is not finite.
     pub fn new(n_inputs: usize, steps: Vec<Arc<Step>>, needs_f64: bool) -> Result<Self> {
         ensure!(n_inputs > 0, "a model needs at least one input column");
-        let n_outputs = steps.iter().try_fold(n_inputs, |width, step| step.check(width))?;
+        let (mut n_outputs, mut size, mut work) = (n_inputs, 0, 0);
+        for step in &steps {
+            let (outputs, own) =
+                (step.check(n_outputs)?, step.size_and_work(n_outputs.min(1 << 40)));
+            (n_outputs, size, work) = (outputs, size + own.0, work + own.1);
+        }
         Ok(Self {
             n_inputs,
             n_outputs,
             steps,
             needs_f64,
+            size,
+            work,
             f32_program: OnceBox::new(),
             f64_program: OnceBox::new(),
         })
@@ -75,10 +84,7 @@ impl Model {
 
     /// Whether NaN in the input is filled in rather than refused.
     pub fn accepts_nan(&self) -> bool {
-        self.steps
-            .iter()
-            .take_while(|step| step.is_per_column())
-            .any(|step| matches!(**step, Step::Impute(_)))
+        effective(&self.steps).any(|step| step.properties().fills_missing)
     }
 
     /// The model that undoes the steps one by one, last first.
@@ -165,20 +171,23 @@ impl Model {
         }
     }
 
+    /// About how many numbers the steps hold.
+    #[doc(hidden)]
+    pub fn size(&self) -> usize {
+        self.size
+    }
+
+    /// Whether the weights have been packed for `T`.
+    #[doc(hidden)]
+    #[inline]
+    pub fn is_compiled<T: Real>(&self) -> bool {
+        if T::IS_F32 { self.f32_program.get().is_some() } else { self.f64_program.get().is_some() }
+    }
+
     /// Roughly how many processor cycles a row takes.
     #[doc(hidden)]
     pub fn row_cycles<T: Real>(&self) -> f64 {
-        let weights = |step: &Arc<Step>| match &**step {
-            Step::Affine(affine) => {
-                affine.linear.as_ref().map_or(0, |linear| linear.matrix.values().len())
-            }
-            Step::Kernel(map) => {
-                map.landmarks.rows() * (map.landmarks.columns() + self.n_outputs + 32)
-            }
-            _ => 32 * self.n_inputs,
-        };
-        let multiplies =
-            self.steps.iter().map(weights).sum::<usize>() + 8 * (self.n_inputs + self.n_outputs);
+        let multiplies = self.work + 8 * (self.n_inputs + self.n_outputs);
         (multiplies * size_of::<T>()) as f64 / 64.0
     }
 

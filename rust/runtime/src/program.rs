@@ -1,5 +1,6 @@
 //! A model compiled for one float type, run block by block in cache.
 
+use crate::Step;
 use crate::fuse::Sweep;
 use crate::ops::{Op, Work};
 use eigenpipe_simd::elementwise::largest_magnitude;
@@ -35,9 +36,11 @@ pub fn suits_f32(sweeps: &[Sweep]) -> bool {
                 && largest_magnitude(&map.center).max(largest_magnitude(&map.offset))
                     < F32_RANGE.end
         }
-        Sweep::Impute(fill) => largest_magnitude(*fill) < F32_RANGE.end,
-        Sweep::Kernel(_, landmarks) => fits(largest_magnitude(landmarks.values()).powi(2)),
-        Sweep::Log1p | Sweep::Expm1 | Sweep::Normalize => true,
+        Sweep::Nonlinear(step) => match step {
+            Step::Impute(fill) => largest_magnitude(fill) < F32_RANGE.end,
+            Step::Kernel(map) => fits(largest_magnitude(map.landmarks.values()).powi(2)),
+            Step::Affine(_) | Step::Log1p | Step::Expm1 | Step::Normalize => true,
+        },
     })
 }
 
@@ -52,7 +55,7 @@ impl<T: Real> Program<T> {
         }
         // Narrow blocks stay in L1. Wide ones need enough rows to repay reading a matrix.
         let in_cache = (8 << 10) / (widest * size_of::<T>());
-        let multiplies = ops.iter().any(|(op, _)| matches!(op, Op::Dense(_) | Op::Kernel(_)));
+        let multiplies = ops.iter().any(|(op, _)| op.multiplies());
         let block_rows = match widest {
             _ if !multiplies => in_cache.max(1),
             ..=256 => in_cache.next_multiple_of(24).max(24),

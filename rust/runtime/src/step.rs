@@ -21,6 +21,23 @@ pub enum Step {
     Kernel(Box<KernelMap>),
 }
 
+/// See [`Step::properties`].
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Properties {
+    /// Each output column depends on its own input column alone.
+    pub is_per_column: bool,
+    /// The outputs are not the input's columns, and so need names of their own.
+    pub makes_new_columns: bool,
+    /// NaN goes in, and does not come out.
+    pub fills_missing: bool,
+    /// Zeros stay zeros, so sparse rows stay sparse.
+    pub keeps_zeros: bool,
+    /// It rounds nothing, in any precision.
+    pub is_exact: bool,
+    /// Its results are small differences of large terms, which `f32` is too coarse for.
+    pub needs_f64: bool,
+}
+
 /// `((x - center) * scale) @ matrix + offset`. An absent part changes nothing.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Affine {
@@ -30,7 +47,7 @@ pub struct Affine {
     pub offset: Option<Vec<f64>>,
 }
 
-/// A matrix with one row for each input, and the way back from its outputs.
+/// A matrix with one row for each input, and its inverse.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Linear {
     pub matrix: Matrix,
@@ -50,14 +67,14 @@ pub enum Kernel {
     Cosine,
 }
 
-/// `map(kernel(x, landmarks))`: a row's likeness to each landmark, then an affine map of those.
+/// `map(kernel(x, landmarks))`: a row's kernel value with each landmark, then an affine map of those.
 #[derive(Clone, Debug, PartialEq)]
 pub struct KernelMap {
     pub kernel: Kernel,
     /// One landmark in each row.
     pub landmarks: Matrix,
     pub map: Affine,
-    /// An approximate way back, if one was learnt.
+    /// An approximate inverse, if one was learnt.
     pub inverse: Option<Step>,
 }
 
@@ -101,6 +118,12 @@ impl Affine {
         }
         check_vector("offset", self.offset.as_deref(), outputs)?;
         Ok(outputs)
+    }
+
+    fn size_and_work(&self, inputs: usize) -> (usize, usize) {
+        let work = self.linear.as_ref().map_or(0, |linear| linear.matrix.values().len());
+        let has_inverse = self.linear.as_ref().is_some_and(|linear| linear.inverse.is_some());
+        (3 * inputs + work * (1 + usize::from(has_inverse)), work)
     }
 
     fn inverse(&self) -> Self {
@@ -155,12 +178,58 @@ impl Step {
         }
     }
 
-    /// Whether each output column depends on its own input column alone.
-    pub fn is_per_column(&self) -> bool {
+    /// What code that handles any step needs to know about this one.
+    pub fn properties(&self) -> Properties {
+        let none = Properties::default();
+        let per_column = Properties { is_per_column: true, ..none };
         match self {
-            Self::Affine(affine) => affine.linear.is_none(),
-            Self::Impute(_) | Self::Log1p | Self::Expm1 => true,
-            Self::Normalize | Self::Kernel(_) => false,
+            Self::Affine(Affine { linear: None, .. }) => per_column,
+            Self::Affine(_) => Properties { makes_new_columns: true, ..none },
+            Self::Impute(_) => {
+                Properties { fills_missing: true, is_exact: true, keeps_zeros: true, ..per_column }
+            }
+            Self::Log1p | Self::Expm1 => Properties { keeps_zeros: true, ..per_column },
+            Self::Normalize => Properties { keeps_zeros: true, ..none },
+            Self::Kernel(_) => Properties { makes_new_columns: true, needs_f64: true, ..none },
+        }
+    }
+
+    pub fn as_affine(&self) -> Option<&Affine> {
+        match self {
+            Self::Affine(affine) => Some(affine),
+            Self::Impute(_) | Self::Log1p | Self::Expm1 | Self::Normalize | Self::Kernel(_) => None,
+        }
+    }
+
+    /// How much a nonlinear step that keeps its columns magnifies a small error in each, at a row
+    /// of these magnitudes.
+    #[doc(hidden)]
+    pub fn slopes(&self, typical: &[f64]) -> Option<Vec<f64>> {
+        let each = |slope: &dyn Fn(f64) -> f64| Some(typical.iter().copied().map(slope).collect());
+        match self {
+            Self::Affine(_) | Self::Kernel(_) => None,
+            Self::Impute(_) => each(&|_| 1.0),
+            Self::Log1p => each(&|value| (1.0 + value).recip()),
+            Self::Expm1 => each(&f64::exp),
+            Self::Normalize => {
+                let length = typical.iter().copied().fold(0.0, f64::hypot);
+                each(&|_| reciprocal(length))
+            }
+        }
+    }
+
+    /// How many numbers the step holds, and roughly the multiplications that a row of `inputs` takes.
+    #[doc(hidden)]
+    pub fn size_and_work(&self, inputs: usize) -> (usize, usize) {
+        match self {
+            Self::Affine(affine) => affine.size_and_work(inputs),
+            Self::Impute(_) | Self::Log1p | Self::Expm1 | Self::Normalize => (inputs, 32 * inputs),
+            Self::Kernel(kernel) => {
+                let (count, own) = (kernel.landmarks.rows(), kernel.landmarks.values().len());
+                let (size, work) = kernel.map.size_and_work(count);
+                let back = kernel.inverse.as_ref().map_or(0, |step| step.size_and_work(count).0);
+                (own + size + back, own + work + 32 * count)
+            }
         }
     }
 

@@ -79,7 +79,7 @@ impl Source for Mapped {
     }
 
     fn column_precision(&self, column: usize) -> Precision {
-        if self.model.steps().iter().all(|step| step.is_per_column()) {
+        if self.model.steps().iter().all(|step| step.properties().is_per_column) {
             self.source.column_precision(column)
         } else {
             self.source.precision()

@@ -62,8 +62,7 @@ impl Rows {
         if steps.is_empty() {
             return Ok(rows);
         }
-        // Filling gaps is exact in any precision; other steps would round again.
-        let exact = steps.iter().all(|step| matches!(**step, Step::Impute(_)));
+        let exact = steps.iter().all(|step| step.properties().is_exact);
         let precision = if exact { rows.source.precision() } else { Precision::Double };
         Ok(rows.mapped(Model::new(rows.width(), steps.to_vec(), false)?, precision))
     }
@@ -81,6 +80,10 @@ impl Rows {
 
     pub fn width(&self) -> usize {
         self.source.n_columns()
+    }
+
+    pub fn is_weighted(&self) -> bool {
+        self.weights.is_some()
     }
 
     pub(crate) fn are_unweighted_bytes(&self) -> bool {

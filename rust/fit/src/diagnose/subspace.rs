@@ -42,7 +42,7 @@ struct Scratch {
 }
 
 impl Subspace {
-    /// `before` leads from `n_inputs` columns to those of `center`. The columns of `axes` are
+    /// `before` leads from `n_inputs` columns to their deviations. The columns of `axes` are
     /// orthonormal or zero, and have these `variances`.
     ///
     /// # Errors
@@ -50,7 +50,6 @@ impl Subspace {
     pub fn new(
         n_inputs: usize,
         before: Vec<Arc<Step>>,
-        center: Vec<f64>,
         axes: Matrix,
         variances: &[f64],
         needs_f64: bool,
@@ -58,21 +57,27 @@ impl Subspace {
         if variances.len() != axes.columns() {
             return Err(Error::Invalid("there must be one variance for each axis".into()));
         }
+        let size = axes.values().len()
+            + before.iter().map(|step| step.size_and_work(n_inputs).0).sum::<usize>();
+        crate::memory::require(
+            8.0 * size as f64,
+            || "Measuring rows against the model".into(),
+            crate::memory::RAISE,
+        )?;
         let weight = |&variance: &f64| if variance > 0.0 { variance.sqrt().recip() } else { 0.0 };
         let weights: Vec<f64> = variances.iter().map(weight).collect();
         let dimensions: f64 = axes.values().iter().map(|entry| entry * entry).sum();
         let is_complete = dimensions > axes.rows() as f64 - 0.5;
         // Any other step rounds values at their own size, which may dwarf the residual.
         let only_scales =
-            before.iter().all(|step| matches!(**step, Step::Affine(Affine { linear: None, .. })));
+            before.iter().all(|step| step.as_affine().is_some_and(|map| map.linear.is_none()));
         let suits_f32 = only_scales
             && !needs_f64
             && weights.iter().all(|weight| *weight == 0.0 || F32_RANGE.contains(weight));
 
-        let centring = Arc::new(Step::Affine(Affine { center: Some(center), ..Affine::default() }));
         let linear = Some(Linear { matrix: axes, inverse: None });
         let rotation = Arc::new(Step::Affine(Affine { linear, ..Affine::default() }));
-        let deviations = Model::new(n_inputs, [before, vec![centring]].concat(), false)?;
+        let deviations = Model::new(n_inputs, before, false)?;
         let steps = [deviations.steps(), std::slice::from_ref(&rotation)].concat();
         Ok(Self {
             scores: Model::new(n_inputs, steps, false)?,
@@ -90,7 +95,7 @@ impl Subspace {
         self.deviations.n_outputs()
     }
 
-    /// Measures `rows` of `source` in one parallel pass. A row has the same bits in any batch.
+    /// Measures `rows` of `source` in one parallel pass. A row measures the same in any batch.
     ///
     /// # Errors
     /// Those of [`Model::transform`], for the first bad row.
@@ -169,10 +174,9 @@ impl Subspace {
     }
 
     fn axes(&self) -> &Matrix {
-        match self.scores.steps().last().map(|step| &**step) {
-            Some(Step::Affine(Affine { linear: Some(linear), .. })) => &linear.matrix,
-            _ => unreachable!("the scores end with the rotation"),
-        }
+        let rotation =
+            self.scores.steps().last().and_then(|step| step.as_affine()?.linear.as_ref());
+        &rotation.expect("the scores end with the rotation").matrix
     }
 
     /// `sparse` after the steps that keep zeros, if those that remain only shift and scale.

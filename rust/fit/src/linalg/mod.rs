@@ -33,11 +33,7 @@ pub fn load() -> Result<()> {
     if eigenpipe_openblas::is_loaded() {
         return Ok(());
     }
-    memory::require(
-        2.0 * memory::BLAS_BUFFER,
-        || "Loading LAPACK".into(),
-        "Raise the limit on memory.",
-    )?;
+    memory::require(2.0 * memory::BLAS_BUFFER, || "Loading LAPACK".into(), memory::RAISE)?;
     eigenpipe_openblas::load(memory::has_room_for_a_thread).map_err(Error::Solver)?;
     // The first product maps a buffer, which later ones reuse. Take it while there is room.
     let square = ndarray::Array2::<f64>::zeros((128, 128));

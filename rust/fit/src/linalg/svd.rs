@@ -20,6 +20,8 @@ impl Svd {
             return Err(crate::Error::Invalid("matrix holds NaN or infinity".into()));
         }
         lapack::check_size(matrix.nrows(), matrix.ncols())?;
+        let job = || format!("The SVD of a matrix of shape {:?}", matrix.dim());
+        crate::memory::require(12.0 * matrix.len() as f64, job, crate::memory::RAISE)?;
         // A fresh row-major copy: ndarray-linalg misreads the strides of a single row or column.
         let matrix = Array2::from_shape_fn(matrix.dim(), |index| matrix[index]);
         let (left, values, right) = matrix.svddc(JobSvd::Some)?;

@@ -47,7 +47,7 @@ pub fn sparse_pca(
         return Ok(found);
     }
     memory::require(
-        16.0 * start.vectors.len() as f64,
+        24.0 * start.vectors.len() as f64,
         || format!("Sparse PCA with {rank} components"),
         "Ask for fewer with n_components.",
     )?;

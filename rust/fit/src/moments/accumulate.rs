@@ -20,13 +20,13 @@ pub fn accumulate(rows: &Rows, comoments: bool, products: Precision) -> Result<M
 
     let from_stored =
         rows.source.sparse().map(|stored| sparse::accumulate(stored, rows, comoments));
-    let summary = match from_stored.transpose()?.flatten() {
-        Some(summary) => summary,
+    let moments = match from_stored.transpose()?.flatten() {
+        Some(moments) => moments,
         None => {
             let summarize = |workspace: &mut Workspace, range| pass.summarize(range, workspace);
             let total =
                 parallel::reduce(pass.segments(), pass.cycles(), summarize, |total, part| {
-                    total.merge_from(&part)
+                    total.merge_from(&part);
                 })?;
             Moments {
                 products: pass.products(),
@@ -35,5 +35,5 @@ pub fn accumulate(rows: &Rows, comoments: bool, products: Precision) -> Result<M
         }
     };
     let epsilon = (0..width).map(|column| rows.source.column_precision(column).epsilon()).collect();
-    Ok(Moments { weight: summary.weight * rows.weight_unit(), epsilon, ..summary })
+    Ok(Moments { weight: moments.weight * rows.weight_unit(), epsilon, ..moments })
 }

@@ -1,14 +1,13 @@
 //! Histograms that merge, for closing in on exact quantiles of rows that lie in many places.
 
-use ndarray::Array4;
-
 use crate::data::{Reader, Rows};
 use crate::{Error, Result, memory, parallel};
 
 /// A bin's total weight, then the value and weight of its first point and of its last, where
 /// points are ordered by value and then by weight.
-type Bin = [f64; 5];
+pub type Bin = [f64; 5];
 
+const BINS: usize = 128;
 const EMPTY: Bin = [0.0, f64::INFINITY, 0.0, f64::NEG_INFINITY, 0.0];
 
 /// An integer that ascends with `value`. Bins of these shrink to one value in a few rounds,
@@ -28,30 +27,29 @@ fn merge_from(bin: &mut Bin, other: &Bin) {
     }
 }
 
-/// Sorts the values within each range `low..=high` into `count` ascending bins.
+/// Sorts the values within each range `low..=high` into ascending bins.
 ///
-/// The ranges are listed column by column, as many for each. The result has the shape
-/// columns × ranges × `count` × 5; see [`Bin`]. A range with `low > high` holds nothing.
+/// The ranges are listed column by column, as many for each. One with `low > high` holds nothing.
 ///
 /// # Errors
 /// Ranges that do not divide among the columns, or bins too large for memory.
-pub fn bins(rows: &Rows, low: &[f64], high: &[f64], count: usize) -> Result<Array4<f64>> {
+pub fn histograms(rows: &Rows, low: &[f64], high: &[f64]) -> Result<Vec<Bin>> {
     let (length, width) = (rows.source.n_rows(), rows.width());
     let each = low.len() / width.max(1);
-    if each == 0 || count == 0 || low.len() != each * width || high.len() != low.len() {
+    if each == 0 || low.len() != each * width || high.len() != low.len() {
         return Err(Error::Invalid("every column needs the same number of ranges".into()));
     }
     memory::require(
-        5.0 * low.len() as f64 * count as f64 * (3 * parallel::count()) as f64,
+        5.0 * low.len() as f64 * BINS as f64 * (3 * parallel::count()) as f64,
         || format!("Finding quantiles of {width} columns"),
         "Use fewer columns.",
     )?;
     let ranges: Vec<(f64, f64, u64)> = std::iter::zip(low, high)
         .map(|(&low, &high)| {
-            (low, high, (rank(high).saturating_sub(rank(low)) / count as u64).saturating_add(1))
+            (low, high, (rank(high).saturating_sub(rank(low)) / BINS as u64).saturating_add(1))
         })
         .collect();
-    let empty = || vec![EMPTY; ranges.len() * count];
+    let empty = || vec![EMPTY; ranges.len() * BINS];
     let block_rows = (4096 / width).max(1);
     let sort = |reader: &mut Reader, segment: std::ops::Range<usize>| {
         let mut bins = empty();
@@ -59,13 +57,13 @@ pub fn bins(rows: &Rows, low: &[f64], high: &[f64], count: usize) -> Result<Arra
             let block = rows.read::<f64>(first..segment.end.min(first + block_rows), reader)?;
             for (index, row) in block.values.chunks_exact(width).take(block.rows).enumerate() {
                 let weight = block.weights.map_or(1.0, |all| all[index]) * rows.weight_unit();
-                let columns = ranges.chunks_exact(each).zip(bins.chunks_exact_mut(each * count));
+                let columns = ranges.chunks_exact(each).zip(bins.chunks_exact_mut(each * BINS));
                 for (&value, (ranges, bins)) in row.iter().zip(columns) {
                     for (at, &(low, high, step)) in ranges.iter().enumerate() {
                         if low <= value && value <= high {
-                            let bin = (((rank(value) - rank(low)) / step) as usize).min(count - 1);
+                            let bin = (((rank(value) - rank(low)) / step) as usize).min(BINS - 1);
                             let point = [weight, value, weight, value, weight];
-                            merge_from(&mut bins[at * count + bin], &point);
+                            merge_from(&mut bins[at * BINS + bin], &point);
                         }
                     }
                 }
@@ -73,11 +71,71 @@ pub fn bins(rows: &Rows, low: &[f64], high: &[f64], count: usize) -> Result<Arra
         }
         Ok(bins)
     };
-    let merge = |total: &mut Vec<Bin>, part: Vec<Bin>| {
-        total.iter_mut().zip(&part).for_each(|(total, part)| merge_from(total, part));
-    };
-    let segments = parallel::pieces(length, ((1 << 20) / width).max(64 * count));
+    let merge = |total: &mut Vec<Bin>, part: Vec<Bin>| merge_histograms(total, &part);
+    let segments = parallel::pieces(length, ((1 << 20) / width).max(64 * BINS));
     let cycles = 4.0 * length as f64 * ranges.len() as f64;
-    let bins = parallel::reduce(segments, cycles, sort, merge)?.unwrap_or_else(empty);
-    Ok(Array4::from_shape_vec((width, each, count, 5), bins.into_flattened()).expect("all bins"))
+    Ok(parallel::reduce(segments, cycles, sort, merge)?.unwrap_or_else(empty))
+}
+
+pub fn merge_histograms(total: &mut [Bin], part: &[Bin]) {
+    total.iter_mut().zip(part).for_each(|(total, part)| merge_from(total, part));
+}
+
+pub(super) fn check_levels(levels: &[f64]) -> Result<()> {
+    if levels.is_sorted() && levels.iter().all(|level| (0.0..=1.0).contains(level)) {
+        return Ok(());
+    }
+    Err(Error::Invalid("quantiles need levels that ascend within 0 to 1".into()))
+}
+
+/// The range that holds the position `target`, and that position from the range's start.
+fn narrow(bins: &[Bin], target: f64) -> (f64, f64, f64) {
+    let (mut at, mut start) = (0, 0.0);
+    while bins.get(at + 1).is_some_and(|next| start + bins[at][0] + next[2] / 2.0 <= target) {
+        (start, at) = (start + bins[at][0], at + 1);
+    }
+    let [weight, low, _, mut high, last_weight] = bins[at];
+    let last = start + weight - last_weight / 2.0;
+    if target < last {
+        return (low, high, target - start);
+    }
+    if let Some(next) = bins.get(at + 1).filter(|_| target > last) {
+        high += (next[1] - high) * (target - last) / ((last_weight + next[2]) / 2.0);
+    }
+    (high, high, 0.0)
+}
+
+/// Each column's quantiles at `levels`, column by column, for values within `low..=high`.
+///
+/// Each round narrows every quantile's range to one bin of the [`histograms`] that `count` takes
+/// over all the rows. A point sits at the middle of its share of the total weight.
+pub fn search_quantiles(
+    (low, high): (&[f64], &[f64]),
+    levels: &[f64],
+    mut count: impl FnMut(&[f64], &[f64]) -> Result<Vec<Bin>>,
+) -> Result<Vec<f64>> {
+    check_levels(levels)?;
+    let occupied = |bins: &[Bin]| {
+        let bins: Vec<Bin> = bins.iter().filter(|bin| bin[0] > 0.0).copied().collect();
+        let changed = "X gave other rows when it was read again. Persist it first.";
+        if bins.is_empty() { Err(Error::Invalid(changed.into())) } else { Ok(bins) }
+    };
+    let mut searches = Vec::new();
+    for bins in count(low, high)?.chunks(BINS) {
+        let bins = occupied(bins)?;
+        let start = bins[0][2] / 2.0;
+        let span =
+            bins.iter().map(|bin| bin[0]).sum::<f64>() - start - bins[bins.len() - 1][4] / 2.0;
+        searches.extend(levels.iter().map(|level| narrow(&bins, start + level * span)));
+    }
+    while searches.iter().any(|(low, high, _)| low < high) {
+        let range = |&(low, high, _): &_| (low, if low < high { high } else { f64::NEG_INFINITY });
+        let (low, high): (Vec<f64>, Vec<f64>) = searches.iter().map(range).unzip();
+        for (search, bins) in searches.iter_mut().zip(count(&low, &high)?.chunks(BINS)) {
+            if search.0 < search.1 {
+                *search = narrow(&occupied(bins)?, search.2);
+            }
+        }
+    }
+    Ok(searches.into_iter().map(|(low, ..)| low).collect())
 }

@@ -4,7 +4,7 @@ use ndarray::Array2;
 
 use crate::precision::Precision;
 
-/// What affine stages need to know about some rows. Summaries of parts merge into that of the whole.
+/// What affine stages need to know about some rows. Moments of parts merge into those of the whole.
 ///
 /// Second moments are weighted means, not sums, so the scale of the weights cannot overflow them.
 #[derive(Clone, Debug, PartialEq)]
@@ -12,6 +12,8 @@ pub struct Moments {
     /// The number of rows whose weight is above 0.
     pub count: usize,
     pub weight: f64,
+    /// Σw² / (Σw)², which is 1 / `count` for equal weights.
+    pub concentration: f64,
     /// The mean is `origin + offset`. The two parts keep digits that one number would lose.
     pub origin: Vec<f64>,
     pub offset: Vec<f64>,
@@ -19,20 +21,24 @@ pub struct Moments {
     pub maximum: Vec<f64>,
     /// The mean squared deviation of each column.
     pub squares: Vec<f64>,
+    /// A bound on each column's mean absolute deviation, which decays as extremes do not.
+    pub absolute_deviation: Vec<f64>,
     /// The mean products of deviations, on and above the diagonal. Rows may have padding.
     pub comoments: Option<Array2<f64>>,
-    /// The relative rounding error of each column's values.
+    /// The relative rounding error of each column's values, as a weighted root mean square.
     pub epsilon: Vec<f64>,
     /// The precision in which the products were formed.
     pub products: Precision,
 }
 
 impl Moments {
-    /// The summary of no rows.
+    /// The moments of no rows.
     pub fn empty(width: usize, comoments: bool) -> Self {
         Self {
             count: 0,
             weight: 0.0,
+            concentration: 0.0,
+            absolute_deviation: vec![0.0; width],
             origin: vec![0.0; width],
             offset: vec![0.0; width],
             minimum: vec![f64::INFINITY; width],
@@ -49,82 +55,127 @@ impl Moments {
         self.origin.len()
     }
 
+    pub fn mean(&self, column: usize) -> f64 {
+        self.origin[column] + self.offset[column]
+    }
+
+    /// Kish's effective sample size, (Σw)² / Σw².
+    pub fn effective_count(&self) -> f64 {
+        let (effective, count) = (self.concentration.recip(), self.count as f64);
+        if effective < count * (1.0 - 1e-9) { effective } else { count }
+    }
+
+    /// Everything that has one entry for each column.
+    pub(super) fn vectors(&mut self) -> [&mut Vec<f64>; 7] {
+        let Self { origin, offset, minimum, maximum, squares, epsilon, absolute_deviation, .. } =
+            self;
+        [origin, offset, minimum, maximum, squares, epsilon, absolute_deviation]
+    }
+
+    /// A copy without the co-moments.
+    pub(super) fn of_columns(&self) -> Self {
+        self.with_vectors(<[f64]>::to_vec, None)
+    }
+
+    fn with_vectors(
+        &self,
+        map: impl Fn(&[f64]) -> Vec<f64>,
+        comoments: Option<Array2<f64>>,
+    ) -> Self {
+        Self {
+            origin: map(&self.origin),
+            offset: map(&self.offset),
+            minimum: map(&self.minimum),
+            maximum: map(&self.maximum),
+            squares: map(&self.squares),
+            absolute_deviation: map(&self.absolute_deviation),
+            epsilon: map(&self.epsilon),
+            comoments,
+            ..*self
+        }
+    }
+
     /// Adds the rows of `other`. Co-moments are kept only if both have them.
-    pub(crate) fn merge_from(&mut self, other: &Self) {
+    ///
+    /// Returns each side's share of the weight, and the difference of their means.
+    pub(super) fn merge_from(&mut self, other: &Self) -> (f64, f64, Vec<f64>) {
+        let width = self.width();
         if other.comoments.is_none() {
             self.comoments = None;
         }
         if other.count == 0 {
-            return;
+            return (1.0, 0.0, vec![0.0; width]);
         }
         if self.count == 0 {
             self.origin.clone_from(&other.origin);
         }
-        let width = self.width();
         let weight = self.weight + other.weight;
         let (ours, theirs) = (self.weight / weight, other.weight / weight);
-        let gap: Vec<f64> = (0..width)
+        let difference: Vec<f64> = (0..width)
             .map(|i| (other.origin[i] - self.origin[i]) + (other.offset[i] - self.offset[i]))
             .collect();
-        for (i, gap) in gap.iter().enumerate() {
+        for (i, difference) in difference.iter().enumerate() {
             // The heavier side's origin is the nearer one.
             if theirs > ours {
-                (self.origin[i], self.offset[i]) = (other.origin[i], other.offset[i] - ours * gap);
+                (self.origin[i], self.offset[i]) =
+                    (other.origin[i], other.offset[i] - ours * difference);
             } else {
-                self.offset[i] += theirs * gap;
+                self.offset[i] += theirs * difference;
             }
-            self.squares[i] =
-                ours * self.squares[i] + theirs * other.squares[i] + ours * theirs * gap * gap;
+            self.squares[i] = ours * self.squares[i]
+                + theirs * other.squares[i]
+                + ours * theirs * difference * difference;
             self.minimum[i] = self.minimum[i].min(other.minimum[i]);
             self.maximum[i] = self.maximum[i].max(other.maximum[i]);
-            self.epsilon[i] = self.epsilon[i].max(other.epsilon[i]);
+            self.absolute_deviation[i] = ours * self.absolute_deviation[i]
+                + theirs * other.absolute_deviation[i]
+                + 2.0 * ours * theirs * difference.abs();
+            if self.epsilon[i] != other.epsilon[i] {
+                self.epsilon[i] =
+                    (ours * self.epsilon[i].powi(2) + theirs * other.epsilon[i].powi(2)).sqrt();
+            }
         }
         if let (Some(totals), Some(parts)) = (&mut self.comoments, &other.comoments) {
             for (i, (totals, parts)) in totals.rows_mut().into_iter().zip(parts.rows()).enumerate()
             {
                 let (totals, parts) =
                     (totals.into_slice().expect("row-major"), parts.to_slice().expect("row-major"));
-                let between = ours * theirs * gap[i];
-                for ((total, part), gap) in
-                    totals[i..width].iter_mut().zip(&parts[i..]).zip(&gap[i..])
+                let between = ours * theirs * difference[i];
+                for ((total, part), difference) in
+                    totals[i..width].iter_mut().zip(&parts[i..]).zip(&difference[i..])
                 {
-                    *total = ours * *total + theirs * part + between * gap;
+                    *total = ours * *total + theirs * part + between * difference;
                 }
             }
         }
         self.count += other.count;
         self.weight = weight;
+        self.concentration =
+            ours * ours * self.concentration + theirs * theirs * other.concentration;
         self.products = self.products.min(other.products);
+        (ours, theirs, difference)
     }
 
-    /// The summary of some columns, in the given order.
+    /// The moments of some columns, in the given order.
     pub(crate) fn select(&self, columns: &[usize]) -> Self {
-        let pick = |values: &[f64]| columns.iter().map(|&column| values[column]).collect();
         let comoments = self.comoments.as_ref().map(|all| {
             Array2::from_shape_fn((columns.len(), columns.len()), |(i, j)| {
                 all[(columns[i].min(columns[j]), columns[i].max(columns[j]))]
             })
         });
-        Self {
-            origin: pick(&self.origin),
-            offset: pick(&self.offset),
-            minimum: pick(&self.minimum),
-            maximum: pick(&self.maximum),
-            squares: pick(&self.squares),
-            epsilon: pick(&self.epsilon),
+        self.with_vectors(
+            |values| columns.iter().map(|&column| values[column]).collect(),
             comoments,
-            ..*self
-        }
+        )
+    }
+
+    /// With divisor n − 1.
+    pub fn variance(&self) -> Vec<f64> {
+        self.squares.iter().map(|square| square * self.bessel()).collect()
     }
 
     /// `n / (n − 1)`, which turns mean squares into variances.
     pub fn bessel(&self) -> f64 {
         self.count as f64 / (self.count as f64 - 1.0).max(1.0)
-    }
-
-    /// Whether a column varies by no more than its own rounding.
-    pub fn is_constant(&self, column: usize) -> bool {
-        let (low, high) = (self.minimum[column], self.maximum[column]);
-        high - low <= 4.0 * self.epsilon[column] * low.abs().max(high.abs())
     }
 }

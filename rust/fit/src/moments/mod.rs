@@ -1,19 +1,21 @@
 //! Statistics of rows that merge, and the passes that accumulate them.
 
 mod accumulate;
+mod covariance;
 mod dense;
 mod histogram;
 mod merge;
 mod observed;
 mod quantiles;
+mod round_off;
 mod sparse;
-mod statistics;
 mod stream;
 
 pub use accumulate::accumulate;
-pub use histogram::bins;
+pub(crate) use covariance::Covariance;
+pub use histogram::{Bin, histograms, merge_histograms, search_quantiles};
 pub use merge::Moments;
-pub use observed::observed;
+pub use observed::Observed;
 pub use quantiles::quantiles;
-pub(crate) use statistics::{Covariance, NULL_GRAINS, Statistics, check_count};
-pub use stream::{StreamingMoments, WithMask};
+pub(crate) use round_off::{MOST_TOLERANCE, Statistics, check_count, round_off};
+pub use stream::StreamingMoments;

@@ -6,8 +6,16 @@ use eigenpipe_simd::Buffer;
 use eigenpipe_simd::elementwise::all_finite;
 use ndarray::{Array2, ArrayView2, Axis};
 
+use super::accumulate::accumulate;
+use super::histogram::{check_levels, histograms, search_quantiles};
+use super::round_off::check_count;
 use crate::data::{Floats, Rows, Strided};
-use crate::{Error, Result, memory, parallel};
+use crate::precision::Precision;
+use crate::{Result, memory, parallel};
+
+/// Longer columns would take too long between interrupts, and are searched by histograms.
+const LONGEST_SORTED: usize = 1 << 22;
+const LONGEST_SELECTED: usize = 1 << 25;
 
 /// One row for each column, with its quantile at each of `levels`, by linear interpolation.
 ///
@@ -17,15 +25,15 @@ use crate::{Error, Result, memory, parallel};
 /// # Errors
 /// NaN or infinity in a row whose weight is above 0.
 pub fn quantiles(rows: &Rows, levels: &[f64]) -> Result<Array2<f64>> {
-    if rows.count() == 0
-        || !levels.is_sorted()
-        || !levels.iter().all(|level| (0.0..=1.0).contains(level))
-    {
-        return Err(Error::Invalid(
-            "quantiles need rows, and levels that ascend within 0 to 1".into(),
-        ));
-    }
+    check_levels(levels)?;
+    check_count(rows.count(), rows.source.n_rows())?;
     let (length, width) = (rows.source.n_rows(), rows.width());
+    if length > if rows.is_weighted() { LONGEST_SORTED } else { LONGEST_SELECTED } {
+        let moments = accumulate(rows, false, Precision::Double)?;
+        let count = |low: &[f64], high: &[f64]| histograms(rows, low, high);
+        let found = search_quantiles((&moments.minimum, &moments.maximum), levels, count)?;
+        return Ok(Array2::from_shape_vec((width, levels.len()), found).expect("one for each"));
+    }
     // A cache line's worth of columns at a time, or many more if rows can only be read whole.
     let group = if rows.source.splits_by_column() { 8 } else { ((1 << 25) / length.max(1)).max(8) };
     let group = group.min(width.div_ceil(parallel::count()));
@@ -46,6 +54,7 @@ pub fn quantiles(rows: &Rows, levels: &[f64]) -> Result<Array2<f64>> {
         |values: &mut Vec<f64>, (columns, mut found)| {
             read_columns(rows, columns, values)?;
             for (column, mut found) in values.chunks_exact_mut(length).zip(found.rows_mut()) {
+                parallel::checkpoint()?;
                 if !all_finite(column) {
                     rows.refuse(0..length, |value| !value.is_finite())?;
                 }
@@ -68,12 +77,15 @@ fn read_columns(rows: &Rows, columns: Range<usize>, values: &mut Vec<f64>) -> Re
     values.resize(length * count, 0.0);
     let mut block = vec![0.0; HEIGHT.min(length) * count];
     for range in parallel::pieces(length, HEIGHT) {
+        if range.start % (HEIGHT << 10) == 0 {
+            parallel::checkpoint()?;
+        }
         let block = &mut block[..range.len() * count];
         rows.source.copy(range.clone(), columns.clone(), Floats::Double(block))?;
-        let turned = ArrayView2::from_shape((range.len(), count), block)
+        let transposed = ArrayView2::from_shape((range.len(), count), block)
             .expect("a full block")
             .reversed_axes();
-        Strided::from_view(turned).copy_into(
+        Strided::from_view(transposed).copy_into(
             0..count,
             0..range.len(),
             &mut values[range.start..],

@@ -1,5 +1,6 @@
 //! The summary of sparse rows, from their stored entries.
 
+use eigenpipe_simd::Buffer;
 use ndarray::Array2;
 
 use crate::data::sparse::{each_row, segments};
@@ -8,31 +9,46 @@ use crate::moments::Moments;
 use crate::precision::Precision;
 use crate::{Error, Result, parallel};
 
+/// A sum with its rounding error. The weight of a column's zeros is the difference of two of them.
+#[derive(Clone, Copy, Default)]
+struct Compensated(f64, f64);
+
+impl Compensated {
+    #[inline]
+    fn add(&mut self, other: Self) {
+        let sum = self.0 + other.0;
+        let taken = sum - self.0;
+        *self = Self(sum, self.1 + other.1 + ((self.0 - (sum - taken)) + (other.0 - taken)));
+    }
+}
+
 /// Per column: sums over the stored entries about some shift.
 #[derive(Clone, Copy)]
 struct Sums {
     count: usize,
-    weight: f64,
+    weight: Compensated,
     first: f64,
+    absolute: f64,
     second: f64,
     minimum: f64,
     maximum: f64,
 }
 
 /// Each column's sums about `shift`, and the total weight.
-fn column_sums(sparse: &Sparse, rows: &Rows, shift: &[f64]) -> Result<(Vec<Sums>, f64)> {
+fn column_sums(sparse: &Sparse, rows: &Rows, shift: &[f64]) -> Result<(Vec<Sums>, Compensated)> {
     let none = Sums {
         count: 0,
-        weight: 0.0,
+        weight: Compensated::default(),
         first: 0.0,
+        absolute: 0.0,
         second: 0.0,
         minimum: f64::INFINITY,
         maximum: f64::NEG_INFINITY,
     };
     let add_segment = |(): &mut (), range| {
-        let (mut all, mut total) = (vec![none; sparse.n_columns()], 0.0);
+        let (mut all, mut total) = (vec![none; sparse.n_columns()], Compensated::default());
         each_row(sparse, rows, range, |row, weight, columns, values| {
-            total += weight;
+            total.add(Compensated(weight, 0.0));
             for (&column, &value) in columns.iter().zip(values) {
                 if !value.is_finite() {
                     return Err(Error::non_finite(row, column as usize, value));
@@ -41,8 +57,9 @@ fn column_sums(sparse: &Sparse, rows: &Rows, shift: &[f64]) -> Result<(Vec<Sums>
                 let first = weight * deviation;
                 all[column as usize].add(&Sums {
                     count: 1,
-                    weight,
+                    weight: Compensated(weight, 0.0),
                     first,
+                    absolute: first.abs(),
                     second: first * deviation,
                     minimum: value,
                     maximum: value,
@@ -59,17 +76,18 @@ fn column_sums(sparse: &Sparse, rows: &Rows, shift: &[f64]) -> Result<(Vec<Sums>
         add_segment,
         |ours, theirs| {
             ours.0.iter_mut().zip(&theirs.0).for_each(|(ours, theirs)| ours.add(theirs));
-            ours.1 += theirs.1;
+            ours.1.add(theirs.1);
         },
     )?;
-    Ok(sums.unwrap_or((vec![none; sparse.n_columns()], 0.0)))
+    Ok(sums.unwrap_or((vec![none; sparse.n_columns()], Compensated::default())))
 }
 
 impl Sums {
     #[inline]
     fn add(&mut self, other: &Self) {
         self.count += other.count;
-        self.weight += other.weight;
+        self.weight.add(other.weight);
+        self.absolute += other.absolute;
         self.first += other.first;
         self.second += other.second;
         self.minimum = if other.minimum < self.minimum { other.minimum } else { self.minimum };
@@ -88,42 +106,53 @@ pub fn accumulate(sparse: &Sparse, rows: &Rows, comoments: bool) -> Result<Optio
     {
         return Ok(None);
     }
-    let mut summary = Moments::empty(width, comoments);
-    let (rough, weight) = column_sums(sparse, rows, &summary.origin)?;
-    summary.origin = rough.iter().map(|sums| sums.first / weight).collect();
-    for (column, mut sums) in column_sums(sparse, rows, &summary.origin)?.0.into_iter().enumerate()
+    let mut moments = Moments::empty(width, comoments);
+    let (rough, total) = column_sums(sparse, rows, &moments.origin)?;
+    let weight = total.0 + total.1;
+    moments.origin = rough.iter().map(|sums| sums.first / weight).collect();
+    for (column, mut sums) in column_sums(sparse, rows, &moments.origin)?.0.into_iter().enumerate()
     {
         if sums.count < rows.count() {
-            let (rest, deviation) = ((weight - sums.weight).max(0.0), -summary.origin[column]);
+            let (rest, deviation) = (
+                ((total.0 - sums.weight.0) + (total.1 - sums.weight.1)).max(0.0),
+                -moments.origin[column],
+            );
             sums.add(&Sums {
                 count: 0,
-                weight: rest,
+                weight: Compensated(rest, 0.0),
+                absolute: rest * deviation.abs(),
                 first: rest * deviation,
                 second: rest * deviation * deviation,
                 minimum: 0.0,
                 maximum: 0.0,
             });
         }
-        summary.offset[column] = sums.first / weight;
-        summary.squares[column] = sums.second / weight - summary.offset[column].powi(2);
-        (summary.minimum[column], summary.maximum[column]) = (sums.minimum, sums.maximum);
+        moments.offset[column] = sums.first / weight;
+        moments.absolute_deviation[column] = sums.absolute / weight;
+        moments.squares[column] = sums.second / weight - moments.offset[column].powi(2);
+        (moments.minimum[column], moments.maximum[column]) = (sums.minimum, sums.maximum);
     }
-    (summary.count, summary.weight, summary.products) = (rows.count(), weight, Precision::Double);
-    if let Some(totals) = &mut summary.comoments {
-        let (shifted, shift) = sparse.shifted(&summary.origin, &summary.squares)?;
+    (moments.count, moments.weight, moments.products) = (rows.count(), weight, Precision::Double);
+    let mut buffer = Buffer::default();
+    let squares = rows
+        .weights(0..sparse.n_rows(), &mut buffer)?
+        .map(|all| all.iter().map(|weight| weight * weight).sum());
+    moments.concentration = squares.unwrap_or(weight) / (weight * weight);
+    if let Some(totals) = &mut moments.comoments {
+        let (shifted, shift) = sparse.shifted(&moments.origin, &moments.squares)?;
         add_pairs(&shifted, rows, pairs, totals)?;
         let mean: Vec<f64> = (0..width)
-            .map(|column| summary.origin[column] - shift[column] + summary.offset[column])
+            .map(|column| moments.origin[column] - shift[column] + moments.offset[column])
             .collect();
         for (i, row) in totals.rows_mut().into_iter().enumerate() {
             let row = &mut row.into_slice().expect("row-major")[i..width];
             row.iter_mut()
                 .zip(&mean[i..])
                 .for_each(|(total, other)| *total = *total / weight - mean[i] * other);
-            row[0] = summary.squares[i];
+            row[0] = moments.squares[i];
         }
     }
-    Ok(Some(summary))
+    Ok(Some(moments))
 }
 
 /// Adds `Σ w xᵀx` to the upper triangle. Each thread owns a band of it and reads every row.

@@ -1,23 +1,63 @@
+//! What is to be decomposed, and what every solver answers.
+
 use std::sync::Arc;
 
 use eigenpipe_runtime::{Affine, Linear, Model, Step};
 use eigenpipe_simd::elementwise::largest_magnitude;
-use ndarray::{Array1, Array2, ArrayView2};
+use ndarray::{Array1, Array2, ArrayView1, ArrayView2};
 
-use super::Eigen;
-use super::verify::along;
 use crate::data::Rows;
+use crate::linalg::Eigen;
 use crate::linalg::{mirrored, to_matrix};
-use crate::moments::{Covariance, NULL_GRAINS, Statistics, accumulate};
+use crate::moments::{Covariance, Statistics, accumulate, round_off};
 use crate::precision::Precision;
-use crate::stage_input::table::Table;
 use crate::{Error, Result};
+
+/// What the solvers can ask of a table.
+pub trait Input: Send + Sync {
+    fn has_rows(&self) -> bool;
+    /// Rows that have the table's covariance, though perhaps not its mean.
+    fn centrable_rows(&self) -> Result<Rows>;
+    /// The table's statistics, with the mean of those rows.
+    fn centrable_statistics(&self) -> Result<Arc<Statistics>>;
+    /// Whether the covariance is known to be diagonal.
+    fn is_uncorrelated(&self) -> bool;
+    /// Whether the covariance can be had without a pass.
+    fn has_covariance(&self) -> bool;
+    /// The covariance, from products of at least this precision if the rows are still there.
+    fn covariance(&self, products: Precision) -> Result<Covariance>;
+}
+
+/// One way to the eigenpairs. Its vectors have an entry for each live column.
+pub trait Solver: Send {
+    /// The `count` leading pairs, or `None` if they cannot be verified.
+    fn pairs(&mut self, problem: &Problem, count: usize) -> Result<Option<Eigen>>;
+
+    /// At least `count` leading values, if they can be verified with less work than the pairs.
+    fn values(&mut self, problem: &Problem, count: usize) -> Result<Option<Vec<f64>>>;
+}
+
+/// `Σᵢ vectorᵢ² · squaresᵢ`.
+pub fn along(vector: ArrayView1<f64>, squares: &Array1<f64>) -> f64 {
+    ndarray::Zip::from(vector)
+        .and(squares)
+        .fold(0.0, |sum, entry, square| sum + entry * entry * square)
+}
+
+/// A matrix of zeros of this `shape`, with the entries of `vectors` in the given `columns`.
+pub fn scatter(vectors: ArrayView2<f64>, columns: &[usize], shape: (usize, usize)) -> Array2<f64> {
+    let mut all = Array2::zeros(shape);
+    for (vector, mut row) in vectors.rows().into_iter().zip(all.rows_mut()) {
+        columns.iter().zip(vector).for_each(|(&column, &entry)| row[column] = entry);
+    }
+    all
+}
 
 /// The matrix to decompose: a table's covariance with scaled columns, plus `mean_term · liftᵀ`.
 ///
 /// Columns that add nothing to it are left out; the rest are the live ones.
 pub struct Problem {
-    pub table: Arc<Table>,
+    pub input: Arc<dyn Input>,
     pub statistics: Arc<Statistics>,
     /// For every column of the table; 0 for a constant one.
     pub scale: Vec<f64>,
@@ -32,16 +72,16 @@ pub struct Problem {
 
 impl Problem {
     /// With a `mean`, the second moments are about zero.
-    pub fn new(table: Arc<Table>, scale: Vec<f64>, mean: Option<Vec<f64>>) -> Result<Self> {
-        let statistics = table.statistics()?;
+    pub fn new(input: Arc<dyn Input>, scale: Vec<f64>, mean: Option<Vec<f64>>) -> Result<Self> {
+        let statistics = input.centrable_statistics()?;
         let count = statistics.count as f64;
         let mean_term = |column: usize| {
             mean.as_ref().map_or(0.0, |mean| mean[column] * (count / (count - 1.0)).sqrt())
         };
-        if let Some(column) = (0..table.width).find(|&column| mean_term(column).abs() > 1e150) {
+        if let Some(column) = (0..scale.len()).find(|&column| mean_term(column).abs() > 1e150) {
             return Err(Error::Range { column });
         }
-        let live: Vec<usize> = (0..table.width)
+        let live: Vec<usize> = (0..scale.len())
             .filter(|&column| scale[column] != 0.0 || mean_term(column) != 0.0)
             .collect();
         let scaled = |squares: &[f64]| {
@@ -50,16 +90,15 @@ impl Problem {
                 .collect::<Array1<f64>>()
         };
         let (variance, mut rank_tolerance) =
-            (scaled(&statistics.variance), scaled(&statistics.round_off) * NULL_GRAINS);
+            (scaled(&statistics.variance), scaled(&statistics.rank_tolerance));
         let mean_term: Option<Array1<f64>> =
             mean.is_some().then(|| live.iter().map(|&column| mean_term(column)).collect());
         if let Some(mean_term) = &mean_term {
             rank_tolerance.zip_mut_with(mean_term, |floor, mean_term| {
-                *floor =
-                    floor.max(NULL_GRAINS * (statistics.precision.epsilon() * mean_term).powi(2))
+                *floor = floor.max(round_off(statistics.precision.epsilon(), *mean_term))
             });
         }
-        Ok(Self { table, statistics, scale, live, variance, rank_tolerance, mean_term })
+        Ok(Self { input, statistics, scale, live, variance, rank_tolerance, mean_term })
     }
 
     pub fn precision(&self) -> Precision {
@@ -68,7 +107,7 @@ impl Problem {
 
     /// min(n, p): how many components there are, null ones included.
     pub fn spectrum_length(&self) -> usize {
-        self.statistics.count.min(self.table.width)
+        self.statistics.count.min(self.scale.len())
     }
 
     /// How many eigenvalues can be above 0.
@@ -82,20 +121,6 @@ impl Problem {
         eigen.values.iter().zip(eigen.vectors.rows()).all(|(&value, vector)| {
             value > highest_floor || value > along(vector, &self.rank_tolerance)
         })
-    }
-
-    pub fn rows(&self) -> Result<Rows> {
-        self.table.rows("this decomposition")
-    }
-
-    /// The narrowest type in which `rows` can be centred, scaled and multiplied without leaving its range.
-    pub fn arithmetic_precision(&self, rows: &Rows) -> Precision {
-        let moderate = |&variance: &f64| variance == 0.0 || (1e-20..1e20).contains(&variance);
-        if self.statistics.variance.iter().all(moderate) {
-            rows.source.precision()
-        } else {
-            Precision::Double
-        }
     }
 
     /// The table's mean, as nearly as `precision` holds it.
@@ -112,28 +137,19 @@ impl Problem {
 
     /// The covariance's upper triangle, without the mean_term, and the scale of its errors.
     pub fn covariance(&self, products: Precision) -> Result<(Array2<f64>, Array1<f64>, Precision)> {
-        if self.table.peek(|known| known.uncorrelated) {
+        if self.input.is_uncorrelated() {
             return Ok((
                 Array2::from_diag(&self.variance),
                 self.variance.clone(),
                 Precision::Double,
             ));
         }
-        let covariance = self.table.covariance(products)?;
+        let covariance = self.input.covariance(products)?;
         let scaled = |spread: &Vec<f64>| {
             self.live.iter().map(|&column| spread[column] * self.scale[column].powi(2)).collect()
         };
         let spread = covariance.spread.as_ref().map_or_else(|| self.variance.clone(), scaled);
-        Ok((covariance.upper(&self.live, &self.scale), spread, covariance.summary.products))
-    }
-
-    /// `vectors` with zeros for the columns that are not live, and zero rows up to `count`.
-    pub fn over_all_columns(&self, vectors: ArrayView2<f64>, count: usize) -> Array2<f64> {
-        let mut all = Array2::zeros((count, self.table.width));
-        for (vector, mut row) in vectors.rows().into_iter().zip(all.rows_mut()) {
-            self.live.iter().zip(vector).for_each(|(&column, &entry)| row[column] = entry);
-        }
-        all
+        Ok((covariance.upper(&self.live, &self.scale), spread, covariance.moments.products))
     }
 
     /// The covariance, without the mean_term, of the rows' scores on `vectors`: one more pass.
@@ -143,7 +159,7 @@ impl Problem {
         products: Precision,
     ) -> Result<Array2<f64>> {
         let count = vectors.nrows();
-        let matrix = to_matrix(self.over_all_columns(vectors, count).t())?;
+        let matrix = to_matrix(scatter(vectors, &self.live, (count, self.scale.len())).t())?;
         let center = self.rounded_mean(Precision::Double);
         let linear = Some(Linear { matrix, inverse: None });
         let step = Step::Affine(Affine {
@@ -152,13 +168,13 @@ impl Problem {
             linear,
             offset: None,
         });
-        let rows = self.rows()?;
+        let rows = self.input.centrable_rows()?;
         let scores = rows.mapped(
-            Model::new(self.table.width, vec![Arc::new(step)], false)?,
+            Model::new(self.scale.len(), vec![Arc::new(step)], false)?,
             products.max(rows.source.precision()),
         );
         let covariance =
-            Covariance { summary: Arc::new(accumulate(&scores, true, products)?), spread: None };
+            Covariance { moments: Arc::new(accumulate(&scores, true, products)?), spread: None };
         Ok(mirrored(covariance.upper(&(0..count).collect::<Vec<_>>(), &vec![1.0; count])))
     }
 }

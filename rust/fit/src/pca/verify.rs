@@ -1,12 +1,15 @@
 //! Decides whether computed eigenpairs keep the promise: by an estimate where that is enough, and
 //! otherwise by measuring the variance along them.
 
+use std::sync::Arc;
+
 use eigenpipe_simd::elementwise::largest_magnitude;
 use ndarray::{Array1, ArrayView1, ArrayView2, Axis};
 
-use super::{Eigen, Problem};
+use super::data_matrix::Transpose;
+use super::problem::{Problem, along};
 use crate::Result;
-use crate::linalg::add_outer;
+use crate::linalg::{Eigen, add_outer, gram, orthonormalize};
 use crate::precision::Precision;
 
 /// How far an eigenvalue may be off, relative to itself.
@@ -43,13 +46,6 @@ pub fn correlation_norm(upper: ArrayView2<f64>) -> f64 {
     (2.0 * upper.rows().into_iter().enumerate().map(row_sum).sum::<f64>()).sqrt()
 }
 
-/// `Σᵢ vectorᵢ² · squaresᵢ`.
-pub fn along(vector: ArrayView1<f64>, squares: &Array1<f64>) -> f64 {
-    ndarray::Zip::from(vector)
-        .and(squares)
-        .fold(0.0, |sum, entry, square| sum + entry * entry * square)
-}
-
 /// Whether `measured` second moments are the diagonal matrix of `values`, well within tolerance.
 pub fn agrees(measured: ArrayView2<f64>, values: &[f64], input: Precision) -> bool {
     let roots: Vec<f64> = values.iter().map(|value| value.sqrt()).collect();
@@ -59,7 +55,7 @@ pub fn agrees(measured: ArrayView2<f64>, values: &[f64], input: Precision) -> bo
     })
 }
 
-/// How wrong a route's eigenvalues can be.
+/// How wrong a solver's eigenvalues can be.
 pub struct Errors {
     /// The error of the products along each column.
     pub per_column: Array1<f64>,
@@ -69,12 +65,12 @@ pub struct Errors {
 
 impl Errors {
     /// The error along the worst direction.
-    pub fn worst(&self, values: &[f64]) -> f64 {
+    fn worst(&self, values: &[f64]) -> f64 {
         largest_magnitude(&self.per_column) + self.of_largest * values[0]
     }
 
     /// The leading values that are accurate whatever their vectors, if at least `count` are.
-    pub fn certain(&self, problem: &Problem, values: &[f64], count: usize) -> Option<Vec<f64>> {
+    fn certain(&self, problem: &Problem, values: &[f64], count: usize) -> Option<Vec<f64>> {
         let least = (self.worst(values) / tolerance(problem.precision()))
             .max(largest_magnitude(&problem.rank_tolerance));
         let certain: Vec<f64> = values.iter().copied().take_while(|&value| value > least).collect();
@@ -82,7 +78,7 @@ impl Errors {
     }
 
     /// Returns `eigen`, with null directions set to 0, if it keeps the promise.
-    pub fn verify(&self, problem: &Problem, mut eigen: Eigen) -> Result<Option<Eigen>> {
+    fn verify(&self, problem: &Problem, mut eigen: Eigen) -> Result<Option<Eigen>> {
         let (count, values) = (eigen.values.len(), &eigen.values);
         if self.certain(problem, values, count).is_some() {
             return Ok(Some(eigen));
@@ -101,7 +97,7 @@ impl Errors {
         if doubtful.is_empty() {
             return Ok(Some(eigen));
         }
-        if !problem.table.has_rows() {
+        if !problem.input.has_rows() {
             return Ok(None);
         }
 
@@ -113,11 +109,11 @@ impl Errors {
             if may_be_null { Precision::Double } else { problem.precision() },
         )?;
         if let Some(mean_term) = &problem.mean_term {
-            let lifted = vectors.dot(mean_term);
-            add_outer(&mut measured, &lifted, &lifted);
+            let terms = vectors.dot(mean_term);
+            add_outer(&mut measured, &terms, &terms);
         }
         // Nulls must come last. In mixed units a real direction can hide in one, so there the
-        // careful route decides.
+        // SVD decides.
         let is_null = |index: usize| {
             measured[(index, index)]
                 <= floor(doubtful[index])
@@ -139,6 +135,48 @@ impl Errors {
             eigen.values[rank] = if index < real { measured[(index, index)] } else { 0.0 };
         }
         Ok(Some(eigen.sorted()))
+    }
+}
+
+/// Makes the problem's eigenpairs of those that a solver found, if they keep the promise.
+pub struct Verifier {
+    /// On the side of the rows, with one entry for each row.
+    pub errors: Errors,
+    /// What the solver's values are multiples of.
+    pub unit: f64,
+    /// There if the solver worked on the side of the rows.
+    pub transpose: Option<Arc<dyn Transpose>>,
+}
+
+impl Verifier {
+    pub fn in_units(&self, values: &[f64]) -> Vec<f64> {
+        values.iter().map(|value| value * self.unit).collect()
+    }
+
+    pub fn values(&self, problem: &Problem, values: &[f64], count: usize) -> Option<Vec<f64>> {
+        self.errors.certain(problem, &self.in_units(values), count)
+    }
+
+    pub fn pairs(&self, problem: &Problem, found: Eigen) -> Result<Option<Eigen>> {
+        let values = self.in_units(&found.values);
+        let Some(transpose) = &self.transpose else {
+            return self.errors.verify(problem, Eigen { values, ..found });
+        };
+        // The smallest could be noise, or could have displaced a direction that is really larger.
+        if self.errors.worst(&values) >= values[values.len() - 1] {
+            return Ok(None);
+        }
+        // The images' own products measure the eigenvalues again, far more accurately.
+        let images = transpose.times(found.vectors.view())?;
+        let measured = gram(images.view())?;
+        if !agrees(measured.view(), &found.values, problem.precision()) {
+            return Ok(None);
+        }
+        let eigen = orthonormalize(images.view(), &measured)?.map(|(vectors, lengths)| {
+            let values = lengths.iter().map(|length| length * length * self.unit).collect();
+            Eigen { values, vectors }
+        });
+        Ok(eigen.filter(|eigen| problem.are_real(eigen)).map(Eigen::sorted))
     }
 }
 

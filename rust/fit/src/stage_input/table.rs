@@ -1,119 +1,79 @@
-//! Rows at a point of a pipeline where their columns were last mixed or bent.
+//! Rows at a point of a pipeline where their columns were last mixed or mapped nonlinearly.
 //!
 //! A table reads its rows as late and as seldom as it can, and keeps what it has learnt.
 
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex};
 
 use eigenpipe_runtime::Step;
 
 use crate::data::Rows;
-use crate::moments::{Covariance, Moments, Statistics, accumulate, check_count};
+use crate::moments::{Covariance, Moments, Statistics, StreamingMoments, accumulate};
 use crate::parallel::lock;
 use crate::precision::Precision;
 use crate::{Error, Result, pca};
 
+/// Where a pipeline's input is.
+#[derive(Clone)]
+pub enum Origin {
+    Rows(Rows),
+    /// Elsewhere. The caller answers [`Error::RowsGone`] by supplying a pass over them.
+    Remote,
+    /// Only its moments are left.
+    Gone,
+}
+
 pub struct Table {
     pub width: usize,
     /// The number of components that the stages ahead expect to ask for, if any.
-    components: Option<usize>,
-    /// The pipeline's input, and the steps from there to here.
-    input: Option<Rows>,
-    steps: Vec<Arc<Step>>,
-    /// The input after those steps.
-    rows: OnceLock<Rows>,
-    known: Mutex<Known>,
+    pub components: Option<usize>,
+    pub origin: Origin,
+    /// From the input to here.
+    pub steps: Vec<Arc<Step>>,
+    pub known: Mutex<Known>,
 }
 
 #[derive(Default)]
 pub struct Known {
+    /// The input after the steps.
+    pub rows: Option<Rows>,
+    /// Where those are gone but were few: stand-ins with mean 0 and their covariance.
+    pub centred_rows: Option<Rows>,
     pub statistics: Option<Arc<Statistics>>,
     pub covariance: Option<Covariance>,
     /// The latest pass over these very rows.
     pub accumulated: Option<Arc<Moments>>,
-    /// The input's rounding as it reaches these columns, where their own values do not tell.
-    pub inherited_round_off: Option<Vec<f64>>,
+    /// The rank tolerances that reach these columns, where their own values do not tell.
+    pub inherited: Option<Vec<f64>>,
     /// Whether the covariance is known to be diagonal.
     pub uncorrelated: bool,
 }
 
 impl Table {
-    pub fn of_rows(rows: Rows, components: Option<usize>) -> Result<Self> {
-        check_count(rows.count())?;
-        Ok(Self {
-            width: rows.width(),
-            components,
-            input: Some(rows),
-            steps: Vec::new(),
-            rows: OnceLock::new(),
-            known: Mutex::default(),
-        })
-    }
-
-    pub fn of_summary(summary: Arc<Moments>) -> Result<Self> {
-        let mut known = Known::default();
-        let width = summary.width();
-        known.learn(summary)?;
-        Ok(Self {
-            width,
-            components: None,
-            input: None,
-            steps: Vec::new(),
-            rows: OnceLock::new(),
-            known: Mutex::new(known),
-        })
-    }
-
-    /// The table that `steps` make of this one.
-    pub fn after(
-        &self,
-        steps: Vec<Arc<Step>>,
-        width: usize,
-        components: Option<usize>,
-        known: Known,
-    ) -> Self {
-        let steps = self.steps.iter().cloned().chain(steps).collect();
-        Self {
-            width,
-            components,
-            input: self.input.clone(),
-            steps,
-            rows: OnceLock::new(),
-            known: Mutex::new(known),
-        }
-    }
-
-    pub fn has_rows(&self) -> bool {
-        self.input.is_some()
-    }
-
-    pub fn has_sparse_input(&self) -> bool {
-        self.input.as_ref().is_some_and(|rows| rows.source.sparse().is_some())
-    }
-
-    pub fn count(&self) -> Result<usize> {
-        self.input.as_ref().map_or_else(|| Ok(self.statistics()?.count), |rows| Ok(rows.count()))
-    }
-
-    /// The rows after `more` steps. `purpose` names what is impossible without them.
-    pub fn rows_after(&self, more: &[Arc<Step>], purpose: &'static str) -> Result<Rows> {
-        if more.is_empty() {
-            return self.rows(purpose);
-        }
-        let steps: Vec<_> = self.steps.iter().chain(more).cloned().collect();
-        self.input.as_ref().ok_or(Error::RowsGone(purpose))?.after(&steps)
-    }
-
-    pub fn rows(&self, purpose: &'static str) -> Result<Rows> {
-        if let Some(rows) = self.rows.get() {
-            return Ok(rows.clone());
-        }
-        let rows = self.input.as_ref().ok_or(Error::RowsGone(purpose))?.after(&self.steps)?;
-        Ok(self.rows.get_or_init(|| rows).clone())
-    }
-
     /// Looks at what is known without reading any row.
     pub fn peek<R>(&self, look: impl FnOnce(&Known) -> R) -> R {
         look(&lock(&self.known))
+    }
+
+    pub fn input_rows(&self) -> Option<&Rows> {
+        if let Origin::Rows(rows) = &self.origin { Some(rows) } else { None }
+    }
+
+    /// `purpose` names what is impossible without them.
+    pub fn rows(&self, purpose: &'static str) -> Result<Rows> {
+        if let Some(rows) = self.peek(|known| known.rows.clone()) {
+            return Ok(rows);
+        }
+        let rows = self.input_rows().ok_or(Error::RowsGone(purpose))?.after(&self.steps)?;
+        Ok(lock(&self.known).rows.insert(rows).clone())
+    }
+
+    /// Takes in a pass that was made elsewhere.
+    pub fn supply(&self, stream: &StreamingMoments) -> Result<()> {
+        let stream = stream.flushed()?;
+        let centred_rows = stream.centred_rows()?;
+        let mut known = lock(&self.known);
+        known.centred_rows = centred_rows.or(known.centred_rows.take());
+        known.learn(stream.moments().clone())
     }
 
     /// Takes what `find` finds, after a pass over the rows if it finds nothing at first.
@@ -129,11 +89,10 @@ impl Table {
         let rows = self.rows(purpose)?;
         let planned = self.components.filter(|_| self.peek(|known| known.statistics.is_none()));
         let comoments = products.is_some()
-            || planned
-                .map_or(Ok(false), |components| pca::starts_from_covariance(&rows, components))?;
-        let summary = accumulate(&rows, comoments, products.unwrap_or(Precision::Single))?;
+            || planned.map_or(Ok(false), |count| pca::starts_from_covariance(&rows, count))?;
+        let moments = accumulate(&rows, comoments, products.unwrap_or(Precision::Single))?;
         let mut known = lock(&self.known);
-        known.learn(Arc::new(summary))?;
+        known.learn(Arc::new(moments))?;
         Ok(find(&known).expect("the pass accumulated it"))
     }
 
@@ -141,17 +100,48 @@ impl Table {
         self.find_or_accumulate("the mean and variance", None, |known| known.statistics.clone())
     }
 
-    /// A summary with the minimum and maximum.
+    /// Moments with the minimum and maximum.
     pub fn accumulated(&self) -> Result<Arc<Moments>> {
         self.find_or_accumulate("the minimum and maximum", None, |known| known.accumulated.clone())
     }
+}
 
-    /// The covariance, from products of at least this precision if the rows are still there.
-    pub fn covariance(&self, products: Precision) -> Result<Covariance> {
+impl pca::Input for Table {
+    fn has_rows(&self) -> bool {
+        self.input_rows().is_some() || self.peek(|known| known.centred_rows.is_some())
+    }
+
+    fn centrable_rows(&self) -> Result<Rows> {
+        self.peek(|known| known.centred_rows.clone())
+            .map_or_else(|| self.rows("this decomposition"), Ok)
+    }
+
+    fn centrable_statistics(&self) -> Result<Arc<Statistics>> {
+        let mut statistics = self.statistics()?;
+        if self.peek(|known| known.centred_rows.is_some()) {
+            let Statistics { origin, offset, .. } = Arc::make_mut(&mut statistics);
+            [origin, offset].into_iter().for_each(|mean| mean.fill(0.0));
+        }
+        Ok(statistics)
+    }
+
+    fn is_uncorrelated(&self) -> bool {
+        self.peek(|known| known.uncorrelated)
+    }
+
+    fn has_covariance(&self) -> bool {
+        self.peek(|known| known.covariance.is_some() || known.uncorrelated)
+    }
+
+    fn covariance(&self, products: Precision) -> Result<Covariance> {
+        if let Some(rows) = self.peek(|known| known.centred_rows.clone()) {
+            let moments = Arc::new(accumulate(&rows, true, Precision::Double)?);
+            return Ok(Covariance { moments, spread: None });
+        }
         let will_do = |covariance: &Covariance| {
             let is_best =
-                covariance.summary.products == Precision::Double && covariance.spread.is_none();
-            products == Precision::Single || is_best || !self.has_rows()
+                covariance.moments.products == Precision::Double && covariance.spread.is_none();
+            products == Precision::Single || is_best || self.input_rows().is_none()
         };
         self.find_or_accumulate("the covariance", Some(products), |known| {
             known.covariance.clone().filter(will_do)
@@ -161,19 +151,16 @@ impl Table {
 
 impl Known {
     /// Takes in a pass. The first mean and variance stay, since stages have already used them.
-    fn learn(&mut self, summary: Arc<Moments>) -> Result<()> {
+    fn learn(&mut self, moments: Arc<Moments>) -> Result<()> {
         if self.statistics.is_none() {
-            let mut statistics = Statistics::new(&summary)?;
-            if let Some(round_off) = self.inherited_round_off.take() {
-                statistics.round_off = round_off;
-                statistics.drop_noise(&vec![0.0; summary.width()]);
-            }
+            let mut statistics = Statistics::new(&moments)?;
+            statistics.inherit(self.inherited.as_deref().unwrap_or_default());
             self.statistics = Some(Arc::new(statistics));
         }
-        if summary.comoments.is_some() {
-            self.covariance = Some(Covariance { summary: summary.clone(), spread: None });
+        if moments.comoments.is_some() {
+            self.covariance = Some(Covariance { moments: moments.clone(), spread: None });
         }
-        self.accumulated = Some(summary);
+        self.accumulated = Some(moments);
         Ok(())
     }
 }

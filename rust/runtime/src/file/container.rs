@@ -11,7 +11,8 @@ use super::limits::{MAX_HEADER_BYTES, check_shape};
 use crate::error::ensure;
 use crate::{Error, Result};
 
-const FORMAT: u64 = 1;
+/// The format that is written. Every earlier one is read too.
+const FORMAT: u64 = 2;
 const METADATA_KEY: &str = "eigenpipe";
 /// What precedes the checksum's digits in the header, where the JSON entry is an escaped string.
 const CHECKSUM_MARK: &[u8] = br#"{\"checksum\":\""#;
@@ -95,10 +96,11 @@ pub fn write(kind: &str, content: &impl Serialize, tensors: &Borrowed) -> Result
     Ok(bytes)
 }
 
+/// The file's format, content and tensors.
 pub fn read<Content: DeserializeOwned>(
     kind: &'static str,
     bytes: &[u8],
-) -> Result<(Content, BTreeMap<String, Tensor>)> {
+) -> Result<(u64, Content, BTreeMap<String, Tensor>)> {
     let foreign = |reason: &str| Error::Foreign { expected: kind, reason: reason.into() };
     // A file that still has the checksum's mark near its start was once ours.
     let foreign_unless_marked =
@@ -134,8 +136,9 @@ pub fn read<Content: DeserializeOwned>(
     struct Version {
         format: u64,
     }
-    match serde_json::from_str::<Version>(entry).map_err(damaged)?.format {
-        FORMAT => {}
+    let format = serde_json::from_str::<Version>(entry).map_err(damaged)?.format;
+    match format {
+        1..=FORMAT => {}
         0 => return Err(damaged("there is no format 0")),
         found => return Err(Error::Newer { found, supported: FORMAT }),
     }
@@ -162,5 +165,5 @@ pub fn read<Content: DeserializeOwned>(
         }
         tensors.insert(name, Tensor { shape: info.shape.clone(), values });
     }
-    Ok((content, tensors))
+    Ok((format, content, tensors))
 }

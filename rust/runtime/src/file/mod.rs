@@ -5,7 +5,8 @@ pub mod container;
 mod limits;
 mod model_file;
 mod replace;
-mod steps;
+#[doc(hidden)]
+pub mod steps;
 
 pub use container::Tensor;
 pub use model_file::{Label, ModelFile};

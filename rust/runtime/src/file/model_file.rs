@@ -77,7 +77,7 @@ impl ModelFile {
     /// [`Error::Foreign`], [`Error::Damaged`] or
     /// [`Error::Newer`].
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
-        let (content, mut tensors) = container::read::<Content>(KIND, bytes)?;
+        let (_, content, mut tensors) = container::read::<Content>(KIND, bytes)?;
         let largest = tensors.values().map(|tensor| tensor.values.len()).max().unwrap_or(0);
         content.check(largest).map_err(damaged)?;
         let mut steps = Vec::new();

@@ -1,4 +1,4 @@
-//! Each row's likeness to every landmark.
+//! Each row's kernel value with every landmark.
 
 use pulp::Simd;
 
@@ -9,12 +9,17 @@ use eigenpipe_simd::elementwise::sum_of_squares;
 use eigenpipe_simd::transcendental::exp_negative;
 use eigenpipe_simd::{Ahead, Real, arch};
 
+/// Past this `gamma · |x − origin|²`, the expansion of a distance cancels too many digits.
+const FAR: f64 = 1e3;
+
 pub struct KernelFeatures<T> {
     kernel: Kernel,
     /// The part of the kernel's argument that is affine in the row.
     products: Dense<T>,
-    /// The landmarks' mean for distances, which do not depend on the origin; otherwise 0.
+    /// The landmarks' median for distances, which do not depend on the origin; otherwise 0.
     origin: Vec<T>,
+    /// For distances that must be measured directly.
+    landmarks: Vec<T>,
 }
 
 impl<T: Real> KernelFeatures<T> {
@@ -23,8 +28,12 @@ impl<T: Real> KernelFeatures<T> {
         let mut center = vec![0.0; width];
         let (matrix, offset) = match kernel {
             Kernel::Rbf { gamma } => {
-                landmarks.add_product(&vec![1.0 / count as f64; count], &mut center);
-                center.iter_mut().for_each(|mean| *mean = T::of(*mean).widen());
+                for (column, center) in center.iter_mut().enumerate() {
+                    let mut values: Vec<f64> =
+                        (0..count).map(|row| landmarks.at(row, column)).collect();
+                    *center =
+                        T::of(*values.select_nth_unstable_by(count / 2, f64::total_cmp).1).widen();
+                }
                 let centred =
                     |column: usize, landmark| landmarks.at(landmark, column) - center[column];
                 let square = |landmark| {
@@ -57,7 +66,8 @@ impl<T: Real> KernelFeatures<T> {
         };
         let origin = center.iter().copied().map(T::of).collect();
         let map = Fused { center, scale: vec![1.0; width], matrix: Some(matrix.clone()), offset };
-        Self { kernel, products: Dense::new(&map, &matrix), origin }
+        let landmarks = landmarks.values().iter().copied().map(T::of).collect();
+        Self { kernel, products: Dense::new(&map, &matrix), origin, landmarks }
     }
 
     pub fn apply(&self, rows: usize, values: &[T], out: &mut [T], ahead: Ahead, work: &mut Work) {
@@ -84,13 +94,27 @@ fn finish_with<'a, S: Simd, T: Real>(
         }
         let square = sum_of_squares(simd, spare);
         if !square.is_finite() {
-            // An infinite distance would otherwise pass for a likeness of 0.
+            // An infinite distance would otherwise pass for a kernel value of 0.
             out.fill(T::nan());
             continue;
         }
         match features.kernel {
             Kernel::Rbf { gamma } => {
                 let own = T::of(gamma) * square;
+                if own.widen() > FAR {
+                    let least = own * (T::one() - T::epsilon().sqrt()) - T::of(FAR);
+                    for (out, landmark) in
+                        out.iter_mut().zip(features.landmarks.chunks_exact(width))
+                    {
+                        let squares = row.iter().zip(landmark).map(|(&x, &l)| (x - l) * (x - l));
+                        *out = if *out < least {
+                            T::zero()
+                        } else {
+                            (-T::of(gamma) * squares.sum()).exp()
+                        };
+                    }
+                    continue;
+                }
                 for out in out {
                     *out = exp_negative(simd, if *out > own { T::zero() } else { *out - own });
                 }

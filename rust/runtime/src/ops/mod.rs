@@ -11,7 +11,7 @@ use dense::Dense;
 use kernel_features::KernelFeatures;
 use per_column::Diagonal;
 
-use crate::fuse::Sweep;
+use crate::fuse::{Sweep, effective};
 use crate::{Fused, Step};
 use eigenpipe_simd::elementwise::repeated;
 use eigenpipe_simd::{Ahead, Buffer, Real};
@@ -36,21 +36,40 @@ pub struct Work {
 impl<T: Real> Op<T> {
     /// The op for `sweep` on `inputs` columns, and its number of outputs.
     pub fn compile(sweep: &Sweep, inputs: usize) -> (Self, usize) {
-        match sweep {
+        let step = match sweep {
+            Sweep::Nonlinear(step) => step,
             Sweep::Affine(map) => {
                 let op = match &map.matrix {
                     Some(matrix) => Self::Dense(Dense::new(map, matrix)),
                     None => Self::Diagonal(Diagonal::new(map)),
                 };
-                (op, map.n_outputs())
+                return (op, map.n_outputs());
             }
-            Sweep::Impute(fill) => (Self::Impute(repeated(fill.iter().copied())), inputs),
-            Sweep::Log1p => (Self::Log1p, inputs),
-            Sweep::Expm1 => (Self::Expm1, inputs),
-            Sweep::Normalize => (Self::Normalize(inputs), inputs),
-            Sweep::Kernel(kernel, landmarks) => {
-                (Self::Kernel(KernelFeatures::new(*kernel, landmarks)), landmarks.rows())
+        };
+        match step {
+            Step::Affine(affine) => {
+                Self::compile(&Sweep::Affine(Fused::new(affine, inputs)), inputs)
             }
+            Step::Impute(fill) => (Self::Impute(repeated(fill.iter().copied())), inputs),
+            Step::Log1p => (Self::Log1p, inputs),
+            Step::Expm1 => (Self::Expm1, inputs),
+            Step::Normalize => (Self::Normalize(inputs), inputs),
+            Step::Kernel(map) => (
+                Self::Kernel(KernelFeatures::new(map.kernel, &map.landmarks)),
+                map.landmarks.rows(),
+            ),
+        }
+    }
+
+    /// Whether it multiplies by a matrix, which needs blocks of many rows to repay reading it.
+    pub fn multiplies(&self) -> bool {
+        match self {
+            Self::Dense(_) | Self::Kernel(_) => true,
+            Self::Diagonal(_)
+            | Self::Impute(_)
+            | Self::Log1p
+            | Self::Expm1
+            | Self::Normalize(_) => false,
         }
     }
 
@@ -72,12 +91,10 @@ impl<T: Real> Op<T> {
 ///
 /// # Panics
 /// If a step is affine or a kernel.
-pub fn map_stored(steps: &[Arc<Step>], columns: &[i32], values: &mut [f64]) {
-    let mut mixed = false;
-    for step in steps.iter().filter(|_| !columns.is_empty()) {
+pub fn map_sparse_row(steps: &[Arc<Step>], columns: &[i32], values: &mut [f64]) {
+    for step in effective(steps).filter(|_| !columns.is_empty()) {
         let before = values.to_vec();
-        match &**step {
-            Step::Impute(_) if mixed => {}
+        match step {
             Step::Impute(fill) => per_column::impute(
                 &columns.iter().map(|&column| fill[column as usize]).collect::<Vec<_>>(),
                 &before,
@@ -88,7 +105,6 @@ pub fn map_stored(steps: &[Arc<Step>], columns: &[i32], values: &mut [f64]) {
             Step::Normalize => row_length::normalize(before.len(), &before, values),
             Step::Affine(_) | Step::Kernel(_) => panic!("the step does not keep zeros"),
         }
-        mixed |= !step.is_per_column();
     }
 }
 

@@ -14,12 +14,19 @@ pub struct Diagonal<T> {
     offset: Vec<T>,
 }
 
+/// A scale that was rounded up could take the largest value of a range past its upper end.
+fn towards_zero<T: Real>(value: f64) -> f64 {
+    let nearest = T::of(value);
+    if nearest.widen().abs() > value.abs() { nearest.map_bits(|bits| bits - 1) } else { nearest }
+        .widen()
+}
+
 impl<T: Real> Diagonal<T> {
     pub fn new(map: &Fused) -> Self {
         let (center, offset) = rounded_center(map);
         Self {
             center,
-            scale: repeated(map.scale.iter().copied()),
+            scale: repeated(map.scale.iter().map(|&scale| towards_zero::<T>(scale))),
             offset: repeated(offset.into_iter()),
         }
     }

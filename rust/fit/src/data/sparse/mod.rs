@@ -171,9 +171,7 @@ impl Sparse {
 
     /// Applies the leading `steps` that leave zeros as they are. Returns the steps that remain.
     pub(crate) fn through<'a>(&self, steps: &'a [Arc<Step>]) -> Result<(Self, &'a [Arc<Step>])> {
-        let keeps_zeros = |step: &&Arc<Step>| {
-            matches!(***step, Step::Impute(_) | Step::Log1p | Step::Expm1 | Step::Normalize)
-        };
+        let keeps_zeros = |step: &&Arc<Step>| step.properties().keeps_zeros;
         let (leading, rest) = steps.split_at(steps.iter().take_while(keeps_zeros).count());
         if leading.is_empty() {
             return Ok((self.clone(), rest));
@@ -182,7 +180,7 @@ impl Sparse {
             columns.extend_from_slice(old_columns);
             let first = values.len();
             values.extend_from_slice(old_values);
-            eigenpipe_runtime::map_stored(leading, old_columns, &mut values[first..]);
+            eigenpipe_runtime::map_sparse_row(leading, old_columns, &mut values[first..]);
         })?;
         Ok((mapped, rest))
     }

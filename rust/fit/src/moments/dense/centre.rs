@@ -1,7 +1,7 @@
 //! Shifts one block by its own mean while it is in cache, and packs it for multiplying.
 
 use eigenpipe_runtime::Real;
-use eigenpipe_simd::elementwise::sum;
+use eigenpipe_simd::elementwise::{sum, sum_of_squares};
 use eigenpipe_simd::{Buffer, DEPTH, Operand, Term, arch, padded, prefetch};
 use pulp::Simd;
 
@@ -37,6 +37,10 @@ pub enum Form {
 pub struct Centred {
     pub rows: usize,
     pub weight: f64,
+    /// Σw² / (Σw)².
+    pub concentration: f64,
+    /// Each column's, if some row has next to no weight. Otherwise the range bounds it well enough.
+    pub absolute_deviation: Vec<f64>,
     pub form: Form,
     width: usize,
     figures: Buffer,
@@ -90,6 +94,8 @@ fn centre_with<'a, S: Simd, T: Real>(
         centred.figures.take(5 * vectors),
         centred.panels.take(if pack { vectors * capacity } else { 0 }),
     );
+    centred.absolute_deviation.clear();
+    centred.concentration = 1.0 / block.rows as f64;
     let Some(weights) = block.weights else {
         centred.weight = block.rows as f64;
         return sweeps.run::<false>(&[], centred.weight, figures, panels);
@@ -100,6 +106,21 @@ fn centre_with<'a, S: Simd, T: Real>(
     }
     centred.weight = sum(simd, weights);
     sweeps.run::<true>(&roots, centred.weight, figures, panels);
+    let total = centred.weight;
+    if total > 1e-150 {
+        centred.concentration = sum_of_squares(simd, weights) / (total * total);
+    }
+    if weights.iter().fold(false, |light, &weight| light | (weight < 1e-10 * total)) {
+        let shift = bytemuck::cast_slice::<_, T>(figures);
+        centred.absolute_deviation.resize(width, 0.0);
+        for (row, weight) in block.values.chunks_exact(width).zip(weights) {
+            let share = weight / total;
+            for ((sum, &value), &shift) in centred.absolute_deviation.iter_mut().zip(row).zip(shift)
+            {
+                *sum += share * (value - shift).abs().widen();
+            }
+        }
+    }
 }
 
 /// Adding this to a small whole number leaves it, in two's complement, in the low bits.

@@ -42,11 +42,11 @@ pub fn add_figures_with<'a, S: Simd, T: Real>(
         rows.resize(rows.len().max(used + 2 * stride), 0.0);
         rows[used..].split_at_mut(stride)
     });
-    let (gaps, residuals) = (&mut right.0[..width], &mut right.1[..width]);
+    let (differences, residuals) = (&mut right.0[..width], &mut right.1[..width]);
     let (origin, offset) = (&mut sums.origin[..width], &mut sums.offset[..width]);
     for i in 0..width {
         residuals[i] = residual[i].widen();
-        gaps[i] = if between > 0.0 {
+        differences[i] = if between > 0.0 {
             (shift[i].widen() - origin[i]) + (residuals[i] * per_weight - offset[i])
         } else {
             0.0
@@ -55,10 +55,20 @@ pub fn add_figures_with<'a, S: Simd, T: Real>(
     if theirs > ours {
         // The heavier side's origin is the nearer one.
         for i in 0..width {
-            (origin[i], offset[i]) = (shift[i].widen(), residuals[i] * per_weight - ours * gaps[i]);
+            (origin[i], offset[i]) =
+                (shift[i].widen(), residuals[i] * per_weight - ours * differences[i]);
         }
     } else {
-        offset.iter_mut().zip(&*gaps).for_each(|(offset, gap)| *offset += theirs * gap);
+        offset
+            .iter_mut()
+            .zip(&*differences)
+            .for_each(|(offset, difference)| *offset += theirs * difference);
+    }
+    let measured = &block.absolute_deviation;
+    for (i, deviation) in sums.absolute_deviation[..width].iter_mut().enumerate() {
+        let own =
+            if measured.is_empty() { maximum[i].widen() - minimum[i].widen() } else { measured[i] };
+        *deviation = ours * *deviation + theirs * (own + 2.0 * ours * differences[i].abs());
     }
     for (low, value) in sums.minimum.iter_mut().zip(minimum) {
         *low = if value.widen() < *low { value.widen() } else { *low };
@@ -67,7 +77,10 @@ pub fn add_figures_with<'a, S: Simd, T: Real>(
         *high = if value.widen() > *high { value.widen() } else { *high };
     }
     if sums.comoments.is_some() {
-        left.0.iter_mut().zip(&*gaps).for_each(|(left, gap)| *left = between * gap);
+        left.0
+            .iter_mut()
+            .zip(&*differences)
+            .for_each(|(left, difference)| *left = between * difference);
         left.1
             .iter_mut()
             .zip(&*residuals)
@@ -82,9 +95,10 @@ pub fn add_figures_with<'a, S: Simd, T: Real>(
     } else {
         for (i, sum) in sums.squares[..width].iter_mut().enumerate() {
             *sum += squares[i].widen() - per_weight * residuals[i] * residuals[i]
-                + between * gaps[i] * gaps[i];
+                + between * differences[i] * differences[i];
         }
     }
     sums.count += block.rows;
     sums.weight = weight;
+    sums.concentration = ours * ours * sums.concentration + theirs * theirs * block.concentration;
 }

@@ -1,23 +1,26 @@
-//! Streams of rows with gaps, whose fill is known only at the end.
+//! Streams of rows with missing values, whose fill is known only at the end.
 //!
-//! The rows are tallied with a provisional fill, beside the mask of their gaps. A change of fill
-//! is then a linear map, `values + change · mask`, which the tally can follow.
+//! The rows are accumulated with a provisional fill, beside the mask of what is missing. A change
+//! of fill is then a linear map, `values + change · mask`, which the moments can follow.
 
 use std::ops::Range;
 use std::sync::Arc;
 
 use eigenpipe_runtime::Real;
+use ndarray::{Array2, Axis, aview1, s};
 
-use super::{Batch, StreamingMoments};
+use super::StreamingMoments;
+use crate::data::Rows;
 use crate::data::{Floats, Source, either_float};
-use crate::moments::Moments;
+use crate::moments::merge::Moments;
+use crate::moments::observed::Observed;
 use crate::precision::Precision;
 use crate::{Error, Result};
 
-/// The columns of `source` with their gaps filled, then as many columns of 1 for a gap and 0 elsewhere.
-pub struct WithMask {
-    pub source: Arc<dyn Source>,
-    pub fill: Vec<f64>,
+/// The columns of `source` with their missing values filled, then as many columns of their mask.
+struct WithMask {
+    source: Arc<dyn Source>,
+    fill: Vec<f64>,
 }
 
 impl WithMask {
@@ -65,79 +68,114 @@ impl Source for WithMask {
     }
 }
 
+fn known(fill: &[f64]) -> Vec<f64> {
+    fill.iter().map(|&value| if value.is_nan() { 0.0 } else { value }).collect()
+}
+
 impl StreamingMoments {
-    /// The tally that [`WithMask`] would have given for these rows, which have no gaps.
-    pub fn with_empty_mask(&self) -> Result<Self> {
-        let width = self.summary.width();
-        let mut summary = self.summary.select(&(0..width).chain(0..width).collect::<Vec<_>>());
-        let Moments { origin, offset, minimum, maximum, squares, comoments, count, .. } =
-            &mut summary;
-        if *count > 0 {
-            [origin, offset, minimum, maximum, squares]
-                .into_iter()
-                .for_each(|values| values[width..].fill(0.0));
+    /// Adds `rows` to a stream, and returns it with its provisional fill.
+    ///
+    /// There is no fill, and no mask, until a value is missing, since a mask quadruples the work.
+    /// A column that has had no value yet has NaN in the fill, and 0 in the moments.
+    pub fn extended(
+        mut stream: Option<Self>,
+        fill: Option<Vec<f64>>,
+        rows: &Rows,
+        covariance: bool,
+    ) -> Result<(Self, Option<Vec<f64>>)> {
+        let add = |stream: &Option<Self>, rows: &Rows| {
+            let batch = Self::of(rows, covariance)?;
+            stream.as_ref().map_or(Ok(batch.clone()), |stream| stream.merged(&batch))
+        };
+        let mut fill = match fill {
+            Some(fill) => fill,
+            None => match add(&stream, rows) {
+                Err(Error::Runtime(eigenpipe_runtime::Error::NonFinite { .. })) => {
+                    let means =
+                        stream.as_ref().map(|so_far| Observed::of_complete(&so_far.moments).mean);
+                    stream = stream.map(|stream| stream.with_empty_mask()).transpose()?;
+                    means.unwrap_or_else(|| vec![f64::NAN; rows.width()])
+                }
+                complete => return Ok((complete?, None)),
+            },
+        };
+        if fill.iter().any(|value| value.is_nan()) {
+            let means = fill.iter().zip(Observed::of(rows)?.mean);
+            let refill: Vec<f64> =
+                means.map(|(&old, new)| if old.is_nan() { new } else { old }).collect();
+            stream = stream.map(|stream| stream.refilled(&fill, &refill)).transpose()?;
+            fill = refill;
         }
-        comoments
-            .iter_mut()
-            .for_each(|comoments| comoments.slice_mut(ndarray::s![.., width..]).fill(0.0));
-        self.with_batches(summary, |batch| {
-            let values = batch
-                .values
-                .chunks_exact(width)
-                .flat_map(|row| row.iter().copied().chain(std::iter::repeat_n(0.0, width)));
-            Batch { values: values.collect(), weights: batch.weights.clone() }
+        let masked = WithMask { source: rows.source.clone(), fill: known(&fill) };
+        Ok((add(&stream, &rows.with_source(Arc::new(masked)))?, Some(fill)))
+    }
+
+    /// The moments of the columns alone, with the provisional `fill` replaced by the final one.
+    pub fn filled(&self, fill: &[f64], refill: &[f64]) -> Result<Self> {
+        self.refilled(fill, refill)?.select(&(0..fill.len()).collect::<Vec<_>>())
+    }
+
+    /// What [`WithMask`] would have given for these rows, in which nothing is missing.
+    fn with_empty_mask(&self) -> Result<Self> {
+        let width = self.moments.width();
+        let of_moments = |moments: &Moments| {
+            let mut both = moments.select(&(0..width).chain(0..width).collect::<Vec<_>>());
+            both.vectors().into_iter().for_each(|values| values[width..].fill(0.0));
+            both.epsilon.copy_within(..width, width);
+            both.comoments.iter_mut().for_each(|all| all.slice_mut(s![.., width..]).fill(0.0));
+            both
+        };
+        self.mapped(of_moments, |block| {
+            let mut both = Array2::zeros((block.nrows(), 2 * width));
+            both.slice_mut(s![.., ..width]).assign(&block);
+            both
         })
     }
 
-    /// For a tally of [`WithMask`] rows: the same with `fill` replaced by `refill`.
-    ///
     /// Where a column has values, the old and the new fill must both lie among them.
-    pub fn refilled(&self, fill: &[f64], refill: &[f64]) -> Result<Self> {
-        let (old, width) = (&*self.summary, fill.len());
-        if old.width() != 2 * width || refill.len() != width {
+    fn refilled(&self, fill: &[f64], refill: &[f64]) -> Result<Self> {
+        let (fill, refill, width) = (known(fill), known(refill), fill.len());
+        if self.moments.width() != 2 * width || refill.len() != width {
             return Err(Error::Invalid(format!(
                 "the summary is not that of {width} columns and their masks"
             )));
         }
-        let change: Vec<f64> =
-            refill.iter().zip(fill).map(|(refill, fill)| refill - fill).collect();
-        let mut new = Moments::clone(old);
-        for (column, change) in change.iter().enumerate() {
-            let mask = width + column;
-            let missing = old.origin[mask] + old.offset[mask];
-            let with_mask = missing * (fill[column] - old.origin[column] - old.offset[column]);
-            new.offset[column] += change * missing;
-            new.squares[column] += change * (2.0 * with_mask + change * old.squares[mask]);
-            if old.minimum[mask] == 1.0 {
-                (new.origin[column], new.offset[column], new.squares[column]) =
-                    (refill[column], 0.0, 0.0);
-                (new.minimum[column], new.maximum[column]) =
-                    (new.origin[column], new.origin[column]);
-            }
-        }
-        if let (Some(before), Some(after)) = (&old.comoments, &mut new.comoments) {
-            let at = |i: usize, j: usize| before[(i.min(j), i.max(j))];
-            let moved = |i: usize, j: usize| at(i, j) + change[i] * at(width + i, j);
-            for i in 0..width {
-                for j in i..2 * width {
-                    after[(i, j)] =
-                        moved(i, j) + if j < width { change[j] * moved(i, width + j) } else { 0.0 };
+        let change = &aview1(&refill) - &aview1(&fill);
+        let of_moments = |old: &Moments| {
+            let mut new = old.clone();
+            for (column, change) in change.iter().enumerate() {
+                let mask = width + column;
+                let missing = old.mean(mask);
+                let with_mask = missing * (fill[column] - old.origin[column] - old.offset[column]);
+                new.offset[column] += change * missing;
+                new.squares[column] += change * (2.0 * with_mask + change * old.squares[mask]);
+                new.absolute_deviation[column] += change.abs() * old.absolute_deviation[mask];
+                if old.minimum[mask] == 1.0 {
+                    let [origin, offset, minimum, maximum, squares, ..] = new.vectors();
+                    [origin, minimum, maximum]
+                        .into_iter()
+                        .for_each(|all| all[column] = refill[column]);
+                    (offset[column], squares[column]) = (0.0, 0.0);
                 }
-                new.squares[i] = after[(i, i)];
             }
-        }
-        self.with_batches(new, |batch| {
-            let mut batch = Batch::clone(batch);
-            for (values, mask) in
-                batch.values.chunks_exact_mut(2 * width).map(|row| row.split_at_mut(width))
-            {
-                values
-                    .iter_mut()
-                    .zip(mask)
-                    .zip(&change)
-                    .for_each(|((value, mask), change)| *value += change * *mask);
+            if let (Some(before), Some(after)) = (&old.comoments, &mut new.comoments) {
+                let at = |i: usize, j: usize| before[(i.min(j), i.max(j))];
+                let moved = |i: usize, j: usize| at(i, j) + change[i] * at(width + i, j);
+                for i in 0..width {
+                    for j in i..2 * width {
+                        after[(i, j)] = moved(i, j)
+                            + if j < width { change[j] * moved(i, width + j) } else { 0.0 };
+                    }
+                    new.squares[i] = after[(i, i)];
+                }
             }
-            batch
+            new
+        };
+        self.mapped(of_moments, |block| {
+            let mut block = block.to_owned();
+            let (mut values, mask) = block.view_mut().split_at(Axis(1), width);
+            values += &(&mask * &change);
+            block
         })
     }
 }

@@ -1,215 +1,177 @@
-//! Summaries of rows that cannot be read again: they merge, decay, and go to and from a file.
+//! Moments of rows that cannot be read again: they merge, decay, and go to and from a file.
 
+mod factor;
 mod file;
 mod missing;
 
-use std::ops::Range;
 use std::sync::Arc;
 
-pub use missing::WithMask;
+use factor::Factor;
+use ndarray::{Array2, ArrayView2, s};
 
-use crate::data::{Floats, Rows, Source, Strided};
-use crate::moments::{Moments, accumulate};
+use super::accumulate::accumulate;
+use super::merge::Moments;
+use crate::data::Rows;
 use crate::precision::Precision;
-use crate::{Error, Result, memory};
+use crate::{Error, Result, linalg, memory};
 
-/// A summary, with the rows themselves in place of their co-moments while they are the smaller.
+/// Rows of a factor that repay a sweep over the matrix of co-moments.
+const BUFFERED_ROWS: usize = 256;
+
+/// Moments whose co-moments are a matrix, a factor `F` that stands for `FᵀF`, or their sum.
+///
+/// The factor is all there is while the rows are fewer than the columns. Later it is the buffer
+/// of small batches.
 #[derive(Clone)]
 pub struct StreamingMoments {
-    summary: Arc<Moments>,
-    held: Option<Vec<Arc<Batch>>>,
+    moments: Arc<Moments>,
+    /// If there is a factor, the co-moments are here and not in `moments`.
+    parts: Option<Parts>,
 }
 
-/// Rows whose weight is above 0.
 #[derive(Clone, Default)]
-struct Batch {
-    values: Vec<f64>,
-    weights: Vec<f64>,
+struct Parts {
+    /// Earlier moments, and the share of the weight that their co-moments have.
+    matrix: Option<(Arc<Moments>, f64)>,
+    factor: Factor,
 }
 
-/// Widened rows that remember the precision they came in.
-struct Held {
-    values: Strided<'static>,
-    epsilon: Vec<f64>,
-}
-
-impl Source for Held {
-    fn n_rows(&self) -> usize {
-        self.values.n_rows()
-    }
-
-    fn n_columns(&self) -> usize {
-        self.epsilon.len()
-    }
-
-    fn precision(&self) -> Precision {
-        Precision::Double
-    }
-
-    fn column_precision(&self, column: usize) -> Precision {
-        if self.epsilon[column] > f64::EPSILON { Precision::Single } else { Precision::Double }
-    }
-
-    fn copy(&self, rows: Range<usize>, columns: Range<usize>, out: Floats) -> Result<()> {
-        self.values.copy(rows, columns, out)
-    }
-
-    fn packed(&self) -> Option<&[u8]> {
-        self.values.packed()
+impl From<Arc<Moments>> for StreamingMoments {
+    /// Carries on from a pass that a fit made.
+    fn from(moments: Arc<Moments>) -> Self {
+        Self { moments, parts: None }
     }
 }
 
-impl Batch {
-    fn of(rows: &Rows) -> Result<Self> {
-        let (count, width) = (rows.count(), rows.width());
-        memory::require(
-            count as f64 * width as f64,
-            || format!("Holding {count} rows of {width} columns"),
-            "Fit the rows at once.",
-        )?;
-        let (mut batch, mut reader) = (
-            Self { values: Vec::with_capacity(count * width), weights: Vec::new() },
-            crate::data::Reader::default(),
-        );
-        for range in crate::parallel::pieces(rows.source.n_rows(), 16) {
-            let block = rows.read::<f64>(range, &mut reader)?;
-            batch.values.extend(&block.values[..block.rows * width]);
-            batch.weights.extend(
-                (0..block.rows).map(|row| {
-                    block.weights.map_or(1.0, |weights| weights[row]) * rows.weight_unit()
-                }),
-            );
-        }
-        Ok(batch)
-    }
-
-    fn joined(batches: &[Arc<Self>]) -> Result<Self> {
-        let size = batches.iter().map(|batch| batch.values.len()).sum::<usize>();
-        memory::require(
-            size as f64,
-            || format!("Joining {size} held values"),
-            "Fit the rows at once.",
-        )?;
-        let mut all = Self { values: Vec::with_capacity(size), weights: Vec::new() };
-        for batch in batches {
-            all.values.extend(&batch.values);
-            all.weights.extend(&batch.weights);
-        }
-        Ok(all)
-    }
+fn require_matrix(width: usize) -> Result<()> {
+    let job = || format!("The covariance of {width} columns");
+    memory::require(3.0 * (width as f64).powi(2), job, "Use fewer columns.")
 }
 
 impl StreamingMoments {
-    /// Summarises `rows` with `f64` products.
+    /// Accumulates `rows` with `f64` products.
     ///
     /// # Errors
     /// NaN, infinity, or values whose squares overflow.
     pub fn of(rows: &Rows, covariance: bool) -> Result<Self> {
-        let holds = covariance && rows.count() < rows.width();
-        let summary = accumulate(rows, covariance && !holds, Precision::Double)?;
-        Self::checked(
-            summary,
-            holds.then(|| Batch::of(rows).map(|batch| vec![Arc::new(batch)])).transpose()?,
-        )
+        let is_short = covariance && rows.count() < rows.width();
+        let moments = accumulate(rows, covariance && !is_short, Precision::Double)?;
+        let factor = is_short.then(|| Factor::of(rows, &moments)).transpose()?;
+        Self::checked(moments, factor.map(|factor| Parts { matrix: None, factor }))
     }
 
-    /// Carries on from a pass that a fit made.
-    pub fn of_summary(summary: Arc<Moments>) -> Self {
-        Self { summary, held: None }
-    }
-
-    fn checked(summary: Moments, held: Option<Vec<Arc<Batch>>>) -> Result<Self> {
-        if let Some(column) = summary.squares.iter().position(|square| !(..1e300).contains(square))
+    fn checked(moments: Moments, parts: Option<Parts>) -> Result<Self> {
+        if let Some(column) = moments.squares.iter().position(|square| !(..1e300).contains(square))
         {
             return Err(Error::Range { column });
         }
-        if !summary.weight.is_finite() {
+        if !moments.weight.is_finite() {
             return Err(Error::Invalid(
                 "the total weight overflows float64. Scale the weights down.".into(),
             ));
         }
-        Ok(Self { summary: Arc::new(summary), held })
+        Ok(Self { moments: Arc::new(moments), parts })
     }
 
-    pub fn summary(&self) -> &Arc<Moments> {
-        &self.summary
+    /// They have their co-moments only once [`flushed`](Self::flushed), and then only if tall.
+    pub fn moments(&self) -> &Arc<Moments> {
+        &self.moments
     }
 
     /// Whether the covariance is there or can be formed.
     pub fn has_covariance(&self) -> bool {
-        self.held.is_some() || self.summary.comoments.is_some()
+        self.parts.is_some() || self.moments.comoments.is_some()
     }
 
-    fn rows(&self, batches: &[Arc<Batch>]) -> Result<Rows> {
-        let Batch { values, weights } = Batch::joined(batches)?;
-        let source = Arc::new(Held {
-            values: Strided::from_vec(values, self.summary.width()),
-            epsilon: self.summary.epsilon.clone(),
-        });
-        Rows::weighted(source, Arc::new(Strided::from_vec(weights, 1)))
+    /// About how many `f64` are held.
+    pub fn size(&self) -> usize {
+        let (width, Parts { matrix, factor }) = (self.moments.width(), self.to_parts());
+        width * (8 + factor.rows() + matrix.map_or(0, |_| width))
     }
 
-    /// The summary, with co-moments in place of any held rows.
-    fn folded(&self) -> Result<Arc<Moments>> {
-        let Some(batches) = &self.held else { return Ok(self.summary.clone()) };
-        Ok(Arc::new(accumulate(&self.rows(batches)?, true, Precision::Double)?))
+    fn to_parts(&self) -> Parts {
+        let whole = || self.moments.comoments.as_ref().map(|_| (self.moments.clone(), 1.0));
+        self.parts.clone().unwrap_or_else(|| Parts { matrix: whole(), ..Parts::default() })
     }
 
-    /// The tally of both sets of rows.
+    /// The same moments with one matrix of co-moments.
+    fn formed(&self) -> Result<Arc<Moments>> {
+        let Some(Parts { matrix, factor }) = &self.parts else { return Ok(self.moments.clone()) };
+        let width = self.moments.width();
+        require_matrix(width)?;
+        let mut comoments = linalg::gram(factor.joined(width)?.t())?;
+        if let Some((earlier, share)) = matrix {
+            let earlier = earlier.comoments.as_ref().expect("a matrix has co-moments");
+            comoments.scaled_add(*share, &earlier.slice(s![.., ..width]));
+        }
+        Ok(Arc::new(Moments { comoments: Some(comoments), ..self.moments.of_columns() }))
+    }
+
+    fn with_factor(&self, factor: Factor) -> Self {
+        Self { moments: self.moments.clone(), parts: Some(Parts { matrix: None, factor }) }
+    }
+
+    /// The same moments in the form that is written: one matrix, or one block of a factor.
+    pub fn flushed(&self) -> Result<Self> {
+        match &self.parts {
+            Some(Parts { matrix: None, factor }) => {
+                Ok(self.with_factor(factor.as_one_block(self.moments.width())?))
+            }
+            _ => Ok(self.formed()?.into()),
+        }
+    }
+
+    /// [`flushed`](Self::flushed), and holding nothing of the rows that their covariance does not.
+    pub fn anonymized(&self) -> Result<Self> {
+        match &self.parts {
+            Some(Parts { matrix: None, factor }) => {
+                Ok(self.with_factor(factor.on_principal_axes(&self.moments.squares)?))
+            }
+            _ => self.flushed(),
+        }
+    }
+
+    /// For flushed moments that have a factor: rows with mean 0 and the same covariance.
+    pub(crate) fn centred_rows(&self) -> Result<Option<Rows>> {
+        self.parts.as_ref().map(|parts| parts.factor.to_rows(self.moments.width())).transpose()
+    }
+
+    /// The moments of both sets of rows.
     ///
     /// # Errors
     /// Different widths, or a variance or total weight that overflows.
     pub fn merged(&self, other: &Self) -> Result<Self> {
-        let width = self.summary.width();
-        if width != other.summary.width() {
+        let (width, others) = (self.moments.width(), other.moments.width());
+        if width != others {
             return Err(Error::Invalid(format!(
-                "cannot merge summaries of {width} and {} columns",
-                other.summary.width()
+                "cannot merge summaries of {width} and {others} columns"
             )));
         }
         // No rows add nothing, and must not take away a covariance or coarsen the precision.
-        if other.summary.count == 0 {
-            return Ok(self.clone());
+        if self.moments.count == 0 || other.moments.count == 0 {
+            return Ok(if other.moments.count == 0 { self } else { other }.clone());
         }
-        if self.summary.count == 0 {
-            return Ok(other.clone());
+        let (first, second) = (self.to_parts(), other.to_parts());
+        if first.matrix.is_some() && second.matrix.is_some() {
+            require_matrix(width)?;
+            let mut moments = Arc::unwrap_or_clone(self.formed()?);
+            moments.merge_from(&*other.formed()?);
+            return Self::checked(moments, None);
         }
-        let held = self
-            .held
-            .as_ref()
-            .zip(other.held.as_ref())
-            .map(|(ours, theirs)| [ours.as_slice(), theirs].concat());
-        let folds = held.is_none() && self.has_covariance() && other.has_covariance();
-        let (ours, theirs) = if folds {
-            (self.folded()?, other.folded()?)
-        } else {
-            (self.summary.clone(), other.summary.clone())
-        };
-        if folds {
-            memory::require(
-                (width * width) as f64,
-                || format!("The covariance of {width} columns"),
-                "Use fewer columns.",
-            )?;
+        let job = || format!("A summary of {width} columns");
+        memory::require(10.0 * width as f64, job, "Use fewer columns.")?;
+        let mut moments = self.moments.of_columns();
+        let (ours, theirs, difference) = moments.merge_from(&other.moments);
+        if !(self.has_covariance() && other.has_covariance()) {
+            return Self::checked(moments, None);
         }
-        let mut summary = Arc::unwrap_or_clone(ours);
-        summary.merge_from(&theirs);
-        let merged = Self::checked(summary, held)?;
-        if merged.held.is_some() && merged.summary.count >= width {
-            Ok(Self::of_summary(merged.folded()?))
-        } else {
-            Ok(merged)
-        }
-    }
-
-    /// The tally with every held batch changed.
-    fn with_batches(&self, summary: Moments, change: impl Fn(&Batch) -> Batch) -> Result<Self> {
-        Self::checked(
-            summary,
-            self.held
-                .as_ref()
-                .map(|batches| batches.iter().map(|batch| Arc::new(change(batch))).collect()),
-        )
+        let matrix = (first.matrix.map(|(matrix, share)| (matrix, share * ours)))
+            .or(second.matrix.map(|(matrix, share)| (matrix, share * theirs)));
+        let factor = first.factor.merged(ours, second.factor, theirs, difference);
+        let most = if matrix.is_some() { width.min(BUFFERED_ROWS) } else { width };
+        let is_full = factor.rows() + 1 >= most;
+        let merged = Self::checked(moments, Some(Parts { matrix, factor }))?;
+        Ok(if is_full { merged.formed()?.into() } else { merged })
     }
 
     /// Multiplies every weight by `factor`, which must be above 0. The row count stays.
@@ -219,32 +181,42 @@ impl StreamingMoments {
                 "a summary can only be multiplied by a finite number above 0, not {factor}"
             )));
         }
-        let decay =
-            |weight: f64| if weight > 0.0 { (weight * factor).max(f64::MIN_POSITIVE) } else { 0.0 };
-        let summary =
-            Moments { weight: decay(self.summary.weight), ..Moments::clone(&self.summary) };
-        self.with_batches(summary, |batch| Batch {
-            values: batch.values.clone(),
-            weights: batch.weights.iter().copied().map(decay).collect(),
-        })
+        let least = if self.moments.count > 0 { f64::MIN_POSITIVE } else { 0.0 };
+        let weight = (self.moments.weight * factor).max(least);
+        let parts = self.has_covariance().then(|| self.to_parts());
+        Self::checked(Moments { weight, ..self.moments.of_columns() }, parts)
     }
 
-    /// The tally of some columns, in the given order.
+    /// The moments after a linear map of the columns, which is given for each form they can have.
+    fn mapped(
+        &self,
+        of_moments: impl Fn(&Moments) -> Moments,
+        of_factor: impl Fn(ArrayView2<f64>) -> Array2<f64>,
+    ) -> Result<Self> {
+        let job = || format!("A summary of {} columns", self.moments.width());
+        memory::require(8.0 * self.size() as f64, job, "Use fewer columns.")?;
+        match &self.parts {
+            Some(Parts { matrix: None, factor }) => {
+                let parts = Parts { matrix: None, factor: factor.mapped(of_factor) };
+                Self::checked(of_moments(&self.moments), Some(parts))
+            }
+            _ => Self::checked(of_moments(&*self.formed()?), None),
+        }
+    }
+
+    /// The moments of some columns, in the given order.
     pub fn select(&self, columns: &[usize]) -> Result<Self> {
-        let width = self.summary.width();
+        let width = self.moments.width();
         if columns.is_empty() || columns.iter().any(|&column| column >= width) {
             return Err(Error::Invalid(format!("the summary has {width} columns")));
         }
-        self.with_batches(self.summary.select(columns), |batch| {
-            let values = batch
-                .values
-                .chunks_exact(width)
-                .flat_map(|row| columns.iter().map(|&column| row[column]));
-            Batch { values: values.collect(), weights: batch.weights.clone() }
-        })
-    }
-
-    pub(crate) fn held_rows(&self) -> Option<Result<Rows>> {
-        self.held.as_ref().map(|batches| self.rows(batches))
+        self.mapped(
+            |moments| moments.select(columns),
+            |block| {
+                Array2::from_shape_fn((block.nrows(), columns.len()), |(i, j)| {
+                    block[(i, columns[j])]
+                })
+            },
+        )
     }
 }

@@ -1,6 +1,7 @@
-//! Multiplies vectors by a covariance that is never formed, in one pass over the rows.
+//! The data matrix of dense rows.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use eigenpipe_runtime::Real;
 use eigenpipe_simd::{
@@ -11,6 +12,47 @@ use ndarray::{Array2, ArrayView2, s};
 use crate::data::{Reader, Rows};
 use crate::{Result, parallel};
 
+use super::dense_transpose::DenseTranspose;
+use super::{DataMatrix, Scaling, Transpose};
+use crate::pca::problem::Problem;
+use crate::precision::Precision;
+
+pub struct DenseMatrix(Scaling);
+
+impl DenseMatrix {
+    pub fn new(problem: &Problem, rows: Rows, products: Precision) -> Self {
+        // Centring, scaling and multiplying must not leave the range of `f32`.
+        let moderate = |&variance: &f64| variance == 0.0 || (1e-20..1e20).contains(&variance);
+        let products = match problem.statistics.variance.iter().all(moderate) {
+            true => products.max(rows.source.precision()),
+            false => Precision::Double,
+        };
+        Self(Scaling::new(problem, rows, problem.rounded_mean(products), products))
+    }
+}
+
+impl DataMatrix for DenseMatrix {
+    fn scaling(&self) -> &Scaling {
+        &self.0
+    }
+
+    fn block(&self) -> usize {
+        if self.0.products == Precision::Single { 16 } else { 12 }
+    }
+
+    fn covariance_times(&self, vectors: ArrayView2<f64>) -> Result<Array2<f64>> {
+        let Scaling { rows, center, products, .. } = &self.0;
+        self.0.covariance_times(vectors, |scaled| match products {
+            Precision::Single => second_moment_product::<f32>(rows, center, scaled),
+            Precision::Double => second_moment_product::<f64>(rows, center, scaled),
+        })
+    }
+
+    fn transpose(&self) -> Result<Arc<dyn Transpose>> {
+        Ok(Arc::new(DenseTranspose::new(&self.0)?))
+    }
+}
+
 #[derive(Default)]
 struct Workspace {
     reader: Reader,
@@ -19,7 +61,7 @@ struct Workspace {
 }
 
 /// `vectors @ Σ w (x − center)ᵀ (x − center) / Σ w`. The centre must be exact in `T`.
-pub fn second_moment_product<T: Real>(
+fn second_moment_product<T: Real>(
     rows: &Rows,
     center: &[f64],
     vectors: ArrayView2<f64>,

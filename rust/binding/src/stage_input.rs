@@ -1,25 +1,70 @@
-use eigenpipe_fit::moments;
+use eigenpipe_fit::stage_input;
 use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 
 use crate::arrays::{Matrix, Vector, to_vector};
 use crate::errors::to_python;
+use crate::moments::StreamingMoments;
 use crate::rows::Rows;
-use crate::step::Step;
-use crate::tally::Tally;
+use crate::step::{Step, wrap_all};
 use crate::work::detached;
 
 /// The data as one stage sees them.
 #[pyclass(frozen, module = "eigenpipe._core")]
-pub struct View(pub eigenpipe_fit::stage_input::StageInput);
+pub struct StageInput(stage_input::StageInput);
 
 #[pymethods]
-impl View {
-    #[new]
-    fn new(py: Python, rows: &Rows, components: Option<usize>) -> PyResult<Self> {
-        detached(py, || eigenpipe_fit::stage_input::StageInput::of_rows(rows.0.clone(), components))
+impl StageInput {
+    #[staticmethod]
+    fn of_rows(py: Python, rows: &Rows, components: Option<usize>) -> PyResult<Self> {
+        detached(py, || stage_input::StageInput::of_rows(rows.0.clone(), components)).map(Self)
+    }
+
+    #[staticmethod]
+    fn of_remote_rows(py: Python, width: usize, components: Option<usize>) -> PyResult<Self> {
+        detached(py, || stage_input::StageInput::of_remote_rows(width, components)).map(Self)
+    }
+
+    #[staticmethod]
+    fn of_stream(
+        py: Python,
+        stream: &StreamingMoments,
+        components: Option<usize>,
+        is_mapped: bool,
+    ) -> PyResult<Self> {
+        detached(py, || stage_input::StageInput::of_stream(&stream.0, components, is_mapped))
             .map(Self)
-            .map_err(to_python)
+    }
+
+    fn supply(&self, py: Python, stream: &StreamingMoments) -> PyResult<()> {
+        detached(py, || self.0.supply(&stream.0))
+    }
+
+    #[getter]
+    fn steps(&self) -> (Vec<Step>, Vec<Step>) {
+        (wrap_all(self.0.steps().0), wrap_all(self.0.steps().1))
+    }
+
+    #[getter]
+    fn solver(&self) -> Option<&'static str> {
+        self.0.solver()
+    }
+
+    #[getter]
+    fn is_single(&self) -> bool {
+        self.0.is_single()
+    }
+
+    fn effective_count(&self, py: Python) -> PyResult<f64> {
+        detached(py, || self.0.effective_count())
+    }
+
+    fn weights<'py>(&self, py: Python<'py>) -> PyResult<Option<Vector<'py>>> {
+        Ok(detached(py, || self.0.weights())?.map(|weights| weights.into_pyarray(py)))
+    }
+
+    fn dropped_variance(&self, py: Python, count: usize, centred: bool) -> PyResult<f64> {
+        detached(py, || self.0.dropped_variance(count, centred))
     }
 
     fn after(
@@ -58,8 +103,8 @@ impl View {
         self.0.needs_f64()
     }
 
-    fn tally(&self) -> Option<Tally> {
-        self.0.accumulated().map(|summary| Tally(moments::StreamingMoments::of_summary(summary)))
+    fn accumulated(&self) -> Option<StreamingMoments> {
+        self.0.accumulated().map(|moments| StreamingMoments(moments.into()))
     }
 
     fn rows(&self, py: Python) -> PyResult<Rows> {

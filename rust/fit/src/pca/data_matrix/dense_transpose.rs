@@ -1,4 +1,4 @@
-//! A problem's rows, centred, scaled and turned, so that its live columns are rows.
+//! The transpose of a dense data matrix, as a source whose rows are the live columns.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -7,33 +7,30 @@ use eigenpipe_runtime::Real;
 use eigenpipe_simd::{
     Accumulate, Ahead, Buffer, DEPTH, Operand, Part, arch, multiply, pack_panels, padded,
 };
-use ndarray::{Array2, ArrayView2, Axis, s};
+use ndarray::{Array1, Array2, ArrayView2, Axis, s};
 use pulp::Simd;
 
-use super::Problem;
-use super::turned::{Scaling, Turned};
+use super::Transpose;
+use super::scaling::{Scaling, second_moments};
 use crate::data::{Floats, SLACK, Source, Strided, either_float};
+use crate::linalg::multiply_add;
 use crate::precision::Precision;
 use crate::{Result, memory, parallel};
 
 /// Rows that are copied and then centred while they are in L1.
 const HEIGHT: usize = 32;
 
-/// The matrix `G` of a [`Scaling`], computed block by block.
-pub struct Transposed {
+/// It is computed block by block.
+pub struct DenseTranspose {
     source: Arc<dyn Source>,
-    live: Vec<usize>,
+    roots: Vec<(usize, f64)>,
     scaling: Scaling,
-    precision: Precision,
 }
 
-impl Transposed {
-    pub fn new(problem: &Problem, products: Precision) -> Result<Self> {
-        let rows = problem.rows()?;
-        let (length, width) = (rows.source.n_rows(), rows.width());
-        let precision = products.max(problem.arithmetic_precision(&rows));
-        let scaling = Scaling::new(problem, &rows, problem.rounded_mean(precision))?;
-        let mut source = rows.source;
+impl DenseTranspose {
+    pub fn new(scaling: &Scaling) -> Result<Self> {
+        let mut source = scaling.rows.source.clone();
+        let (length, width) = (source.n_rows(), source.n_columns());
         if !source.splits_by_column() {
             memory::require(
                 length as f64 * width as f64,
@@ -47,10 +44,10 @@ impl Transposed {
             })?;
             source = Arc::new(Strided::from_vec::<f64>(values, width));
         }
-        Ok(Self { source, live: problem.live.clone(), scaling, precision })
+        Ok(Self { source, roots: scaling.roots()?, scaling: scaling.clone() })
     }
 
-    /// Visits the live columns `lines` in slabs of at most `height` rows, before they are turned.
+    /// Visits the live columns `lines` in slabs of at most `height` rows, before they are transposed.
     fn each_slab<T: Real>(
         &self,
         lines: Range<usize>,
@@ -62,15 +59,15 @@ impl Transposed {
         let mut line = lines.start;
         while line < lines.end {
             // Live columns that lie close together are read as one slab.
-            let first = self.live[line];
-            let live = &self.live[line..lines.end];
+            let first = self.scaling.live[line];
+            let live = &self.scaling.live[line..lines.end];
             let live = &live[..live.partition_point(|&column| column < first + 512)];
             let columns = first..live[live.len() - 1] + 1;
             let width = columns.len();
             let map = [center, scale, offset].map(|values| {
                 values[columns.clone()].iter().copied().map(T::of).collect::<Vec<T>>()
             });
-            for (index, rows) in self.scaling.rows.chunks(height).enumerate() {
+            for (index, rows) in self.roots.chunks(height).enumerate() {
                 let values = buffer.take::<T>(rows.len() * width + SLACK);
                 let mut rest = &mut *values;
                 for run in rows.chunk_by(|a, b| a.0 + 1 == b.0).flat_map(|run| run.chunks(HEIGHT)) {
@@ -91,25 +88,25 @@ impl Transposed {
     }
 
     fn copy_as<T: Real>(&self, lines: Range<usize>, out: &mut [T]) -> Result<()> {
-        let count = self.scaling.rows.len();
+        let count = self.roots.len();
         self.each_slab::<T>(lines, HEIGHT, &mut Buffer::default(), |slab| {
             let view = ArrayView2::from_shape((slab.rows.len(), slab.width), slab.values);
-            let turned = Strided::from_view(view.expect("a full slab").reversed_axes());
+            let transposed = Strided::from_view(view.expect("a full slab").reversed_axes());
             for (columns, line) in slab.runs() {
                 let out = &mut out[line * count + slab.rows.start..];
-                turned.copy_into(columns, 0..slab.rows.len(), out, count);
+                transposed.copy_into(columns, 0..slab.rows.len(), out, count);
             }
         })
     }
 
-    /// No slab is turned for this.
-    fn images_as<T: Real>(&self, vectors: ArrayView2<f64>) -> Result<Array2<f64>> {
+    /// No slab is transposed for this.
+    fn times_as<T: Real>(&self, vectors: ArrayView2<f64>) -> Result<Array2<f64>> {
         const WIDTH: usize = 192;
         let (count, length) = vectors.dim();
         let packed = pack_panels(length, count, |row, vector| T::of(vectors[(vector, row)]));
         let left = Operand::<T>::panels(packed.view(), count, length);
-        let mut images = Array2::zeros((count, self.live.len()));
-        let cycles = (images.len() * length) as f64 / self.precision.throughput();
+        let mut images = Array2::zeros((count, self.scaling.live.len()));
+        let cycles = (images.len() * length) as f64 / self.scaling.products.throughput();
         let height = length.div_ceil(length.div_ceil(DEPTH / 2));
         let bands = images.axis_chunks_iter_mut(Axis(1), WIDTH).enumerate();
         parallel::for_each(
@@ -150,15 +147,29 @@ impl Transposed {
     }
 }
 
-impl Turned for Transposed {
-    fn unit(&self) -> f64 {
-        self.scaling.unit
+impl Transpose for DenseTranspose {
+    fn gram_times(&self, vectors: ArrayView2<f64>) -> Result<Array2<f64>> {
+        let (images, mut products) = (self.times(vectors)?, Array2::zeros(vectors.dim()));
+        for lines in parallel::pieces(self.n_rows(), 16 * self.copy_height()) {
+            let mut block = Array2::zeros((lines.len(), self.n_columns()));
+            self.copy_as(lines.clone(), block.as_slice_mut().expect("row-major"))?;
+            multiply_add(1.0, images.slice(s![.., lines]), block.view(), products.view_mut())?;
+        }
+        Ok(products)
     }
 
-    fn images(&self, vectors: ArrayView2<f64>) -> Result<Array2<f64>> {
-        match self.precision {
-            Precision::Single => self.images_as::<f32>(vectors),
-            Precision::Double => self.images_as::<f64>(vectors),
+    fn gram(self: Arc<Self>) -> Result<Array2<f64>> {
+        second_moments(self.clone(), self.scaling.products)
+    }
+
+    fn squares(&self) -> Option<&Array1<f64>> {
+        None
+    }
+
+    fn times(&self, vectors: ArrayView2<f64>) -> Result<Array2<f64>> {
+        match self.scaling.products {
+            Precision::Single => self.times_as::<f32>(vectors),
+            Precision::Double => self.times_as::<f64>(vectors),
         }
     }
 }
@@ -202,17 +213,17 @@ fn standardize_with<'a, S: Simd, T: Real>(
     }
 }
 
-impl Source for Transposed {
+impl Source for DenseTranspose {
     fn n_rows(&self) -> usize {
-        self.live.len()
+        self.scaling.live.len()
     }
 
     fn n_columns(&self) -> usize {
-        self.scaling.rows.len()
+        self.roots.len()
     }
 
     fn precision(&self) -> Precision {
-        self.precision
+        self.scaling.products
     }
 
     fn copy(&self, rows: Range<usize>, columns: Range<usize>, out: Floats) -> Result<()> {

@@ -1,36 +1,51 @@
-//! A wide sparse problem, turned so that its live columns are rows, and still sparse.
+//! The data matrix of sparse rows, which stays sparse: centring is a term of rank one.
 
 use std::sync::Arc;
 
 use eigenpipe_runtime::Fused;
 use ndarray::{Array1, Array2, ArrayView2};
 
-use super::Problem;
-use super::turned::{Scaling, Turned, second_moments};
+use super::scaling::{Scaling, second_moments};
+use super::{DataMatrix, Transpose};
 use crate::Result;
 use crate::data::{Rows, Sparse, sparse};
 use crate::linalg::{add_outer, to_matrix};
+use crate::pca::problem::Problem;
 use crate::precision::Precision;
 
-/// `G = stored + offset · rootsᵀ`, where the second term is what centring adds.
-pub struct SparseTurned {
-    stored: Arc<Sparse>,
-    offset: Array1<f64>,
-    roots: Array1<f64>,
-    /// `Gᵀ G = storedᵀ stored + cross · rootsᵀ + roots · crossᵀ`.
-    cross: Array1<f64>,
-    /// For each row of the problem, the size of the squares that go into `Gᵀ G`.
-    pub squares: Array1<f64>,
-    unit: f64,
+pub struct SparseMatrix {
+    /// The rows less the centre of the scaling, which is 0 for all but nearly full columns.
+    shifted: Sparse,
+    scaling: Scaling,
 }
 
-impl SparseTurned {
+impl SparseMatrix {
     pub fn new(problem: &Problem, rows: &Rows, sparse: &Sparse) -> Result<Self> {
-        let (shifted, shift) = sparse
-            .shifted(&problem.rounded_mean(Precision::Double), &problem.statistics.variance)?;
-        let Scaling { rows, scale, offset, unit, .. } = Scaling::new(problem, rows, shift)?;
-        let stored = shifted.transposed(&rows, &problem.live, &scale)?;
-        let offset: Array1<f64> = problem.live.iter().map(|&column| offset[column]).collect();
+        let mean = problem.rounded_mean(Precision::Double);
+        let (shifted, shift) = sparse.shifted(&mean, &problem.statistics.variance)?;
+        Ok(Self { shifted, scaling: Scaling::new(problem, rows.clone(), shift, Precision::Double) })
+    }
+}
+
+impl DataMatrix for SparseMatrix {
+    fn scaling(&self) -> &Scaling {
+        &self.scaling
+    }
+
+    fn block(&self) -> usize {
+        sparse::LINE
+    }
+
+    fn covariance_times(&self, vectors: ArrayView2<f64>) -> Result<Array2<f64>> {
+        self.scaling.covariance_times(vectors, |scaled| {
+            sparse::second_moment_product(&self.shifted, &self.scaling.rows, scaled)
+        })
+    }
+
+    fn transpose(&self) -> Result<Arc<dyn Transpose>> {
+        let (Scaling { live, scale, offset, .. }, rows) = (&self.scaling, self.scaling.roots()?);
+        let stored = self.shifted.transposed(&rows, live, scale)?;
+        let offset: Array1<f64> = live.iter().map(|&column| offset[column]).collect();
         let roots: Array1<f64> = rows.iter().map(|&(_, root)| root).collect();
         let mut cross = &roots * (offset.dot(&offset) / 2.0);
         let (mut squares, mut widened) = (2.0 * &cross * &roots, Vec::new());
@@ -41,11 +56,22 @@ impl SparseTurned {
                 squares[row as usize] += value * value;
             }
         }
-        Ok(Self { stored: Arc::new(stored), offset, roots, cross, squares, unit })
+        Ok(Arc::new(SparseTranspose { stored: Arc::new(stored), offset, roots, cross, squares }))
     }
+}
 
-    /// `vectors @ Gᵀ G`.
-    pub fn product(&self, vectors: ArrayView2<f64>) -> Result<Array2<f64>> {
+/// `Aᵀ = stored + offset · rootsᵀ`.
+struct SparseTranspose {
+    stored: Arc<Sparse>,
+    offset: Array1<f64>,
+    roots: Array1<f64>,
+    /// `AAᵀ = storedᵀ stored + cross · rootsᵀ + roots · crossᵀ`.
+    cross: Array1<f64>,
+    squares: Array1<f64>,
+}
+
+impl Transpose for SparseTranspose {
+    fn gram_times(&self, vectors: ArrayView2<f64>) -> Result<Array2<f64>> {
         let lines = Rows::new(self.stored.clone());
         let mut images = sparse::second_moment_product(&self.stored, &lines, vectors)?;
         images *= self.offset.len() as f64;
@@ -56,21 +82,18 @@ impl SparseTurned {
         Ok(images)
     }
 
-    /// The upper triangle of `Gᵀ G`.
-    pub fn upper(&self) -> Result<Array2<f64>> {
+    fn gram(self: Arc<Self>) -> Result<Array2<f64>> {
         let mut upper = second_moments(self.stored.clone(), Precision::Double)?;
         add_outer(&mut upper, &self.cross, &self.roots);
         add_outer(&mut upper, &self.roots, &self.cross);
         Ok(upper)
     }
-}
 
-impl Turned for SparseTurned {
-    fn unit(&self) -> f64 {
-        self.unit
+    fn squares(&self) -> Option<&Array1<f64>> {
+        Some(&self.squares)
     }
 
-    fn images(&self, vectors: ArrayView2<f64>) -> Result<Array2<f64>> {
+    fn times(&self, vectors: ArrayView2<f64>) -> Result<Array2<f64>> {
         let (count, length) = vectors.dim();
         let map = Fused {
             center: vec![0.0; length],

@@ -1,4 +1,4 @@
-//! The route of last resort, for mixed units, wide spectra and collinear columns.
+//! The solver of last resort, for mixed units, wide spectra and collinear columns.
 //!
 //! It finds a factor `G` with `G Gᵀ` the problem's matrix, each direction right relative to its
 //! own size, and takes the SVD of that.
@@ -6,16 +6,15 @@
 use ndarray::{Array1, Array2, Axis, concatenate};
 use ndarray_linalg::{CholeskyInto, UPLO};
 
-use super::transposed::Transposed;
-use super::turned::Turned;
-use super::verify::{along, has_mixed_units, product_error, score_error, tolerance};
-use super::{Eigen, Problem, Route};
+use super::data_matrix::{Side, formed};
+use super::problem::{Problem, Solver, along};
+use super::verify::{has_mixed_units, product_error, score_error, tolerance};
 use crate::Result;
-use crate::data::Source;
+use crate::linalg::Eigen;
 use crate::linalg::{Eigh, graded_svd, multiply};
 use crate::precision::Precision;
 
-pub struct Careful(Eigen);
+pub struct JacobiSvd(Eigen);
 
 struct Factor {
     /// One row for each live column.
@@ -24,10 +23,10 @@ struct Factor {
     error: Array1<f64>,
 }
 
-impl Careful {
-    pub fn new(problem: &Problem, wide: bool) -> Result<Self> {
+impl JacobiSvd {
+    pub fn new(problem: &Problem, side: Side) -> Result<Self> {
         let Factor { matrix, error } =
-            if wide { from_rows(problem)? } else { from_covariance(problem)? };
+            if side == Side::Rows { from_rows(problem)? } else { from_covariance(problem)? };
         let floor = error + &problem.rank_tolerance;
         // How many times its own noise each direction's variance is; at most 1 for a null one.
         let decompose = |factor: Array2<f64>, floor: &Array1<f64>| -> Result<(Eigen, Vec<f64>)> {
@@ -59,11 +58,11 @@ impl Careful {
 
 /// The centred rows are a factor as they stand.
 fn from_rows(problem: &Problem) -> Result<Factor> {
-    let turned = Transposed::new(problem, Precision::Double)?;
-    let mut matrix = Array2::zeros((turned.n_rows(), turned.n_columns()));
-    (&turned as &dyn Source)
-        .copy_rows(0..turned.n_rows(), matrix.as_slice_mut().expect("row-major"))?;
-    Ok(Factor { matrix: matrix * turned.unit(), error: &problem.variance * score_error(problem) })
+    let (matrix, unit) = formed(problem)?;
+    Ok(Factor {
+        matrix: matrix.reversed_axes() * unit,
+        error: &problem.variance * score_error(problem),
+    })
 }
 
 fn from_covariance(problem: &Problem) -> Result<Factor> {
@@ -82,7 +81,7 @@ fn from_covariance(problem: &Problem) -> Result<Factor> {
     let error = product_error(products, values[0]) + size as f64 * f64::EPSILON * values[0];
 
     let resolved = values[size - 1] * tolerance(problem.precision()) > error;
-    let (mixes, error) = if resolved || !problem.table.has_rows() {
+    let (mixes, error) = if resolved || !problem.input.has_rows() {
         // Rounding can leave a null direction at or below 0; a little variance keeps it apart.
         let roots: Array1<f64> =
             values.iter().map(|value| value.max(products.epsilon() * values[0]).sqrt()).collect();
@@ -107,7 +106,7 @@ fn from_covariance(problem: &Problem) -> Result<Factor> {
     Ok(Factor { matrix, error })
 }
 
-impl Route for Careful {
+impl Solver for JacobiSvd {
     fn pairs(&mut self, _problem: &Problem, count: usize) -> Result<Option<Eigen>> {
         Ok(Some(self.0.leading(count)))
     }

@@ -4,11 +4,11 @@ use eigenpipe_fit::linalg::Eigen;
 use eigenpipe_fit::linalg::to_array;
 use eigenpipe_fit::methods::{self, Limits, Outcome};
 use numpy::{IntoPyArray, PyReadonlyArray1, PyReadonlyArray2};
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use crate::arrays::{Matrix, Vector, to_matrix, to_vector};
 use crate::rows::Rows;
-use crate::step::to_kernel;
 use crate::work::with_lapack;
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
@@ -60,7 +60,7 @@ fn sparse_pca<'py>(
     Ok((found.components.into_pyarray(py), variance, iterations, converged))
 }
 
-/// Landmarks, then the centre, matrix and offset of an affine map of the likenesses to them.
+/// Landmarks, then the centre, matrix and offset of an affine map of the kernel values with them.
 type Parts<'py> = (Matrix<'py>, Vector<'py>, Matrix<'py>, Vector<'py>);
 
 fn to_parts(py: Python, map: methods::Expansion) -> Parts {
@@ -74,13 +74,14 @@ fn to_parts(py: Python, map: methods::Expansion) -> Parts {
 fn kernel_pca<'py>(
     py: Python<'py>,
     rows: &Rows,
-    kernel: (String, f64, f64, u32),
+    kernel: &str,
     count: Option<usize>,
     landmarks: Option<usize>,
     ridge: Option<f64>,
     seed: u64,
 ) -> PyResult<(Parts<'py>, Vector<'py>, f64, Option<(f64, Parts<'py>)>)> {
-    let kernel = to_kernel(kernel)?;
+    let kernel =
+        serde_json::from_str(kernel).map_err(|error| PyValueError::new_err(error.to_string()))?;
     let (found, inverse) = with_lapack(py, || {
         let found = methods::kernel_pca(&rows.0, kernel, count, landmarks, seed)?;
         let invert = |ridge| methods::kernel_inverse(&rows.0, kernel, &found.map, ridge, seed);

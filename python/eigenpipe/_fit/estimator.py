@@ -1,0 +1,246 @@
+"""The methods that every stage has. They only delegate."""
+
+from __future__ import annotations
+
+import contextlib
+import copy
+import os
+import threading
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, Literal, Self, overload
+
+import numpy as np
+
+from .. import _core
+from .._errors import UnavailableError
+from .._inputs.table import to_label
+from .._model import config, derive, file
+from .._model.align import align
+from .._model.apply import apply
+from .._model.subspace import pca_of
+from .._params import Parameters
+from .._types import AnyArray, Array, Path, Progress
+from . import state as _state
+from .attributes import plugin_attribute
+from .plan import plan
+from .recipe import Recipe
+from .sklearn_hooks import SklearnHooks
+
+
+class _IfItStreams:
+    """A method that raises on look-up where the stage cannot stream, so `hasattr` is false."""
+
+    def __init__(self, method: Callable[..., Any]) -> None:
+        self.method = method
+
+    def __get__(self, stage: Any, owner: type) -> Any:
+        if stage is not None:
+            try:
+                Recipe(plan(stage))
+            except UnavailableError:
+                raise
+            except (TypeError, ValueError):
+                pass  # Bad parameters are for the call to report.
+        return self.method.__get__(stage, owner)
+
+
+class Estimator(Parameters, SklearnHooks):
+    """Fitting, applying and saving, for any stage."""
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        # Built-in stages declare their attributes, since this hook slows every look-up.
+        if not cls.__module__.startswith("eigenpipe.") and not hasattr(cls, "__getattr__"):
+            cls.__getattr__ = plugin_attribute  # type: ignore[attr-defined]
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = {name: value for name, value in vars(self).items() if name != "_locks"}
+        if "_state" in state:
+            with self._lock():
+                state["_state"] = self._state.to_data()
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state)
+        if isinstance(data := state.get("_state"), dict):
+            self._swap(_state.State.from_data(data))
+
+    def __copy__(self) -> Self:
+        twin = object.__new__(type(self))
+        twin.__dict__.update(
+            {name: value for name, value in vars(self).items() if name != "_locks"}
+        )
+        return twin
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        # The state never changes, so it can be shared, with the stream that a pickle would drop.
+        twin = memo[id(self)] = copy.copy(self)
+        own = {name: value for name, value in vars(twin).items() if name != "_state"}
+        twin.__dict__.update(copy.deepcopy(own, memo))
+        return twin
+
+    def _lock(self) -> threading.RLock:
+        """One for each process, since a forked child could find its parent's held."""
+        locks: dict[int, threading.RLock] = self.__dict__.setdefault("_locks", {})
+        return locks.setdefault(os.getpid(), threading.RLock())
+
+    def _swap(self, state: _state.State) -> Self:
+        # A frozen dataclass refuses `setattr`.
+        object.__setattr__(self, "_state", state)
+        return self
+
+    def fit(
+        self, X: Any, y: object = None, sample_weight: Any = None, *, progress: Progress = False
+    ) -> Self:
+        """Learns from the rows of `X`, or from a `Summary`, and returns the stage. `y` is ignored.
+
+        `sample_weight` is relative, and weight 0 drops a row. `progress` is True for a tqdm bar,
+        or a function to call with the fraction done. A fit that fails leaves the earlier one.
+        """
+        direct = self._container() == "default"
+        if not progress:
+            return self._swap(_state.fit(self, X, sample_weight, direct))
+        from .progress import reporting
+
+        with reporting(progress):
+            state = _state.fit(self, X, sample_weight, direct)
+        return self._swap(state)
+
+    def partial_fit(self, X: Any, y: object = None, sample_weight: Any = None) -> Self:
+        """Adds a batch of any size. The result, solved when it is first read, is that of one fit.
+
+        A bad batch is refused and changes nothing. Threads may add batches at the same time.
+        """
+        direct = self._container() == "default"
+        with self._lock():
+            return self._swap(_state.extend(self, self._state, X, sample_weight, direct))
+
+    if not TYPE_CHECKING:
+        partial_fit = _IfItStreams(partial_fit)
+
+    @overload
+    def transform(self, X: AnyArray, out: AnyArray | None = None) -> AnyArray: ...
+    @overload
+    def transform(self, X: Any, out: AnyArray | None = None) -> Any: ...
+    def transform(self, X: Any, out: AnyArray | None = None) -> Any:
+        """Maps rows, or one 1-D row or record, into a new array or into `out`.
+
+        The result is float32 for float32 and narrower input, and otherwise float64. Labelled
+        columns are matched by label.
+        """
+        project = self._state.project
+        result = project(X, out)
+        if result is None:
+            return apply(self._fit, type(self).__name__, X, out, container=self._container())
+        return result
+
+    @overload
+    def fit_transform(
+        self,
+        X: AnyArray,
+        y: object = None,
+        sample_weight: Any = None,
+        *,
+        progress: Progress = False,
+    ) -> AnyArray: ...
+    @overload
+    def fit_transform(
+        self, X: Any, y: object = None, sample_weight: Any = None, *, progress: Progress = False
+    ) -> Any: ...
+    def fit_transform(
+        self, X: Any, y: object = None, sample_weight: Any = None, *, progress: Progress = False
+    ) -> Any:
+        """`fit` and then `transform`, with a bitwise identical result."""
+        return self.fit(X, y, sample_weight, progress=progress).transform(X)
+
+    @overload
+    def inverse_transform(self, X: AnyArray, out: AnyArray | None = None) -> AnyArray: ...
+    @overload
+    def inverse_transform(self, X: Any, out: AnyArray | None = None) -> Any: ...
+    def inverse_transform(self, X: Any, out: AnyArray | None = None) -> Any:
+        """Undoes the stages one by one, last first. What a stage dropped stays lost."""
+        fit = self._fit
+        result = fit.inverse.transform(X, out)
+        return apply(fit, type(self).__name__, X, out, inverse=True) if result is None else result
+
+    def get_feature_names_out(self, input_features: Any = None) -> AnyArray:
+        """The outputs' names: the inputs' until a stage mixes them, then `pca0`, `pca1`, …"""
+        fit = self._fit
+        names = fit.output_names
+        if input_features is not None:
+            given, expected = tuple(input_features), fit.model.n_inputs
+            if len(given) != expected:
+                raise ValueError(
+                    "input_features should have length equal to the number of features "
+                    f"({expected}), not {len(given)}."
+                )
+            if (
+                fit.labels is not None
+                and isinstance(fit.labels[0], str)
+                and tuple(map(to_label, given)) != fit.labels
+            ):
+                raise ValueError("input_features is not equal to feature_names_in_.")
+            names = given if fit.prefix is None else names
+        return np.array([str(name) for name in names], dtype=object)
+
+    def align_to(self, old: Estimator, *, rotate: bool = False) -> Self:
+        """Gives each leading axis the sign that it has in `old`, and returns this stage, changed.
+
+        With `rotate`, it appends the orthogonal map that brings the scores closest to the old ones.
+        The alignment lasts through `partial_fit`, until the next `fit`.
+        """
+        reference = (old._fit, rotate)
+        with self._lock():
+            aligned = align(self._fit, *reference)
+            return self._swap(self._state.replace(solved=aligned, reference=reference))
+
+    def truncate(self, k: int) -> Self:
+        """A new model with the first `k` components of the last `PCA`, equal to a fit with `k`.
+
+        It is an error where that needs a refit, as after a rotation.
+        """
+        fit = derive.truncate(self._fit, k)
+        assert self._state.config is not None
+        twin: Self = self._state.config.restore()
+        own = pca_of(fit)
+        pca: Any = twin
+        for index in own.path or ():
+            pca = (pca._members() or {index: pca})[index]
+        if "n_components" in pca._own_params():
+            pca.set_params(n_components=int(own.attributes.get("ranks", [k - 1])[-1]) + 1)
+        twin._swap(self._state.replace(config=twin._snapshot(), solved=fit, reference=None))
+        return twin.set_output(transform=self._sklearn_output_config.get("transform"))
+
+    def to_affine(self) -> tuple[Array, Array]:
+        """`(W, b)` such that `transform(X)` is `X @ W + b`. A nonlinear stage is an error."""
+        return derive.to_affine(self._fit)
+
+    def to_config(self) -> dict[str, Any]:
+        """The stage's present parameters as JSON values, for `from_config`. The fit is left out."""
+        with contextlib.suppress(RecursionError):
+            return dict(config.encode(self._snapshot()))
+        raise ValueError("Cannot save a stage that holds itself.")
+
+    def to_bytes(self) -> bytes:
+        """The contents of the file that `save` writes."""
+        return file.write(self._fit, config.encode(self._state.config))
+
+    def save(self, path: Path) -> None:
+        """Writes the fitted model as a safetensors file. A failure leaves an earlier file whole."""
+        _core.write_file(path, self.to_bytes())
+
+    def to_onnx(self, path: Path, dtype: Literal["float32", "float64"] | type = "float32") -> None:
+        """Writes `transform` as an ONNX graph of standard operators, for any batch size."""
+        from .._model.onnx import export
+
+        _core.write_file(path, export(self._fit, np.dtype(dtype)))
+
+    def __repr__(self) -> str:
+        from .._model.display import text
+
+        return text(self)
+
+    def _repr_html_(self) -> str:
+        from .._model.display import html
+
+        return html(self)

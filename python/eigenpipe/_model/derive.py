@@ -1,0 +1,68 @@
+"""Other forms of a fit: with fewer components, and as one matrix."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from .. import _core
+from .._checks import is_count
+from .._types import Array
+from .fitted import Fit, FittedStep
+
+
+def keeping(own: FittedStep, kept: Sequence[int], n_samples: int) -> FittedStep:
+    """The step of a PCA with only the components at these positions."""
+    parts, attributes = own.step.parts(), dict(own.attributes)
+    width, count = parts["matrix"].shape
+    for name, axis in {"matrix": 1, "offset": 0, "inverse": 0}.items():
+        if name in parts:
+            parts[name] = parts[name].take(kept, axis)
+    if "noise_variance" in attributes:
+        length = min(n_samples, width)
+        dropped = np.delete(attributes["explained_variance"], kept).sum()
+        dropped += attributes["noise_variance"] * (length - count)
+        attributes["noise_variance"] = np.asarray(dropped / max(1, length - len(kept)))
+    for name in attributes.keys() & {"explained_variance", "ranks", "components"}:
+        attributes[name] = attributes[name].take(kept, 0)
+    return own._replace(step=_core.Step(own.step.record, parts), attributes=attributes)
+
+
+def truncate(fit: Fit, k: int) -> Fit:
+    """The fit that its last PCA would have given with its first `k` components."""
+    at = fit.mixing_steps[-1] if fit.mixing_steps else None
+    if at is None or at != fit.pca:
+        cause = "it has no PCA" if at is None else f"{fit.steps[at].name} mixes them"
+        raise ValueError(f"Fewer components of this model need a refit, since {cause}.")
+    count = fit.model.n_outputs
+    if not (is_count(k, 1) and k <= count):
+        raise ValueError(f"k must be a whole number from 1 to {count}, not {k!r}.")
+    steps = [*fit.steps[:at], keeping(fit.steps[at], range(k), fit.training.n_samples)]
+    mixer = None
+    for own in fit.steps[at + 1 :]:
+        parts = {name: values[:k] for name, values in own.step.parts().items()}
+        if parts and mixer is not None:
+            raise ValueError(
+                f"Fewer components of this model need a refit, since {own.name} learnt from what "
+                f"{mixer} made of all of them."
+            )
+        mixer = mixer if own.step.is_per_column else own.name
+        attributes = {
+            name: values[:k] if values.shape == (count,) and name != "range" else values
+            for name, values in own.attributes.items()
+        }
+        steps.append(own._replace(step=_core.Step(own.step.record, parts), attributes=attributes))
+    return fit.with_steps(steps)
+
+
+def to_affine(fit: Fit) -> tuple[Array, Array]:
+    if nonlinear := [own.name for own in fit.steps if not own.step.is_affine]:
+        raise ValueError(f"The model is not one affine map, since {nonlinear[0]} is nonlinear.")
+    matrix, offset = None, np.zeros(fit.model.n_inputs)
+    for step in fit.model.fused()[0]:
+        parts = step.parts()
+        own = parts["matrix"] if "matrix" in parts else np.diag(parts["scale"])
+        offset = _core.multiply((offset - parts["center"])[np.newaxis], own)[0] + parts["offset"]
+        matrix = own if matrix is None else _core.multiply(matrix, own)
+    return np.eye(len(offset)) if matrix is None else matrix, offset

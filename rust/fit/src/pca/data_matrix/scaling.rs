@@ -1,0 +1,89 @@
+//! What the dense and the sparse data matrix share: how rows are centred, scaled and weighted.
+
+use std::sync::Arc;
+
+use eigenpipe_simd::Buffer;
+use eigenpipe_simd::elementwise::largest_magnitude;
+use ndarray::{Array1, Array2, ArrayView2, aview1};
+
+use crate::Result;
+use crate::data::{Rows, Source};
+use crate::linalg::add_outer;
+use crate::moments::{Covariance, accumulate};
+use crate::pca::problem::{Problem, scatter};
+use crate::precision::Precision;
+
+/// A row of `A` is `((x − center) · scale + offset) · √w`, with weights whose mean is 1.
+#[derive(Clone)]
+pub struct Scaling {
+    pub rows: Rows,
+    pub products: Precision,
+    pub live: Vec<usize>,
+    /// These three have an entry for every column of the source.
+    pub center: Vec<f64>,
+    pub scale: Vec<f64>,
+    pub offset: Vec<f64>,
+    /// For each live column, the two parts of the offset: minus what `center` leaves of the mean,
+    /// and the mean term.
+    parts: [Array1<f64>; 2],
+    pub unit: f64,
+}
+
+impl Scaling {
+    pub fn new(problem: &Problem, rows: Rows, center: Vec<f64>, products: Precision) -> Self {
+        let (count, live) = (rows.count() as f64, problem.live.clone());
+        let mean_term = problem.mean_term.clone().unwrap_or_else(|| Array1::zeros(live.len()));
+        let squares = &problem.variance + &mean_term * &mean_term;
+        let size = largest_magnitude(&squares).max(f64::MIN_POSITIVE).sqrt();
+        let scale: Vec<f64> = problem.scale.iter().map(|scale| scale / size).collect();
+        let mut offset = problem.statistics.mean_from(&center);
+        offset.iter_mut().zip(&scale).for_each(|(rest, scale)| *rest *= -scale);
+        let remainder = live.iter().map(|&column| offset[column]).collect();
+        let mean_term = mean_term * (((count - 1.0) / count).sqrt() / size);
+        live.iter().zip(&mean_term).for_each(|(&column, term)| offset[column] += term);
+        let (parts, unit) = ([remainder, mean_term], size / (count - 1.0).sqrt());
+        Self { rows, products, live, center, scale, offset, parts, unit }
+    }
+
+    /// Each row of the source whose weight is above 0, with its `√w`.
+    pub fn roots(&self) -> Result<Vec<(usize, f64)>> {
+        let (length, mut buffer) = (self.rows.source.n_rows(), Buffer::default());
+        let Some(weights) = self.rows.weights(0..length, &mut buffer)? else {
+            return Ok((0..length).map(|row| (row, 1.0)).collect());
+        };
+        let mean = weights.iter().sum::<f64>() / self.rows.count() as f64;
+        let kept = weights.iter().enumerate().filter(|(_, weight)| **weight > 0.0);
+        Ok(kept.map(|(row, weight)| (row, (weight / mean).sqrt())).collect())
+    }
+
+    /// `AᵀA · v`, given the `product` with the rows' weighted second moments about `center`.
+    pub fn covariance_times(
+        &self,
+        vectors: ArrayView2<f64>,
+        product: impl FnOnce(ArrayView2<f64>) -> Result<Array2<f64>>,
+    ) -> Result<Array2<f64>> {
+        let (scale, count) = (aview1(&self.scale), self.rows.count() as f64);
+        let scaled = scatter(vectors, &self.live, (vectors.nrows(), scale.len())) * scale;
+        let mut images = product(scaled.view())? * scale;
+        if self.live.len() < scale.len() {
+            images = Array2::from_shape_fn(vectors.dim(), |(i, j)| images[(i, self.live[j])]);
+        }
+        for (part, sign) in self.parts.iter().zip([-1.0, 1.0]) {
+            add_outer(&mut images, &(vectors.dot(part) * sign), part);
+        }
+        Ok(images * count)
+    }
+}
+
+/// The upper triangle of `linesᵀ lines`.
+pub fn second_moments(lines: Arc<dyn Source>, products: Precision) -> Result<Array2<f64>> {
+    let (count, size) = (lines.n_rows() as f64, lines.n_columns());
+    let moments = Arc::new(accumulate(&Rows::new(lines), true, products)?);
+    // The products about zero are those about the mean, plus the mean's own.
+    let mean = (0..size).map(|column| moments.mean(column) * count.sqrt()).collect();
+    let scale = vec![(count / moments.bessel()).sqrt(); size];
+    let mut upper =
+        Covariance { moments, spread: None }.upper(&(0..size).collect::<Vec<_>>(), &scale);
+    add_outer(&mut upper, &mean, &mean);
+    Ok(upper)
+}
