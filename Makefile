@@ -27,12 +27,13 @@ demo: $(VENV)/demo.installed build
 
 test: $(VENV)/test.installed build
 	cargo test --quiet --workspace --exclude eigenpipe-binding
-	$(VENV)/bin/pytest
+	$(VENV)/bin/pytest --numprocesses 2
 
 lint: $(VENV)/lint.installed
 	$(VENV)/bin/ruff check
 	$(VENV)/bin/ruff format --check
 	$(VENV)/bin/mypy
+	PYTHONPATH=python $(VENV)/bin/lint-imports --no-cache
 	cargo fmt --all --check
 	cargo clippy --quiet --workspace --all-targets -- -D warnings
 

@@ -59,7 +59,7 @@ def _measure(work: Workload) -> tuple[Row, Row]:
 
     times = race({rival: partial(fit, rival) for rival in fits})
     _check_agreement(transforms, X[:1000])
-    # The products of a covariance or Gram matrix, or else those of a typical Krylov iteration.
+    # The products of a covariance or Gram matrix, or else those of a typical Lanczos iteration.
     flops = n * p * min(n, p, 4 * (3 * k + 150))
     fitted = _row(
         f"fit: {name}", times, work.fit_target, share_of_limit(times[OURS], flops, floats, X.nbytes)

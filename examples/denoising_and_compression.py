@@ -88,7 +88,7 @@ def compression(X: np.ndarray, error_ax, distance_ax) -> None:
         results.append([pca_size, pca_error, dct_size, dct_error, *kept])
         print(
             f"  {count:10}  {pca_size:9,}  {pca_error:9.2f}  {dct_size:9,}  {dct_error:9.2f} ",
-            *(f"{share:4.0%}" for share in kept),
+            *(f"{ratio:4.0%}" for ratio in kept),
         )
 
     pca_size, pca_error, dct_size, dct_error, low, median, high = np.transpose(results)
@@ -99,7 +99,7 @@ def compression(X: np.ndarray, error_ax, distance_ax) -> None:
     error_ax.legend(fontsize="small", loc="upper center")
     distance_ax.plot(COUNTS, median, "o-", markersize=4, label="median pair")
     distance_ax.fill_between(COUNTS, low, high, alpha=0.25, label="90% of pairs")
-    distance_ax.set(title="Distances between rows", xlabel="components kept", ylabel="share kept")
+    distance_ax.set(title="Distances between rows", xlabel="components kept", ylabel="ratio kept")
     distance_ax.legend(fontsize="small")
 
 

@@ -1,7 +1,7 @@
 """Eigenfaces: recognises people by the nearest training image in a few principal components.
 
-FOLDER holds one folder of images for each person, or images named PERSON.ANYTHING, as in the Yale
-Face Database. Without it, scikit-learn's handwritten digits stand in for faces.
+FOLDER holds one folder of images for each person, or images named as in the Yale Face Database:
+subject01.happy or subject01happy.gif. Without it, scikit-learn's handwritten digits stand in.
 """
 
 import argparse
@@ -57,7 +57,7 @@ def read_faces(folder: Path) -> tuple[np.ndarray, np.ndarray]:
     people = [path.parent.name for path in images]
     if not images:
         images = read_images(folder)
-        people = [path.name.partition(".")[0] for path in images]
+        people = [re.split(r"\.|(?<=\d)(?=\D)", path.name)[0] for path in images]
     if len(set(people)) < 2:
         raise ValueError(f"{folder} must hold images of at least 2 people, not {len(set(people))}.")
     height, width = Counter(image.shape for image in images.values()).most_common(1)[0][0]
@@ -70,14 +70,14 @@ def read_faces(folder: Path) -> tuple[np.ndarray, np.ndarray]:
     return np.stack(list(images.values())), np.array(people)
 
 
-def first_of_each(people: np.ndarray, share: float) -> np.ndarray:
-    """Marks the first `share` of each person's images, rounded up."""
+def first_of_each(people: np.ndarray, fraction: float) -> np.ndarray:
+    """Marks the first `fraction` of each person's images, rounded up."""
     marked = np.zeros(len(people), bool)
     for person in np.unique(people):
         rows = np.flatnonzero(people == person)
-        marked[rows[: math.ceil(round(share * len(rows), 9))]] = True
+        marked[rows[: math.ceil(round(fraction * len(rows), 9))]] = True
     if marked.all() or not marked.any():
-        raise ValueError(f"--train {share} leaves no images for training, or none for testing.")
+        raise ValueError(f"--train {fraction} leaves no images for training, or none for testing.")
     return marked
 
 
@@ -102,13 +102,13 @@ def draw(model: ep.PCA, unseen: np.ndarray, shape: tuple[int, int]) -> None:
             show(grid[row, column], model.inverse_transform(scores), f"{count} kept" * (row == 2))
 
 
-def run(folder: Path | None, components: int, share: float) -> None:
+def run(folder: Path | None, components: int, fraction: float) -> None:
     if folder is None:
         digits = load_digits()
         images, people = digits.images, digits.target
     else:
         images, people = read_faces(folder)
-    X, train = images.reshape(len(images), -1), first_of_each(people, share)
+    X, train = images.reshape(len(images), -1), first_of_each(people, fraction)
     known, unseen = X[train], X[~train]
     print(
         f"{len(X)} images of {images.shape[2]} x {images.shape[1]} pixels in "
@@ -133,7 +133,7 @@ def main() -> None:
     parser.add_argument("folder", nargs="?", type=Path, metavar="FOLDER")
     parser.add_argument("--components", type=int, default=40, help="how many to keep (40)")
     parser.add_argument(
-        "--train", type=float, default=0.5, help="the share of each person's images to fit (0.5)"
+        "--train", type=float, default=0.5, help="the fraction of each person's images to fit (0.5)"
     )
     parser.add_argument("--save", metavar="FILE", help="write the picture instead of showing it")
     options = parser.parse_args()

@@ -49,8 +49,8 @@ def main() -> None:
         write(path, 2 * cap * 10**6)
         pipe = fit(path)
         print(f"file: {path.stat().st_size / 1e6:.0f} MB, {pipe.n_samples_} rows")
-    share = pipe.explained_variance_ratio_.sum()
-    print(f"{pipe.n_components_} components explain {share:.1%} of the variance")
+    ratio = pipe.explained_variance_ratio_.sum()
+    print(f"{pipe.n_components_} components explain {ratio:.1%} of the variance")
     unit = 1 if sys.platform == "darwin" else 1024
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e6
     print(f"peak memory: {peak:.0f} MB, with a cap of {cap} MB")

@@ -1,4 +1,4 @@
-"""From a table with gaps and skewed columns to a service that answers one record at a time.
+"""From a table with missing values and skewed columns to a service for single records.
 
 Run it with `python examples/tabular_service.py`. It needs pandas and scikit-learn.
 """
@@ -31,7 +31,7 @@ def main() -> None:
         features.save(Path(folder) / "features.safetensors")
         served = ep.load(Path(folder) / "features.safetensors")
 
-    # A request has its keys in any order, null for a gap, and fields that the model never saw.
+    # A request has keys in any order, null for a missing value, and fields that are new.
     request = json.loads(test.iloc[0, ::-1].to_json(double_precision=15)) | {"request id": "a41"}
     vector = served.transform(request)
     print(f"one record: {vector[:3].round(3)} ...")

@@ -30,6 +30,19 @@ DIFFERENT_ON_PURPOSE = {
     "check_sample_weight_equivalence_on_dense_data": RELATIVE,
     "check_sample_weight_equivalence_on_sparse_data": RELATIVE,
 }
+DEPENDS_ON_N = {
+    "GavishDonoho",
+    "MinkaMLE",
+    "ParallelAnalysis",
+    "ICA",
+    "KernelPCA",
+    "PCA",
+    "RobustScale",
+    "SparsePCA",
+    "Standardize",
+    "Varimax",
+    "Whiten",
+}
 #: A value for each parameter that some stage requires.
 REQUIRED = {
     "alpha": 0.1,
@@ -56,11 +69,21 @@ def every_stage():
             yield ep.Pipeline([ep.PCA(), stage]) if follows_pca else stage
 
 
+def different_on_purpose(stage):
+    """Whole weights equal repeated rows wherever n − 1 does not show in the output."""
+    name = type(stage.stages[1] if isinstance(stage, ep.Pipeline) else stage).__name__
+    return {
+        check: reason
+        for check, reason in DIFFERENT_ON_PURPOSE.items()
+        if reason != RELATIVE or name in DEPENDS_ON_N
+    }
+
+
 with warnings.catch_warnings():
     # Inheriting from BaseEstimator would mean importing scikit-learn.
     warnings.filterwarnings("ignore", ".* does not inherit from")
     common_checks = estimator_checks.parametrize_with_checks(
-        list(every_stage()), expected_failed_checks=lambda stage: DIFFERENT_ON_PURPOSE
+        list(every_stage()), expected_failed_checks=different_on_purpose
     )
     common_checks = pytest.mark.parametrize(
         common_checks.args[0], list(common_checks.args[1]), **common_checks.kwargs

@@ -108,7 +108,7 @@ def _learn_all(
         except _core.RowsGoneError as error:
             raise ValueError(
                 f"{task.name} cannot be fitted from a summary or a stream: {error}. Fit it on the "
-                f"rows, or gather what it needs (it declares needs={task.stage.needs!r})."
+                f"rows, or summarise what it needs (it declares needs={task.stage.needs!r})."
             ) from None
         if task.components is not None and task.stage.needs != "moments":
             _log(task, summary)

@@ -39,10 +39,16 @@ def record(labels: Labels, values: list[Any]) -> AnyArray:
     """One record's values as float64."""
     if (row := plain_record([np.nan if value is None else value for value in values])) is not None:
         return row
-    numbers = [
-        as_column([value], f"column {label!r}") for label, value in zip(labels, values, strict=True)
-    ]
+    numbers = list(map(_number, labels, values))
     return np.array(numbers, np.float64).reshape(len(values))
+
+
+def _number(label: object, value: object) -> AnyArray:
+    try:
+        return as_column([value], f"column {label!r}")
+    except ValueError as error:
+        error.args = (f"{error} Its value is {value!r:.40}.",)
+        raise
 
 
 def _is_series(value: object) -> bool:

@@ -32,7 +32,7 @@ def scree(
     if max_components is None:
         max_components = max(30, 2 * (int(ranks[-1]) + 1))
     check_limit("max_components", max_components)
-    share = spectrum[ranks].sum() / (total or 1)
+    ratio = spectrum[ranks].sum() / (total or 1)
     length = min(model.n_samples_, fit.components.shape[1])
     is_kept = np.isin(np.arange(length), ranks)
     values = spectrum[:max_components]
@@ -41,10 +41,10 @@ def scree(
     ax = axes_or_new(ax)
     ax.plot(x, values, color=GREY, linewidth=1)
     dots: dict[str, Any] = {"markersize": 5 if len(values) <= 60 else 2, "zorder": 3}
-    label = f"{len(ranks):,} kept: {share:.1%} of the variance"
+    label = f"{len(ranks):,} kept: {ratio:.1%} of the variance"
     ax.plot(x[kept], values[kept], "o", color="C0", label=label, **dots)
     if len(ranks) < length:
-        label = f"{length - len(ranks):,} dropped: {max(0, 1 - share) if total else 0:.1%}"
+        label = f"{length - len(ranks):,} dropped: {max(0, 1 - ratio) if total else 0:.1%}"
         ax.plot(x[~kept], values[~kept], "o", color=GREY, label=label, **dots)
     # A rule that keeps every other component would fill the plot with lines.
     cuts = np.flatnonzero(np.diff(is_kept[: len(values) + 1])) + 1.5
@@ -57,11 +57,11 @@ def scree(
         ax.update_datalim([(1, 0)])
         ax.autoscale_view()
     if total:
-        shares = ax.secondary_yaxis(
+        ratios = ax.secondary_yaxis(
             "right", functions=(lambda y: np.divide(y, total), lambda y: np.multiply(y, total))
         )
-        shares.set_ylabel("share of the variance")
-        shares.yaxis.set_major_formatter(
+        ratios.set_ylabel("explained variance ratio")
+        ratios.yaxis.set_major_formatter(
             (lambda y, _: f"{100 * y:g}%") if log else PercentFormatter(1)
         )
     margin = 0.02 * len(values)

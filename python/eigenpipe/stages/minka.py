@@ -33,22 +33,22 @@ def _most_evident(values: Array, n: float) -> int:
     """The count with the largest evidence, by Laplace's approximation."""
     p, logs = len(values), np.log(values)
     noises = np.cumsum(values[::-1])[::-1] / np.arange(p, 0, -1)
-    evidence, prior, curvature = np.full(p, -np.inf), 0.0, 0.0
+    evidence, unit = np.full(p, -np.inf), math.log(2 * math.pi / n) / 2
     # Equal eigenvalues leave an angle free. It ranges over π, which a relative difference of this
     # size would allow it too.
     tie = math.sqrt(2 / (math.pi * n))
 
-    def apart(larger: Array | float, smaller: Array | float) -> float:
-        return float(np.log(np.maximum(larger - smaller, tie * smaller)).sum())
+    def apart(larger: Array | float, smaller: Array | float) -> Array:
+        return np.asarray(np.log(np.maximum(larger - smaller, tie * smaller)) / 2)
 
-    # Each count adds one row to the curvature.
+    # For each axis, the log of the fraction of its sphere that the data leave open to it.
+    occam = np.zeros(p)
     for k in range(1, p):
         last, half = values[k - 1], (p - k + 1) / 2
-        prior += math.lgamma(half) - half * math.log(math.pi) - math.log(2)
-        curvature += apart(last, values[k:]) + apart(1 / last, 1 / values[: k - 1])
+        prior = math.lgamma(half) - half * math.log(math.pi) - math.log(2)
+        occam[k - 1] = prior + (p - k) * unit - apart(last, values[k:]).sum()
+        occam[: k - 1] -= apart(1 / last, 1 / values[: k - 1])
         against_noise = (p - k) * apart(1 / noises[k], 1 / values[:k])
-        angles = p * k - k * (k + 1) / 2
         likelihood = -n / 2 * (logs[:k].sum() + (p - k) * math.log(noises[k]))
-        volume = (angles + k) / 2 * math.log(2 * math.pi / n)
-        evidence[k] = prior + likelihood + volume - (curvature + against_noise) / 2
+        evidence[k] = likelihood + k * unit + np.minimum(occam[:k] - against_noise, 0).sum()
     return int(np.argmax(evidence))

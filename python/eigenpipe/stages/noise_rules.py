@@ -18,16 +18,16 @@ HEAVY_ROWS = 200
 
 
 def _rows_to_draw(summary: Summary) -> tuple[list[float], int]:
-    """The heaviest rows' shares of the weight, and the degrees of freedom of the other rows."""
+    """The heaviest rows' fractions of the weight, and the degrees of freedom of the other rows."""
     effective, weights = summary.effective_samples, summary.weights
     if weights is None or effective == summary.n_samples:
         return [], max(1, round(effective) - 1)
-    shares, count = (
+    fractions, count = (
         np.sort(weights[weights > 0])[::-1] / weights.sum(),
         HEAVY_ROWS + 2 * summary.n_features,
     )
-    rest = shares[count:] / shares[count:].max(initial=1e-300)
-    return shares[:count].tolist(), round(
+    rest = fractions[count:] / fractions[count:].max(initial=1e-300)
+    return fractions[:count].tolist(), round(
         rest.sum() ** 2 / np.square(rest).sum()
     ) if rest.any() else 0
 

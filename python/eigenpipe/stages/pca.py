@@ -95,7 +95,8 @@ class PCA(Stage, ComponentAttributes):
         """After a fit with `standardize=True`, what each column is divided by."""
         if len(self._fit.mixing_steps) != 1 or self._fit.pca != 1:
             raise AttributeError("scale_ exists only after a fit with standardize=True.")
-        return np.reciprocal(np.asarray(self._fit.steps[0].step.part("scale"), float))
+        scale: Array = np.asarray(self._fit.steps[0].step.part("scale"))
+        return 1 / scale
 
     def eigenpairs(self) -> int:
         return _selection.likely_count(*self._limits())

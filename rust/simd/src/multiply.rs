@@ -1,7 +1,7 @@
 //! The register-tile product behind every covariance and every projection.
 //!
 //! Each result is one chain of multiply-adds in the order of the summed index, whatever tile it
-//! falls in. That is why a row gives the same bits alone as in a batch.
+//! falls in. That is why a row is bitwise identical alone and in a batch.
 
 use std::ops::Range;
 

@@ -1,4 +1,4 @@
-//! A table whose columns are stored apart, each with its own type, chunks and gaps.
+//! A table whose columns are stored apart, each with its own type, chunks and nulls.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -37,7 +37,7 @@ struct Column {
     /// The row after each chunk.
     ends: Vec<usize>,
     precision: Precision,
-    /// Its address, if it is one run of numbers with no gaps. That spares each block the search.
+    /// Its address, if it is one run of numbers with no nulls. That spares each block the search.
     whole: Option<(*const u8, Element)>,
 }
 
@@ -64,7 +64,7 @@ impl Bits {
 }
 
 impl Column {
-    /// Where `rows` are, if they are adjacent numbers. With `gaps`, some of them may be missing.
+    /// Where `rows` are, if they are adjacent numbers. With `nulls`, some of them may be missing.
     fn address(&self, rows: Range<usize>, nullable: bool) -> Option<(*const u8, Element)> {
         let index = self.ends.partition_point(|&end| end <= rows.start);
         let (chunk, end) = (self.chunks.get(index)?, self.ends[index]);
@@ -153,7 +153,7 @@ impl Columns {
     ) -> Result<()> {
         const HEIGHT: usize = 256;
         let (columns, width) = (&self.columns[columns.clone()], columns.len());
-        // Columns that cannot be turned where they are pass through here.
+        // Columns that cannot be transposed where they are pass through here.
         let mut staged = Vec::new();
         for (top, out) in rows.clone().step_by(HEIGHT).zip(out.chunks_mut(HEIGHT * width)) {
             let rows = top..top + out.len() / width;

@@ -11,9 +11,9 @@ use super::element::{Flag, Half, Stored, Swapped};
 use super::transpose::transposed;
 use super::{Element, Layout};
 
-/// The side of the smallest squares in which it pays to turn columns into rows.
+/// The side of the smallest squares in which it pays to transpose.
 pub const TILE: usize = 4;
-/// Columns that are turned together, so that whole cache lines of each row are written at once.
+/// Columns that are transposed together, so that whole cache lines of each row are written at once.
 pub const BAND: usize = 16;
 
 /// Evaluates `$body` with `$E` as the type that stores `$element`.
@@ -125,7 +125,7 @@ fn copy_rows_with<'a, S: Simd, E: Stored, T: Real>(
     let (runs, length) = if gapless { (1, rows * columns) } else { (rows, columns) };
     for run in 0..runs {
         for (index, out) in out[run * pitch..][..length].iter_mut().enumerate() {
-            // SAFETY: a run is one row, or all the rows if they follow one another with no gaps.
+            // SAFETY: a run is one row, or all the rows if they follow one another with no padding.
             *out = unsafe { block.at(run as isize * down + (index * size_of::<E>()) as isize) };
         }
     }

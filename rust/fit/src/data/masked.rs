@@ -7,7 +7,7 @@ use super::{Floats, Source, either_float};
 use crate::Result;
 use crate::precision::Precision;
 
-/// `values`, with a gap wherever `mask`, of the same shape, is not zero.
+/// `values`, with a missing value wherever `mask`, of the same shape, is not zero.
 pub struct Masked {
     pub values: Arc<dyn Source>,
     pub mask: Arc<dyn Source>,

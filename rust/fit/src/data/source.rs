@@ -39,7 +39,7 @@ macro_rules! either_float {
 }
 pub(crate) use either_float;
 
-/// A table of numbers, with NaN for a gap.
+/// A table of numbers, with NaN for a missing value.
 pub trait Source: Send + Sync {
     fn n_rows(&self) -> usize;
     fn n_columns(&self) -> usize;
@@ -50,7 +50,7 @@ pub trait Source: Send + Sync {
         self.precision()
     }
 
-    /// Writes a block to `out`, row after row with no gaps.
+    /// Writes a block to `out`, row after row with no padding.
     fn copy(&self, rows: Range<usize>, columns: Range<usize>, out: Floats) -> Result<()>;
 
     /// All the values, if they are aligned row-major floats of [`Source::precision`].

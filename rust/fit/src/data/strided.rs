@@ -76,7 +76,7 @@ impl<'a> Strided<'a> {
         columns.iter().enumerate().all(continues).then_some(layout)
     }
 
-    /// The bytes of `rows`, if they follow one another with no gaps.
+    /// The bytes of `rows`, if they follow one another with no padding.
     fn bytes(&self, rows: Range<usize>) -> Option<&[u8]> {
         let Layout { start, shape, strides, element, .. } = self.layout;
         let row_bytes = shape[1] * element.size();

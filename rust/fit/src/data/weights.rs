@@ -92,7 +92,8 @@ fn survey_with<'a, S: Simd>(_simd: S, weights: &'a [f64]) -> (u64, usize) {
 #[inline(always)]
 fn divide_with<'a, S: Simd>(_simd: S, weights: &'a mut [f64], unit: f64) {
     for weight in weights {
-        let (share, least) = (*weight / unit, if *weight > 0.0 { f64::MIN_POSITIVE } else { 0.0 });
-        *weight = if share > least { share } else { least };
+        let (fraction, least) =
+            (*weight / unit, if *weight > 0.0 { f64::MIN_POSITIVE } else { 0.0 });
+        *weight = if fraction > least { fraction } else { least };
     }
 }

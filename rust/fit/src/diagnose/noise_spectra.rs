@@ -14,7 +14,7 @@ use crate::{Result, memory, parallel};
 /// No rows are drawn. Bartlett's triangular factor has the same distribution in at most p columns,
 /// so a draw costs p·m², where m = min(`freedom`, p) is the number of eigenvalues.
 ///
-/// The rows of a weighted sample that are `heavy`, given as shares of the total weight, are drawn
+/// The rows of a weighted sample that are `heavy`, given as fractions of the total weight, are drawn
 /// one by one. `freedom` is then the effective number of the others.
 ///
 /// # Errors
@@ -71,10 +71,10 @@ fn draw(
             row *= others;
             let own = &mut row.as_slice_mut().expect("row-major")[rank..];
             own.iter_mut().for_each(|entry| *entry = StandardNormal.sample(&mut random));
-            let mean: f64 = own.iter().zip(heavy).map(|(entry, share)| entry * share).sum();
+            let mean: f64 = own.iter().zip(heavy).map(|(entry, fraction)| entry * fraction).sum();
             own.iter_mut()
                 .zip(heavy)
-                .for_each(|(entry, share)| *entry = (*entry - mean) * share.sqrt());
+                .for_each(|(entry, fraction)| *entry = (*entry - mean) * fraction.sqrt());
         }
         row *= variance.sqrt() / row.dot(&row).sqrt().max(f64::MIN_POSITIVE);
     }

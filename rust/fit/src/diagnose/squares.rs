@@ -9,10 +9,10 @@ use pulp::Simd;
 
 /// Magnitudes that `f32` can sum without overflow, and without losing terms to underflow.
 pub const F32_RANGE: Range<f64> = 1e-24..1e30;
-/// Below this share of a row's squared length, Q is lost in the rounding of `f32` residuals.
+/// Below this fraction of a row's squared length, Q is lost in the rounding of `f32` residuals.
 const F32_LEAST_RATIO: f64 = 1e-5;
 
-/// From this share of a row's squared length on, Q is safely that length less the scores'.
+/// From this fraction of a row's squared length on, Q is safely that length less the scores'.
 pub fn subtractable_ratio<T: Real>() -> f64 {
     if T::IS_F32 { 1.0 / 16.0 } else { 1e-3 }
 }

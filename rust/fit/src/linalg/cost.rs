@@ -2,12 +2,12 @@
 
 use crate::precision::Precision;
 
-/// Products with one vector that block Krylov typically needs on a power-law spectrum.
+/// Products with one vector that block Lanczos typically needs on a power-law spectrum.
 pub fn expected_products(count: usize) -> f64 {
     3.0 * count as f64 + 150.0
 }
 
-/// The cycles that Krylov iteration spends on its own basis for each product.
+/// The cycles that Lanczos iteration spends on its own basis for each product.
 pub fn basis_cycles(length: f64, count: usize) -> f64 {
     let size = expected_products(count);
     length * size / 3.0 + 6.0 * size * size

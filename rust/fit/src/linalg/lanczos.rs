@@ -21,7 +21,7 @@ pub fn tolerance(input: Precision) -> f64 {
 pub struct BlockLanczos {
     /// The residual that is accepted, relative to each eigenvalue.
     tolerance: f64,
-    /// Values under this share of the largest are left for another iteration.
+    /// Values under this fraction of the largest are left for another iteration.
     span: Option<f64>,
     /// Values up to this are given up as noise.
     floor: f64,

@@ -18,14 +18,14 @@ pub struct LeadingEigh {
     tolerance: f64,
     /// The narrowest type in which it may be reduced.
     products: Precision,
-    krylov: Option<BlockLanczos>,
+    lanczos: Option<BlockLanczos>,
     reduced: Option<Eigh>,
 }
 
 impl LeadingEigh {
     pub fn new(upper: Array2<f64>, input: Precision, products: Precision) -> Self {
         let tolerance = if input == Precision::Single { 1e-6 } else { 1e-10 };
-        Self { matrix: upper, scale: 1.0, tolerance, products, krylov: None, reduced: None }
+        Self { matrix: upper, scale: 1.0, tolerance, products, lanczos: None, reduced: None }
     }
 
     /// The solver's error relative to the largest eigenvalue, with a wide margin.
@@ -41,15 +41,15 @@ impl LeadingEigh {
         else {
             return Ok(None);
         };
-        let krylov = match &mut self.krylov {
-            Some(krylov) => krylov,
+        let lanczos = match &mut self.lanczos {
+            Some(lanczos) => lanczos,
             unstarted => {
                 self.matrix = mirrored(std::mem::take(&mut self.matrix));
                 self.scale = largest_magnitude(self.matrix.diag());
                 unstarted.insert(BlockLanczos::new(size, BLOCK, self.tolerance)?)
             }
         };
-        let found = krylov.solve(count, budget, &|block| {
+        let found = lanczos.solve(count, budget, &|block| {
             multiply((&block / self.scale).view(), self.matrix.view())
         })?;
         Ok(found.map(|eigen| Eigen {
@@ -59,7 +59,7 @@ impl LeadingEigh {
     }
 
     fn reduce(&mut self) -> Result<&mut Eigh> {
-        self.krylov = None;
+        self.lanczos = None;
         Ok(match &mut self.reduced {
             Some(reduced) => reduced,
             unreduced => {

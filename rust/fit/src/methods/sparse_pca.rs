@@ -14,7 +14,7 @@ use crate::{Result, memory, parallel};
 
 /// What is left of a component's last loading when the penalty would take that too.
 const REMNANT: f64 = 1e-3;
-/// A score with less than this share of its variance to itself is a mix of the others.
+/// A score with less than this fraction of its variance to itself is a mix of the others.
 const DEPENDENT: f64 = 1e-12;
 const ROTATION: Limits = Limits { iterations: 50, tolerance: 1e-4 };
 

@@ -8,14 +8,14 @@ use pulp::Simd;
 use crate::linalg::{Svd, multiply};
 use crate::{Error, Result, memory, parallel};
 
-/// A variable whose loadings are below this share of the longest has only rounding in them.
+/// A variable whose loadings are below this fraction of the longest has only rounding in them.
 const NEGLIGIBLE: f64 = 1e-13;
 const MAX_PROJECTIONS: usize = 100;
 const MAX_SWEEPS: usize = 100_000;
-/// A plane is settled when the criterion's slope in it is below this share of its size.
+/// A plane is settled when the criterion's slope in it is below this fraction of its size.
 const TOLERANCE: f64 = 1e-13;
 
-/// The orthogonal k × k matrix that turns p × k `loadings` to a Kaiser-normalised varimax optimum.
+/// The orthogonal k × k matrix that rotates p × k `loadings` to a Kaiser-normalised varimax optimum.
 ///
 /// Variables without loadings have no say. The columns come in no particular order.
 ///
@@ -41,7 +41,7 @@ pub fn varimax(loadings: ArrayView2<f64>) -> Result<Array2<f64>> {
         loadings[(heard[at], factor)] / lengths[heard[at]]
     });
     let rotation = approach(&factors)?;
-    // Each line is a factor followed by its row of the rotation, so that one loop turns both.
+    // Each line is a factor followed by its row of the rotation, so that one loop rotates both.
     let mut lines = Array2::zeros((count, heard.len() + count));
     lines.slice_mut(s![.., ..heard.len()]).assign(&multiply(rotation.view(), factors.view())?);
     lines.slice_mut(s![.., heard.len()..]).assign(&rotation);
@@ -70,7 +70,7 @@ fn approach(factors: &Array2<f64>) -> Result<Array2<f64>> {
     Ok(rotation)
 }
 
-/// Turns each pair of factors to its best angle, until none moves.
+/// Rotates each pair of factors to its best angle, until none moves.
 fn settle(lines: &mut [f64], variables: usize, count: usize) -> Result<()> {
     let length = variables + count;
     for sweep in 0..MAX_SWEEPS {

@@ -108,7 +108,7 @@ fn narrow(bins: &[Bin], target: f64) -> (f64, f64, f64) {
 /// Each column's quantiles at `levels`, column by column, for values within `low..=high`.
 ///
 /// Each round narrows every quantile's range to one bin of the [`histograms`] that `count` takes
-/// over all the rows. A point sits at the middle of its share of the total weight.
+/// over all the rows. A point sits at the middle of its fraction of the total weight.
 pub fn search_quantiles(
     (low, high): (&[f64], &[f64]),
     levels: &[f64],

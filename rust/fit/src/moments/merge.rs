@@ -97,7 +97,7 @@ impl Moments {
 
     /// Adds the rows of `other`. Co-moments are kept only if both have them.
     ///
-    /// Returns each side's share of the weight, and the difference of their means.
+    /// Returns each side's fraction of the weight, and the difference of their means.
     pub(super) fn merge_from(&mut self, other: &Self) -> (f64, f64, Vec<f64>) {
         let width = self.width();
         if other.comoments.is_none() {
@@ -122,6 +122,9 @@ impl Moments {
             } else {
                 self.offset[i] += theirs * difference;
             }
+            // Keeping the offset small lets the mean of a column that has gone quiet settle exactly.
+            let mean = self.mean(i);
+            (self.origin[i], self.offset[i]) = (mean, self.offset[i] - (mean - self.origin[i]));
             self.squares[i] = ours * self.squares[i]
                 + theirs * other.squares[i]
                 + ours * theirs * difference * difference;

@@ -19,7 +19,7 @@ const LONGEST_SELECTED: usize = 1 << 25;
 
 /// One row for each column, with its quantile at each of `levels`, by linear interpolation.
 ///
-/// A weighted value sits at the middle of its share of the total weight, so equal weights give
+/// A weighted value sits at the middle of its fraction of the total weight, so equal weights give
 /// the unweighted answer.
 ///
 /// # Errors
@@ -95,8 +95,8 @@ fn read_columns(rows: &Rows, columns: Range<usize>, values: &mut Vec<f64>) -> Re
     Ok(())
 }
 
-fn between(low: f64, high: f64, share: f64) -> f64 {
-    if share > 0.0 { low + (high - low) * share } else { low }
+fn between(low: f64, high: f64, fraction: f64) -> f64 {
+    if fraction > 0.0 { low + (high - low) * fraction } else { low }
 }
 
 /// `levels` ascend, so each search is confined to what is left above the one before.

@@ -80,10 +80,11 @@ impl Pca {
         let is_spared = self.plan.as_ref().is_some_and(|(shape, _)| shape.is_sparse())
             && length < problem.scale.len();
         let least = total * if is_spared { 1e-11 } else { 1e-4 };
-        if values.len() < length && length <= SHORT_SPECTRUM && unseen < least {
+        let dropped = values[count..].iter().sum::<f64>() + unseen.max(0.0);
+        if values.len() < length && length <= SHORT_SPECTRUM && dropped < least {
             return Ok(self.values(length)?[count..].iter().sum());
         }
-        Ok(values[count..].iter().sum::<f64>() + unseen.max(0.0))
+        Ok(dropped)
     }
 
     fn check(&self, count: usize) -> Result<()> {

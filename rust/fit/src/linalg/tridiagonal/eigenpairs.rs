@@ -131,7 +131,7 @@ impl Tridiagonal {
         let mut solve = |rows: &mut dyn Iterator<Item = usize>, side: usize| {
             let mut entry = 1.0f64;
             for i in rows {
-                // Entries fade fast away from the twist, and subnormal ones are slow.
+                // Entries decay fast away from the twist, and subnormal ones are slow.
                 entry = if entry.abs() < 1e-290 {
                     0.0
                 } else {

@@ -22,7 +22,7 @@ pub struct Tridiagonalization {
 
 /// Every `count`-th band of rows, each from its square on the diagonal to the right edge.
 #[derive(Default)]
-struct Share {
+struct Partition {
     entries: Buffer,
     /// The first row of each band, and where its entries start.
     bands: Vec<(usize, usize)>,
@@ -46,12 +46,17 @@ impl Tridiagonalization {
         let (size, band) = (matrix.nrows(), lanes::<T>().max(2));
         let width = size.next_multiple_of(band);
         let count = (size * size_of::<T>() / 3072 * 2).clamp(1, 8);
-        let mut shares: Vec<Share> = (0..count).map(|_| Share::default()).collect();
+        let mut partitions: Vec<Partition> = (0..count).map(|_| Partition::default()).collect();
         parallel::for_each(
-            shares.iter_mut().enumerate(),
+            partitions.iter_mut().enumerate(),
             (size * size) as f64,
-            |(): &mut (), (index, share)| {
-                share.fill::<T>(&matrix, scale, (index * band..size).step_by(count * band), band);
+            |(): &mut (), (index, partition)| {
+                partition.fill::<T>(
+                    &matrix,
+                    scale,
+                    (index * band..size).step_by(count * band),
+                    band,
+                );
                 Ok(())
             },
         )?;
@@ -61,9 +66,9 @@ impl Tridiagonalization {
         let [mut v, w, mut reflector] = buffers.each_mut().map(|buffer| buffer.take::<T>(width));
         for (step, mut kept) in matrix.rows_mut().into_iter().enumerate() {
             parallel::checkpoint()?;
-            let share = &shares[step / band % count];
-            let (top, start) = share.bands[step / band / count];
-            let row = &share.entries.view::<T>()[start + (step - top) * (width - top)..]
+            let partition = &partitions[step / band % count];
+            let (top, start) = partition.bands[step / band / count];
+            let row = &partition.entries.view::<T>()[start + (step - top) * (width - top)..]
                 [step - top..width - top];
             let kept = &mut kept.as_slice_mut().expect("row-major")[step..];
             let factor = start_step(row, &v[step..], &w[step..], &mut reflector[step..], kept);
@@ -73,18 +78,18 @@ impl Tridiagonalization {
                 break;
             }
             let vectors = Vectors { v, w, reflector, first: step + 1, band };
-            if let [only] = &mut shares[..] {
+            if let [only] = &mut partitions[..] {
                 sweep(only, &vectors);
             } else {
                 // The helpers are already awake from the last step, so less work repays sharing.
                 let cycles = ((size - step).pow(2) * size_of::<T>()) as f64 / 2.0;
-                parallel::for_each(shares.iter_mut(), cycles, |(): &mut (), share| {
-                    sweep(share, &vectors);
+                parallel::for_each(partitions.iter_mut(), cycles, |(): &mut (), partition| {
+                    sweep(partition, &vectors);
                     Ok(())
                 })?;
             }
             finish_step(
-                &shares,
+                &partitions,
                 &reflector[step + 1..],
                 T::of(factors[step]),
                 &mut w[step + 1..],
@@ -101,7 +106,7 @@ impl Tridiagonalization {
     }
 }
 
-impl Share {
+impl Partition {
     fn fill<T: Real>(
         &mut self,
         upper: &Array2<f64>,
@@ -174,20 +179,20 @@ fn start_step_with<'a, S: Simd, T: Real>(
     (diagonal, beside, 2.0 / sum_of_squares(simd, kept))
 }
 
-/// Turns the shares' products, from row `first` on, into the `w` of the next update.
+/// Turns the partitions' products, from row `first` on, into the `w` of the next update.
 #[pulp::with_simd(finish_step = arch())]
 #[inline(always)]
 fn finish_step_with<'a, S: Simd, T: Real>(
     simd: S,
-    shares: &'a [Share],
+    partitions: &'a [Partition],
     reflector: &'a [T],
     factor: T,
     w: &'a mut [T],
     first: usize,
 ) {
     w.fill(T::zero());
-    for share in shares {
-        for (w, &part) in w.iter_mut().zip(&share.product.view::<T>()[first..]) {
+    for partition in partitions {
+        for (w, &part) in w.iter_mut().zip(&partition.product.view::<T>()[first..]) {
             *w += factor * part;
         }
     }
@@ -197,17 +202,21 @@ fn finish_step_with<'a, S: Simd, T: Real>(
     }
 }
 
-/// Updates a share's unfinished rows and multiplies them by the reflector, two at a time.
+/// Updates a partition's unfinished rows and multiplies them by the reflector, two at a time.
 #[pulp::with_simd(sweep = arch())]
 #[inline(always)]
-fn sweep_with<'a, S: Simd, T: Real>(simd: S, share: &'a mut Share, vectors: &'a Vectors<'a, T>) {
+fn sweep_with<'a, S: Simd, T: Real>(
+    simd: S,
+    partition: &'a mut Partition,
+    vectors: &'a Vectors<'a, T>,
+) {
     let Vectors { v, w, reflector, first, band } = *vectors;
     let (width, lanes) = (v.len(), T::lanes::<S>());
-    let product = share.product.take::<T>(width);
+    let product = partition.product.take::<T>(width);
     product[first / band * band..].fill(T::zero());
-    let length = share.entries.view::<T>().len();
-    let entries = share.entries.take::<T>(length);
-    for &(top, start) in share.bands.iter().filter(|(top, _)| top + band > first) {
+    let length = partition.entries.view::<T>().len();
+    let entries = partition.entries.take::<T>(length);
+    for &(top, start) in partition.bands.iter().filter(|(top, _)| top + band > first) {
         let count = (width - top) / lanes;
         let [v_all, w_all, reflector_all] = [v, w, reflector]
             .map(|values| &bytemuck::cast_slice::<T, T::Vector<S>>(&values[top..])[..count]);

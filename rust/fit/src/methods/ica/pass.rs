@@ -49,7 +49,7 @@ struct Workspace {
 pub struct Whitened {
     rows: Rows,
     stride: usize,
-    /// Empty if the rows are whitened afresh in each pass, which gives the same bits.
+    /// Empty if the rows are whitened afresh in each pass, which gives bitwise identical results.
     held: Vec<Segment>,
 }
 

@@ -53,7 +53,7 @@ impl Point {
         gradient
     }
 
-    /// The largest angle, in radians, by which a Newton step would turn a pair of sources.
+    /// The largest angle, in radians, by which a Newton step would rotate a pair of sources.
     fn remaining_angle(&self) -> f64 {
         largest_magnitude(&self.over_curvature(self.gradient(&self.signs())))
     }
@@ -83,15 +83,15 @@ impl History {
     /// The L-BFGS step, cut down to at most a radian for any pair.
     fn step(&self, point: &Point, gradient: &Array2<f64>) -> Array2<f64> {
         let mut rest = -gradient;
-        let mut shares = Vec::new();
+        let mut alphas = Vec::new();
         for (step, change) in &self.0 {
-            let share = inner(step, &rest) / inner(step, change);
-            rest.scaled_add(-share, change);
-            shares.push(share);
+            let alpha = inner(step, &rest) / inner(step, change);
+            rest.scaled_add(-alpha, change);
+            alphas.push(alpha);
         }
         let mut next = point.over_curvature(rest);
-        for ((step, change), share) in self.0.iter().zip(shares).rev() {
-            let amount = share - inner(change, &next) / inner(step, change);
+        for ((step, change), alpha) in self.0.iter().zip(alphas).rev() {
+            let amount = alpha - inner(change, &next) / inner(step, change);
             next.scaled_add(amount, step);
         }
         let angle = largest_magnitude(&next);

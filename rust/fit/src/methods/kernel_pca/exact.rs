@@ -100,8 +100,8 @@ fn iterate(
         images.scaled_add(SHIFT, &block);
         Ok(images)
     };
-    let mut krylov = BlockLanczos::new(roots.len(), BLOCK, TOLERANCE)?;
-    Ok(krylov.solve(count, budget, &operator)?.map(|eigen| Eigen {
+    let mut lanczos = BlockLanczos::new(roots.len(), BLOCK, TOLERANCE)?;
+    Ok(lanczos.solve(count, budget, &operator)?.map(|eigen| Eigen {
         values: eigen.values.iter().map(|value| value - SHIFT).collect(),
         vectors: eigen.vectors.slice(ndarray::s![..count, ..]).to_owned(),
     }))

@@ -40,7 +40,7 @@ pub fn kernel_inverse(
     let mut scores = Array2::<f64>::zeros((length, forward.n_outputs()));
     apply(&forward, &Strided::from_view(values.view()), scores.as_slice_mut().expect("row-major"))?;
 
-    // Two rows at a typical distance get a likeness of 1/e.
+    // Two rows at a typical distance get a kernel value of 1/e.
     let spread = centre(scores.clone(), &weights).1.iter().map(|score| score * score).sum::<f64>();
     let gamma = Some(0.5 / spread).filter(|gamma| gamma.is_normal()).unwrap_or(1.0);
     let kernel = Kernel::Rbf { gamma };

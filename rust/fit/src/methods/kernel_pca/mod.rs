@@ -107,12 +107,12 @@ fn kernel_step(kernel: Kernel, landmarks: ArrayView2<f64>, map: Affine) -> Resul
     Ok(Arc::new(Step::Kernel(Box::new(map))))
 }
 
-/// The step from a row to its likeness to each of the `landmarks`.
+/// The step from a row to its kernel values with each of the `landmarks`.
 fn kernel_values_step(kernel: Kernel, landmarks: ArrayView2<f64>) -> Result<Arc<Step>> {
     kernel_step(kernel, landmarks, Affine::default())
 }
 
-/// The likeness of each of `rows` to each of the `landmarks`, as the runtime will compute it.
+/// The kernel value of each of `rows` to each of the `landmarks`, as the runtime will compute it.
 fn kernel_matrix(
     kernel: Kernel,
     rows: ArrayView2<f64>,
@@ -125,7 +125,7 @@ fn kernel_matrix(
     Ok(matrix)
 }
 
-/// The likeness of a row to itself.
+/// The kernel value of a row to itself.
 fn self_kernel(kernel: Kernel, row: ArrayView1<f64>) -> f64 {
     match kernel {
         Kernel::Polynomial { gamma, coef0, degree } => {

@@ -15,7 +15,7 @@ use crate::moments::accumulate;
 use crate::precision::Precision;
 use crate::{Error, Result, memory, parallel};
 
-/// Directions in which the landmarks' kernel matrix is smaller than this share of its largest
+/// Directions in which the landmarks' kernel matrix is smaller than this fraction of its largest
 /// eigenvalue would magnify the rounding of the covariance too much.
 const SMALLEST_RATIO: f64 = 1e-12;
 

@@ -114,10 +114,10 @@ fn centre_with<'a, S: Simd, T: Real>(
         let shift = bytemuck::cast_slice::<_, T>(figures);
         centred.absolute_deviation.resize(width, 0.0);
         for (row, weight) in block.values.chunks_exact(width).zip(weights) {
-            let share = weight / total;
+            let fraction = weight / total;
             for ((sum, &value), &shift) in centred.absolute_deviation.iter_mut().zip(row).zip(shift)
             {
-                *sum += share * (value - shift).abs().widen();
+                *sum += fraction * (value - shift).abs().widen();
             }
         }
     }
@@ -200,10 +200,10 @@ impl<S: Simd, T: Real> Sweeps<'_, S, T> {
         for row in whole..self.rows {
             self.measure::<1, WEIGHTED>(row, roots, shift, minimum, maximum);
         }
-        let share = T::splat(simd, T::of(1.0 / weight));
+        let fraction = T::splat(simd, T::of(1.0 / weight));
         for vector in 0..vectors {
             // Clamped, so that a constant column centres to exactly 0.
-            let mut mean = T::vmul(simd, shift[vector], share);
+            let mut mean = T::vmul(simd, shift[vector], fraction);
             if self.whole {
                 let rounder = T::splat(simd, T::of(ROUNDER.into()));
                 mean = T::vsub(simd, T::vadd(simd, mean, rounder), rounder);

@@ -63,16 +63,16 @@ impl Pass<'_> {
             let next = self.rows.source.ahead(end..range.end.min(end + span));
             self.add_products(&mut sums, blocks, corrections, end == range.end, next)?;
         }
-        let share = if sums.count > 0 { 1.0 / sums.weight } else { 0.0 };
+        let fraction = if sums.count > 0 { 1.0 / sums.weight } else { 0.0 };
         match &mut sums.comoments {
             Some(comoments) => {
                 for (i, row) in comoments.rows_mut().into_iter().enumerate() {
                     let row = &mut row.into_slice().expect("row-major")[i..width];
-                    row.iter_mut().for_each(|sum| *sum *= share);
+                    row.iter_mut().for_each(|sum| *sum *= fraction);
                     sums.squares[i] = row[0];
                 }
             }
-            None => sums.squares.iter_mut().for_each(|sum| *sum *= share),
+            None => sums.squares.iter_mut().for_each(|sum| *sum *= fraction),
         }
         Ok(sums)
     }

@@ -60,7 +60,7 @@ impl Factor {
         self.blocks.iter().map(|(block, _)| block.nrows()).sum()
     }
 
-    /// The factor of both parts, given their shares of the weight and the difference of their means.
+    /// The factor of both parts, given their fractions of the weight and the difference of their means.
     pub fn merged(mut self, ours: f64, other: Self, theirs: f64, difference: Vec<f64>) -> Self {
         self.blocks.iter_mut().for_each(|(_, scale)| *scale *= ours.sqrt());
         let later = other.blocks.into_iter().map(|(block, scale)| (block, scale * theirs.sqrt()));

@@ -31,7 +31,7 @@ pub struct StreamingMoments {
 
 #[derive(Clone, Default)]
 struct Parts {
-    /// Earlier moments, and the share of the weight that their co-moments have.
+    /// Earlier moments, and the fraction of the weight that their co-moments have.
     matrix: Option<(Arc<Moments>, f64)>,
     factor: Factor,
 }
@@ -100,9 +100,9 @@ impl StreamingMoments {
         let width = self.moments.width();
         require_matrix(width)?;
         let mut comoments = linalg::gram(factor.joined(width)?.t())?;
-        if let Some((earlier, share)) = matrix {
+        if let Some((earlier, fraction)) = matrix {
             let earlier = earlier.comoments.as_ref().expect("a matrix has co-moments");
-            comoments.scaled_add(*share, &earlier.slice(s![.., ..width]));
+            comoments.scaled_add(*fraction, &earlier.slice(s![.., ..width]));
         }
         Ok(Arc::new(Moments { comoments: Some(comoments), ..self.moments.of_columns() }))
     }
@@ -165,8 +165,8 @@ impl StreamingMoments {
         if !(self.has_covariance() && other.has_covariance()) {
             return Self::checked(moments, None);
         }
-        let matrix = (first.matrix.map(|(matrix, share)| (matrix, share * ours)))
-            .or(second.matrix.map(|(matrix, share)| (matrix, share * theirs)));
+        let matrix = (first.matrix.map(|(matrix, fraction)| (matrix, fraction * ours)))
+            .or(second.matrix.map(|(matrix, fraction)| (matrix, fraction * theirs)));
         let factor = first.factor.merged(ours, second.factor, theirs, difference);
         let most = if matrix.is_some() { width.min(BUFFERED_ROWS) } else { width };
         let is_full = factor.rows() + 1 >= most;

@@ -126,3 +126,33 @@ def test_bad_options_are_named(options, message):
     X = correlated()
     with pytest.raises(ValueError, match=message):
         diagnostics.control_limits(ep.PCA(2).fit(X), **{"X": X, **options})
+
+
+@pytest.mark.parametrize("noise", [0, 1e-6])
+@pytest.mark.parametrize("scaler", [ep.Standardize(), ep.MinMaxScale()], ids=repr)
+def test_a_column_that_varies_in_one_fold_has_no_unit(scaler, noise):
+    X, limits = correlated(500, 6), []
+    step = (np.arange(500) < 60) + noise * np.random.default_rng(0).normal(size=500)
+    for unit in (1e-3, 1, 3, 1000):
+        rows = np.c_[X, unit * step]
+        model = ep.Pipeline([scaler, ep.PCA(2)]).fit(rows)
+        limits.append(diagnostics.control_limits(model, rows).q)
+    assert limits == pytest.approx([limits[0]] * 4, rel=1e-6)
+    faults = rows.mean(axis=0) + np.diag(
+        8 * rows.std(axis=0) if type(scaler) is ep.Standardize else 2 * np.ptp(rows, axis=0)
+    )
+    assert np.median(diagnostics.reconstruction_error(model, faults)) > limits[0]
+
+
+def test_cross_validation_refuses_other_rows():
+    X = correlated(5040)
+    with pytest.raises(ValueError, match='method="held_out"'):
+        diagnostics.control_limits(ep.PCA(2).fit(X[:5000]), X[5000:])
+
+
+def test_the_t2_limit_counts_effective_rows():
+    X, weights = correlated(500), np.where(np.arange(500) < 20, 1, 1e-9)
+    limit = diagnostics.control_limits(
+        ep.PCA(2).fit(X, sample_weight=weights), X, sample_weight=weights
+    ).t2
+    assert limit == pytest.approx(2 * 399 / (20 * 18) * stats.f.ppf(0.99, 2, 18), rel=1e-5)

@@ -92,3 +92,33 @@ def test_an_alignment_lasts_through_partial_fit_and_pickling(rotate):
     new = pickle.loads(pickle.dumps(new.partial_fit(batch))).partial_fit(batch)
     assert (new.transform(batch) * old.transform(batch)).sum() > 0
     assert (new.fit(batch).transform(batch) * old.transform(batch)).sum() < 0
+
+
+@pytest.mark.parametrize(
+    "stages",
+    [
+        [ep.Normalize(), ep.PCA(5, center=False)],
+        [ep.PCA(4), ep.Normalize()],
+        [ep.KernelPCA(3, kernel="cosine", fit_inverse_transform=True)],
+    ],
+    ids=repr,
+)
+def test_rotation_past_a_step_with_no_exact_inverse(stages):
+    rows = correlated(800, 8)
+    old = ep.Pipeline(stages).fit(rows[:400])
+    same = ep.Pipeline(stages).fit(rows[:400]).align_to(old, rotate=True)
+    np.testing.assert_allclose(same.transform(rows), old.transform(rows), atol=1e-7)
+    new = ep.Pipeline(stages).fit(rows[400:])
+    scores, target = new.transform(rows), old.transform(rows)
+    best = np.linalg.norm(scores @ orthogonal_procrustes(scores, target)[0] - target)
+    assert np.linalg.norm(new.align_to(old, rotate=True).transform(rows) - target) < 1.1 * best
+
+
+def test_a_flipped_axis_keeps_its_range():
+    rows = np.random.default_rng(0).normal(size=(400, 1))
+    old, new = (
+        ep.Pipeline([ep.PCA(1), ep.MinMaxScale()]).fit(rows * axis)
+        for axis in ([1, -0.99], [0.99, -1])
+    )
+    scores = new.align_to(old).transform(rows * [0.99, -1])
+    np.testing.assert_allclose(scores, old.transform(rows * [1, -0.99]), atol=1e-9)

@@ -15,7 +15,7 @@ from support import correlated, run_python
 
 import eigenpipe as ep
 
-ROOT = Path(__file__).parent.parent
+ROOT = Path(__file__).parents[2]
 CAPI = ROOT / "rust" / "capi"
 GOLDEN = sorted(set(ROOT.glob("tests/golden/*.safetensors")) - set(ROOT.glob("*/golden/summary*")))
 STATUS = {

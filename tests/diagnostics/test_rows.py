@@ -1,5 +1,3 @@
-import tracemalloc
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
-from support import R_TABLES, correlated, r_table, with_spectrum
+from support import R_TABLES, correlated, on_linux, r_table, run_python, with_spectrum
 
 import eigenpipe as ep
 from eigenpipe import diagnostics
@@ -192,11 +190,15 @@ def test_null_components_add_nothing():
     assert diagnostics.control_limits(flat, np.ones((9, 3))) == (0, 0)
 
 
+@on_linux
 def test_no_array_the_size_of_the_input_is_made():
-    X = np.random.default_rng(0).integers(0, 255, (20_000, 200), np.uint8)
-    pca = ep.PCA(5).fit(X[:500])
-    tracemalloc.start()
-    diagnostics.t2_and_q(pca, X)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert peak < X.nbytes / 8
+    code = """
+        import resource, numpy as np, eigenpipe as ep
+        peak = lambda: 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+        X = np.random.default_rng(0).integers(0, 255, (500_000, 400), np.uint8)
+        pca = ep.PCA(5).fit(X[:500])
+        before = peak()
+        ep.diagnostics.t2_and_q(pca, X)
+        print((peak() - before) / X.nbytes)
+    """
+    assert float(run_python(code, EIGENPIPE_NUM_THREADS="2")) < 1 / 8

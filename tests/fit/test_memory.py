@@ -34,7 +34,7 @@ def test_other_things_too_large_to_hold():
 
 
 @on_linux
-@pytest.mark.parametrize("spare", [5, 40, 130, 180, 260, 400])
+@pytest.mark.parametrize("spare", [5, 40, 130, 180, 260, 400, 1500])
 def test_under_an_address_space_cap_a_fit_works_or_says_why(spare):
     code = f"""{CAP}
     rng = np.random.default_rng(0)
@@ -44,9 +44,41 @@ def test_under_an_address_space_cap_a_fit_works_or_says_why(spare):
         try:
             print(ep.PCA(whiten=True).fit_transform(X).shape == (len(X), min(X.shape)))
         except MemoryError:
-            print(True)
+            print("refused")
     """
-    assert run_python(code).split() == ["True"] * 3
+    results = run_python(code, EIGENPIPE_NUM_THREADS="2").split()
+    assert len(results) == 3
+    assert set(results) <= ({"True"} if spare > 1000 else {"True", "refused"})
+    assert spare > 5 or "refused" in results
+
+
+@on_linux
+@pytest.mark.parametrize(
+    "job",
+    [
+        "ep.from_bytes(data).transform(wide[:2])",
+        "ep.from_bytes(data).inverse_transform(np.ones((2, 200)))",
+        "ep.PCA(3).partial_fit(wide[:100]).partial_fit(wide[100:]).components_",
+        "ep.SparsePCA(2, alpha=1, max_iter=2).fit(wide[:, :1500])",
+    ],
+)
+def test_no_allocation_aborts(job):
+    code = f"""{CAP}
+    wide = np.random.default_rng(0).normal(size=(200, 12_000))
+    data, results = ep.PCA().fit(wide).to_bytes(), set()
+    for spare in [*range(2, 130, 7), 2000]:
+        cap(spare)
+        try:
+            {job}
+            results.add("done")
+        except MemoryError:
+            results.add("refused")
+    print(*sorted(results))
+    """
+    assert (
+        run_python(code, EIGENPIPE_NUM_THREADS="2", MALLOC_MMAP_THRESHOLD_="65536")
+        == "done refused"
+    )
 
 
 @on_linux

@@ -15,7 +15,7 @@ from support import correlated
 
 import eigenpipe as ep
 
-GOLDEN = Path(__file__).parent / "golden"
+GOLDEN = Path(__file__).parents[1] / "golden"
 MODELS = sorted(path.stem for path in GOLDEN.glob("*.json") if not path.stem.startswith("summary"))
 
 

@@ -11,7 +11,7 @@ import pytest
 from matplotlib import pyplot
 from PIL import Image
 
-EXAMPLES = Path(__file__).parent.parent / "examples"
+EXAMPLES = Path(__file__).parents[2] / "examples"
 YALE_SHOTS = ["centerlight", "glasses", "happy", "leftlight", "sad"]
 
 matplotlib.use("agg")
@@ -44,8 +44,8 @@ def figures(text, start):
     return [float(number) for number in re.findall(r"\d+\.?\d*", rest.replace(",", ""))]
 
 
-@pytest.fixture
-def yale(tmp_path):
+@pytest.fixture(params=["subject{:02}.{}", "subject{:02}{}.gif"])
+def yale(tmp_path, request):
     """Four people in the layout of the Yale Face Database."""
     folder = tmp_path / "yalefaces"
     folder.mkdir()
@@ -55,7 +55,7 @@ def yale(tmp_path):
         face = rng.integers(50, 200, (12, 10))
         for shot in YALE_SHOTS:
             pixels = (face + rng.integers(-20, 20, face.shape)).astype(np.uint8)
-            Image.fromarray(pixels).save(folder / f"subject{person:02}.{shot}", "GIF")
+            Image.fromarray(pixels).save(folder / request.param.format(person, shot), "GIF")
     return folder
 
 

@@ -1,4 +1,4 @@
-"""Every route to the eigenpairs passes the same tests."""
+"""Every solver passes the same tests."""
 
 import functools
 
@@ -11,12 +11,12 @@ from support import centred, with_spectrum
 import eigenpipe as ep
 
 K = 6
-#: Shapes for which the cost model picks each route when K components are wanted.
+#: Shapes for which the cost model picks each solver when K components are wanted.
 SHAPES = {
     "covariance": (900, 60),
     "iterated covariance": (4000, 640),
     "gram": (60, 900),
-    "krylov": (1900, 1800),
+    "lanczos": (1900, 1800),
 }
 RANK = 48
 SPECTRA = {
@@ -29,8 +29,8 @@ SPECTRA = {
 
 
 @functools.lru_cache(1)
-def table(route, spectrum):
-    rows, columns = SHAPES[route]
+def table(solver, spectrum):
+    rows, columns = SHAPES[solver]
     return with_spectrum(rows, SPECTRA[spectrum], columns)
 
 
@@ -45,37 +45,44 @@ def leading(X, count):
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize("spectrum", SPECTRA)
-@pytest.mark.parametrize("route", SHAPES)
-def test_keeps_the_promise(route, spectrum, dtype):
-    X = table(route, spectrum)
+@pytest.mark.parametrize("solver", SHAPES)
+def test_keeps_the_promise(solver, spectrum, dtype):
+    X = table(solver, spectrum)
     X = (X + X.std() * (10 if dtype == np.float32 else 1e5)).astype(dtype)
     count = 24 if spectrum == "repeated" else K
     assert_keeps_promise(X, count, len(SPECTRA[spectrum]), exact=leading(X, count))
 
 
-@pytest.mark.parametrize("route", SHAPES)
-def test_selectors_count_alike(route):
-    X, spectrum = table(route, "power law"), SPECTRA["power law"]
-    shares = spectrum.cumsum() / spectrum.sum()
+@pytest.mark.parametrize("solver", SHAPES)
+def test_each_shape_gets_its_solver(solver, caplog):
+    with caplog.at_level("DEBUG", "eigenpipe"):
+        ep.PCA(K).fit(table(solver, "power law"))
+    assert f"solver={solver.split()[-1]}" in caplog.text.lower()
+
+
+@pytest.mark.parametrize("solver", SHAPES)
+def test_selectors_count_alike(solver):
+    X, spectrum = table(solver, "power law"), SPECTRA["power law"]
+    ratios = spectrum.cumsum() / spectrum.sum()
     for rule, count in [
-        (ep.CumulativeVariance(0.5), (shares < 0.5).sum() + 1),
-        (ep.CumulativeVariance(0.9), (shares < 0.9).sum() + 1),
+        (ep.CumulativeVariance(0.5), (ratios < 0.5).sum() + 1),
+        (ep.CumulativeVariance(0.9), (ratios < 0.9).sum() + 1),
         (ep.Kaiser(), (spectrum > spectrum.sum() / X.shape[1]).sum()),
         (ep.MinEigenvalue(0.15), 6),
     ]:
         model = ep.Pipeline([ep.PCA(), rule]).fit(X)
         np.testing.assert_allclose(model.explained_variance_, spectrum[:count], rtol=1e-8)
         np.testing.assert_allclose(
-            model.explained_variance_ratio_.sum(), shares[count - 1], rtol=1e-8
+            model.explained_variance_ratio_.sum(), ratios[count - 1], rtol=1e-8
         )
 
 
 @pytest.mark.parametrize("form", [np.asarray, scipy.sparse.csr_array])
 @pytest.mark.parametrize("center", [True, False])
-@pytest.mark.parametrize("route", SHAPES)
-def test_scaling_weights_and_constant_columns(route, center, form):
+@pytest.mark.parametrize("solver", SHAPES)
+def test_scaling_weights_and_constant_columns(solver, center, form):
     rng = np.random.default_rng(1)
-    X = table(route, "power law")
+    X = table(solver, "power law")
     X = X * (abs(X) > 1.8 * X.std()) if form is not np.asarray else X + X.std()
     X[:, 3], X[:, 7] = 0.1, X[:, 7] + 50
     weights, scale = rng.integers(0, 4, len(X)), rng.uniform(1, 2, X.shape[1])

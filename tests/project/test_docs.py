@@ -32,13 +32,15 @@ def test_links_lead_somewhere(page):
 
 
 def test_every_public_name_has_a_docstring_and_a_place_in_the_manual():
-    manual = "".join(page.read_text() for page in PAGES)
+    # Only code counts, since many of the names are ordinary words too.
+    text = "".join(page.read_text("utf-8") for page in PAGES)
+    manual = " ".join(re.findall(r"```.*?```|`[^`]+`", text, re.DOTALL))
     public = {
         name: getattr(module, name)
         for module in (ep, ep.diagnostics, ep.plot)
         for name in module.__all__
     }
-    for owner in (ep.PCA, ep.Selector, ep.Summary):
+    for owner in (ep.PCA, ep.Pipeline, ep.Selector, ep.MergeableSummary):
         public |= {
             name: member for name, member in inspect.getmembers(owner) if not name.startswith("_")
         }

@@ -144,7 +144,7 @@ def test_input_labels_are_not_put_on_columns_that_were_mixed():
     frame = pd.DataFrame(correlated(columns=3), columns=["height", "weight", "age"])
     assert "height" in describe(ep.PCA().fit(frame))
     assert "height" not in describe(
-        ep.Pipeline([ep.PCA(), ep.Scale([1, 2, 3]), ep.PCA()]).fit(frame)
+        ep.Pipeline([ep.PCA(), ep.Log1p(), ep.PCA()]).fit(frame)
     )
 
 

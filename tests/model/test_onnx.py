@@ -9,7 +9,7 @@ from support import correlated
 
 import eigenpipe as ep
 
-GOLDEN = Path(__file__).parent / "golden"
+GOLDEN = Path(__file__).parents[1] / "golden"
 MODELS = sorted(path.stem for path in GOLDEN.glob("*.json") if not path.stem.startswith("summary"))
 
 
@@ -97,3 +97,11 @@ def test_misuse_is_explained(tmp_path):
         ep.PCA().to_onnx(tmp_path / "model.onnx")
     with pytest.raises(ValueError, match="float32 or float64, not float16"):
         ep.PCA().fit(correlated()).to_onnx(tmp_path / "model.onnx", np.float16)
+
+
+def test_a_column_that_float32_cannot_hold_is_refused(tmp_path):
+    X = np.random.default_rng(0).normal(size=(500, 2)) * 20 + [1.7e9, 0]
+    model = ep.PCA(whiten=True).fit(X)
+    with pytest.raises(ValueError, match='dtype="float64"'):
+        model.to_onnx(tmp_path / "model.onnx")
+    model.to_onnx(tmp_path / "model.onnx", dtype="float64")
