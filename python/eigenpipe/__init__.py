@@ -8,11 +8,9 @@ from . import _core
 from ._core import __version__ as __version__
 from ._core import get_num_threads, set_num_threads
 from ._errors import NotFittedError
-from ._model.report import describe
 from .loading import from_bytes, from_config, load
 from .pipeline import Pipeline
 from .stage import Selector, Stage
-from .stages.from_sklearn import from_sklearn
 from .stages.ica import ICA
 from .stages.iterative import ConvergenceWarning
 from .stages.kernel_pca import KernelPCA
@@ -34,13 +32,18 @@ _core.set_library_folder(_os.path.dirname(_os.path.abspath(__file__)))
 if _typing.TYPE_CHECKING:
     from . import diagnostics as diagnostics
     from . import plot as plot
+    from ._model.report import describe
+    from .stages.from_sklearn import from_sklearn
 else:
+    _LAZY = {"describe": "_model.report", "from_sklearn": "stages.from_sklearn"}
 
     def __getattr__(name: str) -> object:
-        """Imports `diagnostics` and `plot` when they are first used."""
-        if name not in ("diagnostics", "plot"):
+        """Imports what a service does not need when it is first used."""
+        if name in ("diagnostics", "plot"):
+            return _import_module(f"eigenpipe.{name}")
+        if name not in _LAZY:
             raise AttributeError(f"module 'eigenpipe' has no attribute {name!r}")
-        return _import_module(f"eigenpipe.{name}")
+        return getattr(_import_module(f"eigenpipe.{_LAZY[name]}"), name)
 
 
 __all__ = [

@@ -165,11 +165,12 @@ class Summary:
         return uncentred
 
     def _count(self, k: int | None) -> int:
-        if k is None:
-            return min(self.n_samples, self.n_features)
+        most = min(self.n_samples, self.n_features)
+        if k is None or (type(k) is int and 0 < k <= most):
+            return k or most
         if not is_count(k, 1):
             raise ValueError(f"k must be a whole number of at least 1, not {k!r}.")
-        if k > min(self.n_samples, self.n_features):
+        if k > most:
             shape = f"{self.n_samples} rows and {self.n_features} columns"
             raise ValueError(f"{k} eigenpairs (n_components={k}) were asked of only {shape}.")
         return k

@@ -143,9 +143,7 @@ def test_a_long_table_says_what_it_leaves_out():
 def test_input_labels_are_not_put_on_columns_that_were_mixed():
     frame = pd.DataFrame(correlated(columns=3), columns=["height", "weight", "age"])
     assert "height" in describe(ep.PCA().fit(frame))
-    assert "height" not in describe(
-        ep.Pipeline([ep.PCA(), ep.Log1p(), ep.PCA()]).fit(frame)
-    )
+    assert "height" not in describe(ep.Pipeline([ep.PCA(), ep.Log1p(), ep.PCA()]).fit(frame))
 
 
 def test_rotated_components_show_their_own_variance():

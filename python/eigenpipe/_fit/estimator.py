@@ -15,7 +15,6 @@ from .. import _core
 from .._errors import UnavailableError
 from .._inputs.table import to_label
 from .._model import config, derive, file
-from .._model.align import align
 from .._model.apply import apply
 from .._model.subspace import pca_of
 from .._params import Parameters
@@ -189,6 +188,8 @@ class Estimator(Parameters, SklearnHooks):
         With `rotate`, it appends the orthogonal map that brings the scores closest to the old ones.
         The alignment lasts through `partial_fit`, until the next `fit`.
         """
+        from .._model.align import align
+
         reference = (old._fit, rotate)
         with self._lock():
             aligned = align(self._fit, *reference)

@@ -23,9 +23,11 @@ Amend = Callable[[int, FittedStep], FittedStep]
 
 
 def _copied(attributes: Mapping[str, Any]) -> dict[str, Array]:
-    copies = {str(name): np.array(values, np.float64) for name, values in attributes.items()}
-    if bad := [name for name, values in copies.items() if not _core.all_finite(values)]:
-        raise ValueError(f"attribute {bad[0]!r} holds NaN or infinity")
+    copies = {}
+    for name, values in attributes.items():
+        copies[str(name)] = copy = np.array(values, float)
+        if not _core.all_finite(copy):
+            raise ValueError(f"attribute {name!r} holds NaN or infinity")
     return copies
 
 
@@ -91,8 +93,9 @@ def _learn_all(
     steps: list[FittedStep] = []
     #: The first stage to measure the columns keeps their moments, from which later ones follow.
     is_measured, measured = False, summaries[0]
-    for task, ahead in zip(tasks, [*(task.components for task in tasks[1:]), None], strict=False):
+    for following_at, task in enumerate(tasks, 1):
         summary = summaries[-1]
+        ahead = tasks[following_at].components if following_at < len(tasks) else None
         try:
             own, variance = _learn_step(task, summary)
             own = own if amend is None else amend(len(steps), own)
@@ -100,7 +103,8 @@ def _learn_all(
                 is_measured, moments = True, {} if summary is measured else {"mean": summary.mean}
                 if "column_variance" not in own.attributes:
                     moments["column_variance"] = summary.variance
-                own = own._replace(attributes=moments | dict(own.attributes))
+                if moments:
+                    own = own._replace(attributes=moments | dict(own.attributes))
             try:
                 following = summary._through(own.step, variance, ahead)
             except ValueError as error:
@@ -126,15 +130,17 @@ def learn(
     first._first_labels, summaries = labels, [first]
     try:
         steps = _learn_all(tasks, summaries, amend)
-        has_missing = _core.Model(first.n_features, [own.step for own in steps], False).accepts_nan
-        mean = np.nan_to_num(first.observed_mean) if has_missing else first.mean
+        # The effective count comes from a pass that some stage has made, and is worth no other.
+        training = Training(first.n_samples, first.n_samples)
+        for summary in reversed(summaries):
+            if summary._accumulated() is not None:
+                training = Training(training[0], summary.effective_samples, summary._flags()[1])
+                break
+        attributes: dict[str, Array] = {}
+        fit = Fit(first.n_features, steps, labels, training, attributes, summaries[-1]._flags()[0])
+        has_missing = fit.model.accepts_nan
+        attributes["mean"] = np.nan_to_num(first.observed_mean) if has_missing else first.mean
     except ValueError as error:
         name_column(error, labels)
         raise
-    # The effective count comes from a pass that some stage has made, and is worth no other.
-    passed = next((own for own in reversed(summaries) if own._accumulated() is not None), None)
-    count = first.n_samples
-    effective = count if passed is None else passed.effective_samples
-    training = Training(count, effective, passed is not None and passed._flags()[1])
-    needs_f64 = summaries[-1]._flags()[0] or any(own.step.needs_f64 for own in steps)
-    return Fit(first.n_features, steps, labels, training, {"mean": mean}, needs_f64), summaries
+    return fit, summaries

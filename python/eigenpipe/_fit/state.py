@@ -7,7 +7,6 @@ from typing import Any
 
 from .. import _core, _inputs
 from .._model import file
-from .._model.align import align
 from .._model.fitted import Fit
 from .._params import Parameters, Snapshot
 from .._types import AnyArray, Labels
@@ -56,7 +55,11 @@ class State:
         if self.solved is None and self.config is not None and self.stream is not None:
             tasks = plan(self.config.restore())
             fit = learn(tasks, self.stream.seen_after(Recipe(tasks)), self.stream.labels)[0]
-            self.solved = fit if self.reference is None else align(fit, *self.reference)
+            if self.reference is not None:
+                from .._model.align import align
+
+                fit = align(fit, *self.reference)
+            self.solved = fit
             self.project = self.solved.model.transform if self.direct else _decline
         return self.solved
 

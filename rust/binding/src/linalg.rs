@@ -45,7 +45,10 @@ fn multiply<'py>(
 /// Several times quicker than NumPy on the few numbers of an attribute.
 #[pyfunction]
 fn all_finite(array: PyReadonlyArrayDyn<f64>) -> bool {
-    array.as_array().fold(true, |finite, value| finite & value.is_finite())
+    array.as_slice().map_or_else(
+        |_| array.as_array().iter().all(|value| value.is_finite()),
+        |values| values.iter().fold(true, |finite, value| finite & value.is_finite()),
+    )
 }
 
 /// The thin SVD, as NumPy returns it.

@@ -39,10 +39,9 @@ impl From<Arc<runtime::Model>> for Model {
 impl Model {
     #[new]
     fn new(n_inputs: usize, steps: Vec<Bound<Step>>, needs_f64: bool) -> PyResult<Self> {
-        Ok(Arc::new(
-            runtime::Model::new(n_inputs, unwrap_all(&steps), needs_f64).map_err(to_python)?,
-        )
-        .into())
+        let steps = unwrap_all(&steps);
+        let needs_f64 = needs_f64 || steps.iter().any(|step| step.properties().needs_f64);
+        Ok(Arc::new(runtime::Model::new(n_inputs, steps, needs_f64).map_err(to_python)?).into())
     }
 
     #[getter]
