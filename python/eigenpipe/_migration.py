@@ -18,9 +18,11 @@ from ._fit.stream import Stream
 from ._model import file
 from ._model.config import Foreign
 from ._model.fitted import Fit, FittedStep, Training
-from ._params import Snapshot
+from ._params import Snapshot, defaults
 from ._types import Array
+from .stages.nonlinear import Impute, Normalize
 from .stages.scaling import MinMaxScale, Standardize
+from .stages.whiten import Whiten
 
 _OF_PCA = (
     "explained_variance",
@@ -185,3 +187,8 @@ _answer_to("_parameters", Snapshot=Snapshot)
 _answer_to("_streaming", Stream=_OldStream)
 _answer_to("conversion", UnitVariance=UnitVariance, RangeScale=MinMaxScale)
 vars(_core)["Tally"] = _core.StreamingMoments
+
+# These stages have gained parameters, which their old pickles find on the class.
+for _stage in (Impute, MinMaxScale, Normalize, Standardize, Whiten):
+    for _name, _default in defaults(_stage).items():
+        setattr(_stage, _name, _default)

@@ -37,12 +37,6 @@ class Parameters:
         cls._qualified_name = f"{module}.{cls.__qualname__}"
         if hasattr(cls, "learn"):
             REGISTRY[cls._qualified_name] = cls
-        if module == "eigenpipe" and (init := vars(cls).get("__init__")):
-            # A pickle may be older than some parameter, which then has its default.
-            names = init.__code__.co_varnames[: init.__code__.co_argcount]
-            usual = dict(zip(reversed(names), reversed(init.__defaults__ or ()), strict=False))
-            for name, value in (usual | (init.__kwdefaults__ or {})).items():
-                setattr(cls, name, value)
 
     def _own_params(self) -> dict[str, Any]:
         cls: type = type(self)

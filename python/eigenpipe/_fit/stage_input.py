@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from operator import attrgetter
 from typing import TypeVar
 
 import numpy as np
@@ -62,9 +61,13 @@ class StageInput(Summary):
                 return tuple(f"{own.name.lower()}{index}" for index in range(self.n_features))
         return self._first_labels
 
-    # Stages read these often, and this way no Python runs.
-    n_samples: int = property(attrgetter("_core.count"))  # type: ignore[assignment]
-    n_features: int = property(attrgetter("_core.width"))  # type: ignore[assignment]
+    @property
+    def n_samples(self) -> int:
+        return self._core.count
+
+    @property
+    def n_features(self) -> int:
+        return self._core.width
 
     @property
     def observed_mean(self) -> Array:
