@@ -56,6 +56,7 @@ fn write_model<'py>(
     let file = ModelFile {
         model: model.model().clone(),
         labels: to_labels(labels),
+        levels: BTreeMap::new(),
         attributes,
         description: serde_json::from_str(description).map_err(|error| {
             PyValueError::new_err(format!("cannot write the stages' parameters: {error}"))
@@ -69,7 +70,7 @@ type Contents<'py> = (Model, Labels, BTreeMap<String, Bound<'py, PyArrayDyn<f64>
 #[pyfunction]
 fn read_model<'py>(py: Python<'py>, bytes: &[u8]) -> PyResult<Contents<'py>> {
     reserve(bytes.len() / 4)?;
-    let ModelFile { model, labels, attributes, description } =
+    let ModelFile { model, labels, attributes, description, .. } =
         detached(py, || Ok(ModelFile::from_bytes(bytes)?))?;
     let array = |(name, tensor): (String, Tensor)| {
         Ok((name, PyArray1::from_vec(py, tensor.values).reshape(tensor.shape)?))

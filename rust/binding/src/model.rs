@@ -65,6 +65,11 @@ impl Model {
     }
 
     #[getter]
+    fn restored_columns(&self) -> Vec<usize> {
+        self.model().restored_columns()
+    }
+
+    #[getter]
     fn steps(&self) -> Vec<Step> {
         wrap_all(self.model().steps())
     }

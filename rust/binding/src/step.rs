@@ -6,7 +6,7 @@ use std::sync::Arc;
 use eigenpipe_fit::linalg::{self, pseudo_inverse, to_array};
 use eigenpipe_runtime::file::container::Borrowed;
 use eigenpipe_runtime::file::steps::{self, Record};
-use eigenpipe_runtime::{self as runtime, Affine, Linear};
+use eigenpipe_runtime::{self as runtime, Affine, Branch, Branches, Linear};
 use numpy::{PyReadonlyArray1, PyReadonlyArray2, PyReadonlyArrayDyn, PyUntypedArray};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -78,6 +78,20 @@ impl Step {
         }
         let affine = Affine { center: center?, scale: scale?, linear, offset: offset? };
         Ok(Self(Arc::new(runtime::Step::Affine(affine))))
+    }
+
+    /// Each branch is its columns and its steps.
+    #[staticmethod]
+    fn of_branches(inputs: usize, branches: Vec<(Vec<usize>, Vec<Bound<Step>>)>) -> Self {
+        let branch = |(columns, steps): (_, Vec<_>)| Branch { columns, steps: unwrap_all(&steps) };
+        let branches = branches.into_iter().map(branch).collect();
+        Self(Arc::new(runtime::Step::Branches(Branches { inputs, branches })))
+    }
+
+    #[getter]
+    fn branches(&self) -> Option<Vec<(Vec<usize>, Vec<Step>)>> {
+        let runtime::Step::Branches(step) = &*self.0 else { return None };
+        Some(step.branches.iter().map(|own| (own.columns.clone(), wrap_all(&own.steps))).collect())
     }
 
     #[getter]

@@ -28,9 +28,12 @@ impl Error {
 
     /// Renumbers an error about a block that began at row `first`.
     pub(crate) fn at_block(error: eigenpipe_runtime::Error, first: usize) -> Self {
-        use eigenpipe_runtime::Error::{NonFinite, Overflow};
+        use eigenpipe_runtime::Error::{NonFinite, Overflow, UnknownLevel};
         match error {
             NonFinite { row, column, value } => Self::non_finite(first + row, column, value),
+            UnknownLevel { row, column, value } => {
+                UnknownLevel { row: first + row, column, value }.into()
+            }
             Overflow { row } => Overflow { row: first + row }.into(),
             other => other.into(),
         }

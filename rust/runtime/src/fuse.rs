@@ -133,6 +133,11 @@ pub fn fuse(steps: &[Arc<Step>], mut width: usize) -> Vec<Sweep<'_>> {
                 width = kernel.landmarks.rows();
                 &kernel.map
             }
+            Step::Lookup(_) | Step::Branches(_) => {
+                width = step.check(width).expect("the steps are checked");
+                sweeps.push(Sweep::Nonlinear(step));
+                continue;
+            }
             Step::Impute(_) | Step::Log1p | Step::Expm1 | Step::Normalize => {
                 sweeps.push(Sweep::Nonlinear(step));
                 continue;
@@ -156,7 +161,7 @@ pub(crate) fn effective(steps: &[Arc<Step>]) -> impl Iterator<Item = &Step> {
     let mut mixed = false;
     steps.iter().map(|step| &**step).filter(move |step| {
         let properties = step.properties();
-        mixed |= !properties.is_per_column;
+        mixed |= !(properties.is_per_column || properties.confines_missing);
         !(mixed && properties.fills_missing)
     })
 }

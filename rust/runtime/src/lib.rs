@@ -30,8 +30,11 @@
 //! - **The inverse** is another model, [`Model::inverse`].
 
 mod error;
+mod explain;
 pub mod file;
 mod fuse;
+mod levels;
+mod lower;
 mod matrix;
 mod model;
 mod ops;
@@ -42,10 +45,18 @@ pub use eigenpipe_simd::Real;
 pub use error::{Error, Result};
 #[doc(hidden)]
 pub use fuse::{Fused, Sweep, fuse};
+pub use levels::{Level, Levels};
+#[doc(hidden)]
+pub use lower::Slot;
 pub use matrix::Matrix;
+#[doc(hidden)]
+pub use model::Compact;
 pub use model::{Model, Projector};
 #[doc(hidden)]
 pub use ops::map_sparse_row;
 #[doc(hidden)]
 pub use program::suits_f32;
-pub use step::{Affine, Kernel, KernelMap, Linear, Properties, Step};
+pub use step::{
+    Affine, Branch, Branches, Kernel, KernelMap, Linear, Lookup, LookupColumn, Properties, Step,
+    Table,
+};

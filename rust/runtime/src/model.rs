@@ -6,9 +6,12 @@ use bytemuck::{cast_slice, cast_slice_mut};
 use once_cell::race::OnceBox;
 
 use crate::error::ensure;
+use crate::explain::explain;
 use crate::fuse::{Sweep, effective, fuse};
+use crate::lower::{Slot, lower, split_tail};
 use crate::program::{Program, Scratch, suits_f32};
-use crate::{Error, Fused, Result, Step};
+use crate::step::{inverses, restorable};
+use crate::{Affine, Branches, Error, Fused, Result, Step};
 use eigenpipe_simd::elementwise::{all_finite, convert};
 use eigenpipe_simd::{Ahead, Buffer, Real};
 
@@ -82,9 +85,23 @@ impl Model {
         self.needs_f64
     }
 
-    /// Whether NaN in the input is filled in rather than refused.
+    /// Whether NaN is accepted in any input column.
     pub fn accepts_nan(&self) -> bool {
-        effective(&self.steps).any(|step| step.properties().fills_missing)
+        fn accepts(steps: &[Arc<Step>]) -> bool {
+            effective(steps).any(|step| match step {
+                Step::Branches(step) => step.branches.iter().any(|own| accepts(&own.steps)),
+                Step::Lookup(_) => true,
+                _ => step.properties().fills_missing,
+            })
+        }
+        accepts(&self.steps)
+    }
+
+    /// The input columns that [`Model::inverse`] gives: all but those that were dropped.
+    pub fn restored_columns(&self) -> Vec<usize> {
+        let restored = restorable(&self.steps, self.n_inputs);
+        let is_all = !restored.contains(&true);
+        (0..self.n_inputs).filter(|&column| is_all || restored[column]).collect()
     }
 
     /// The model that undoes the steps one by one, last first.
@@ -92,11 +109,27 @@ impl Model {
     /// # Errors
     /// [`Error::Invalid`] if a kernel step has no inverse.
     pub fn inverse(&self) -> Result<Self> {
-        let mut steps = Vec::new();
-        for step in self.steps.iter().rev() {
-            steps.extend(step.inverse()?.map(Arc::new));
+        let (mut steps, restored) = (inverses(&self.steps)?, self.restored_columns());
+        if restored.len() < self.n_inputs {
+            steps.push(Arc::new(Step::Branches(Branches::select(self.n_inputs, restored))));
         }
         Self::new(self.n_outputs, steps, self.needs_f64)
+    }
+
+    /// The model without its indicators, if it ends by forming some.
+    #[doc(hidden)]
+    pub fn compact(&self) -> Option<Compact> {
+        let mut lowered = lower(fuse(&self.steps, self.n_inputs)).0;
+        let (slots, map) = split_tail(&mut lowered);
+        let (slots, program) = (slots?, Program::of_lowered(&lowered, self.n_inputs));
+        let map = map.unwrap_or_else(|| Fused::new(&Affine::default(), self.n_outputs));
+        Some(Compact { program, slots, map })
+    }
+
+    /// Fails with the entry of one input row that the model cannot take, if there is one.
+    #[doc(hidden)]
+    pub fn explain(&self, row: usize, values: &[f64]) -> Result<()> {
+        explain(&self.steps, row, values)
     }
 
     /// The whole model as one affine map, if it is one.
@@ -194,15 +227,14 @@ impl Model {
     fn f32_program(&self) -> Option<&Program<f32>> {
         let compile = || {
             let sweeps = fuse(&self.steps, self.n_inputs);
-            (!self.needs_f64 && suits_f32(&sweeps))
-                .then(|| Program::compile(&sweeps, self.n_inputs))
+            (!self.needs_f64 && suits_f32(&sweeps)).then(|| Program::compile(sweeps, self.n_inputs))
         };
         self.f32_program.get_or_init(|| Box::new(compile())).as_ref()
     }
 
     fn f64_program(&self) -> &Program<f64> {
         self.f64_program.get_or_init(|| {
-            Box::new(Program::compile(&fuse(&self.steps, self.n_inputs), self.n_inputs))
+            Box::new(Program::compile(fuse(&self.steps, self.n_inputs), self.n_inputs))
         })
     }
 
@@ -310,21 +342,36 @@ impl Model {
         out: &mut [T],
         workspace: &mut Workspace,
     ) -> Result<()> {
-        let accepts_nan = self.accepts_nan();
+        let emits_missing = self.steps.iter().any(|step| step.properties().emits_missing);
+        let is_sound =
+            |out: &[T]| out.iter().all(|own| own.is_finite() || (emits_missing && own.is_nan()));
         let pairs = block.chunks_exact(self.n_inputs).zip(out.chunks_exact_mut(self.n_outputs));
         for (row, (values, out)) in (first..).zip(pairs).filter(|(_, (_, out))| !all_finite(out)) {
-            if let Some(column) = values
-                .iter()
-                .position(|value| value.is_infinite() || (value.is_nan() && !accepts_nan))
-            {
-                return Err(Error::NonFinite { row, column, value: values[column].widen() });
+            if !(is_sound(out) && all_finite(values)) {
+                self.run_widened(1, values, out, workspace);
             }
-            self.run_widened(1, values, out, workspace);
-            if !all_finite(out) {
+            if !(is_sound(out) && (all_finite(values) || !emits_missing)) {
+                self.explain(row, &values.iter().map(|value| value.widen()).collect::<Vec<_>>())?;
                 return Err(Error::Overflow { row });
             }
         }
         Ok(())
+    }
+}
+
+/// A model whose output is `map` of the expansion of `slots`.
+pub struct Compact {
+    program: Program<f64>,
+    pub slots: Vec<Slot>,
+    pub map: Fused,
+}
+
+impl Compact {
+    /// Writes one value for each slot of each of `count` rows. Bad input gives NaN or infinity.
+    pub fn transform(&self, count: usize, rows: &[f64], out: &mut [f64]) {
+        WORKSPACE.with_borrow_mut(|workspace| {
+            self.program.run(count, rows, out, Ahead::default(), &mut workspace.scratch);
+        });
     }
 }
 

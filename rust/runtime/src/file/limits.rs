@@ -11,6 +11,9 @@ const FEW_STEPS: usize = 64;
 /// How many numbers a file may call for without holding them.
 const ALLOWANCE: usize = 1 << 20;
 const MAX_INVERSES: usize = 4;
+const MAX_BRANCH_DEPTH: usize = 16;
+/// In all branches together: the steps, and each one's columns.
+const MAX_EXTENT: (usize, usize) = (1 << 16, 1 << 25);
 
 pub fn check_shape(name: &str, shape: &[usize]) -> Result<()> {
     ensure!(shape.len() <= MAX_AXES, "tensor {name:?} has over {MAX_AXES} axes");
@@ -35,7 +38,18 @@ pub fn check_size(n_inputs: usize, n_steps: usize, largest: usize) -> Result<()>
     Ok(())
 }
 
-pub fn check_nesting(inverses: usize) -> Result<()> {
+pub fn check_nesting((inverses, branches): (usize, usize)) -> Result<()> {
+    ensure!(
+        branches <= MAX_BRANCH_DEPTH,
+        "groups of columns are nested over {MAX_BRANCH_DEPTH} deep"
+    );
     ensure!(inverses <= MAX_INVERSES, "a step's inverses are nested over {MAX_INVERSES} deep");
+    Ok(())
+}
+
+pub fn check_extent((steps, columns): (usize, usize)) -> Result<()> {
+    let (most_steps, most_columns) = MAX_EXTENT;
+    ensure!(steps <= most_steps, "{steps} steps in all are over the limit of {most_steps}");
+    ensure!(columns <= most_columns, "the groups' steps span over {most_columns} columns in all");
     Ok(())
 }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::container::{self, Borrowed, Tensor, damaged};
 use super::{limits, replace_file, steps};
 use crate::error::ensure;
-use crate::{Error, Model, Result};
+use crate::{Error, Levels, Model, Result};
 
 const KIND: &str = "model";
 const ATTRIBUTE_PREFIX: &str = "attributes.";
@@ -29,6 +29,8 @@ pub struct ModelFile {
     pub model: Arc<Model>,
     /// The input columns, in the order that the model reads them, if it was fitted on a table.
     pub labels: Option<Vec<Label>>,
+    /// The levels of each categorical input column, by its position.
+    pub levels: BTreeMap<usize, Arc<Levels>>,
     /// Fitted attributes, such as `mean` and `explained_variance`.
     pub attributes: BTreeMap<String, Tensor>,
     /// How the Python package describes the pipeline. Transforming does not depend on it.
@@ -42,6 +44,8 @@ struct Content {
     needs_f64: bool,
     steps: Vec<steps::Record>,
     labels: Option<Vec<Label>>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    levels: Vec<(usize, Levels)>,
     description: serde_json::Value,
 }
 
@@ -50,6 +54,10 @@ impl Content {
     fn check(&self, largest: usize) -> Result<()> {
         limits::check_size(self.n_inputs, self.steps.len(), largest)?;
         self.steps.iter().try_for_each(|step| limits::check_nesting(step.nesting()))?;
+        let extents = self.steps.iter().map(steps::Record::extent);
+        limits::check_extent(extents.fold((0, 0), |a, b| (a.0 + b.0, a.1 + b.1)))?;
+        let columns = self.levels.iter().map(|(column, _)| *column).chain([self.n_inputs]);
+        ensure!(columns.is_sorted_by(|a, b| a < b), "the columns of the levels are out of order");
         if let Some(labels) = &self.labels {
             let distinct = labels.iter().collect::<HashSet<_>>().len();
             ensure!(
@@ -95,6 +103,7 @@ impl ModelFile {
         Ok(Self {
             model: Arc::new(model),
             labels: content.labels,
+            levels: content.levels.into_iter().map(|(at, own)| (at, Arc::new(own))).collect(),
             attributes,
             description: content.description,
         })
@@ -120,6 +129,7 @@ impl ModelFile {
                 .map(|(index, step)| steps::write(step, &format!("steps.{index}"), &mut tensors))
                 .collect(),
             labels: self.labels.clone(),
+            levels: self.levels.iter().map(|(&at, own)| (at, Levels::clone(own))).collect(),
             description: self.description.clone(),
         };
         let largest = tensors.values().map(|(_, values)| values.len()).max().unwrap_or(0);

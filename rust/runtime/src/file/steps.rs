@@ -1,12 +1,16 @@
 //! How each kind of step is spread over the JSON entry and the tensors.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize};
 
 use super::container::{Borrowed, Tensor, damaged};
-use crate::{Affine, Kernel, KernelMap, Linear, Matrix, Result, Step};
+use crate::{
+    Affine, Branch, Branches, Kernel, KernelMap, Linear, Lookup, LookupColumn, Matrix, Result,
+    Step, Table,
+};
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -17,6 +21,8 @@ enum Kind {
     Expm1,
     Normalize,
     Kernel,
+    Lookup,
+    Branches,
 }
 
 // Not a tagged enum, in which serde lets unknown keys pass beside a variant without fields.
@@ -28,6 +34,26 @@ pub struct Record {
     kernel: Option<Kernel>,
     #[serde(skip_serializing_if = "Option::is_none")]
     inverse: Option<Box<Record>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    lookup: Option<LookupRecord>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    branches: Option<BranchesRecord>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct LookupRecord {
+    /// Each column's number of indicators, or `None` if it has a table.
+    indicators: Vec<Option<usize>>,
+    decodes: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct BranchesRecord {
+    n_inputs: usize,
+    columns: Vec<Vec<usize>>,
+    steps: Vec<Vec<Record>>,
 }
 
 /// Refuses parameters for the cosine kernel, which has none.
@@ -42,16 +68,33 @@ fn strict_kernel<'de, D: Deserializer<'de>>(
 }
 
 impl Record {
-    /// The number of inverses inside one another.
-    pub fn nesting(&self) -> usize {
-        std::iter::successors(self.inverse.as_deref(), |record| record.inverse.as_deref()).count()
+    fn children(&self) -> impl Iterator<Item = &Self> {
+        let branches = self.branches.iter().flat_map(|own| own.steps.iter().flatten());
+        branches.chain(self.inverse.as_deref())
+    }
+
+    /// The most inverses, and the most branches, that are inside one another.
+    pub fn nesting(&self) -> (usize, usize) {
+        let deepest =
+            self.children().map(Self::nesting).fold((0, 0), |a, b| (a.0.max(b.0), a.1.max(b.1)));
+        (
+            deepest.0 + usize::from(self.inverse.is_some()),
+            deepest.1 + usize::from(self.branches.is_some()),
+        )
+    }
+
+    /// The number of steps, and of the columns that each step of a branch sweeps over.
+    pub fn extent(&self) -> (usize, usize) {
+        let branches = self.branches.iter().flat_map(|own| own.columns.iter().zip(&own.steps));
+        let own = (1, branches.map(|(columns, steps)| columns.len() * (1 + steps.len())).sum());
+        self.children().map(Self::extent).fold(own, |a, b| (a.0 + b.0, a.1 + b.1))
     }
 }
 
 /// Adds a step's tensors under `prefix` and returns the rest of it.
 pub fn write<'a>(step: &'a Step, prefix: &str, tensors: &mut Borrowed<'a>) -> Record {
     let mut writer = Writer { prefix, tensors };
-    let (mut kernel, mut inverse) = (None, None);
+    let (mut kernel, mut inverse, mut lookup, mut branches) = (None, None, None, None);
     let kind = match step {
         Step::Affine(affine) => {
             writer.affine(affine);
@@ -71,15 +114,33 @@ pub fn write<'a>(step: &'a Step, prefix: &str, tensors: &mut Borrowed<'a>) -> Re
             inverse = map.inverse.as_ref();
             Kind::Kernel
         }
+        Step::Lookup(step) => {
+            lookup = Some(writer.lookup(step));
+            Kind::Lookup
+        }
+        Step::Branches(step) => {
+            branches = Some(writer.branches(step));
+            Kind::Branches
+        }
     };
     let inverse = inverse.map(|step| Box::new(write(step, &format!("{prefix}.back"), tensors)));
-    Record { kind, kernel, inverse }
+    Record { kind, kernel, inverse, lookup, branches }
 }
 
 /// Rebuilds a step, removing its tensors from `tensors`.
 pub fn read(record: Record, prefix: &str, tensors: &mut BTreeMap<String, Tensor>) -> Result<Step> {
     let mut reader = Reader { prefix, tensors };
     let missing = |part| damaged(format!("tensor {prefix}.{part} is missing"));
+    let unsuited = || damaged(format!("the keys of {prefix} are not those of its kind"));
+    let is_plain = record.kernel.is_none() && record.inverse.is_none();
+    match (record.kind, record.lookup, record.branches) {
+        (Kind::Lookup, Some(own), None) if is_plain => return reader.lookup(own).map(Step::Lookup),
+        (Kind::Branches, None, Some(own)) if is_plain && own.columns.len() == own.steps.len() => {
+            return reader.branches(own).map(Step::Branches);
+        }
+        (_, None, None) => {}
+        _ => return Err(unsuited()),
+    }
     Ok(match (record.kind, record.kernel, record.inverse) {
         (Kind::Affine, None, None) => Step::Affine(reader.affine()?),
         (Kind::Impute, None, None) => {
@@ -96,7 +157,7 @@ pub fn read(record: Record, prefix: &str, tensors: &mut BTreeMap<String, Tensor>
                 .transpose()?;
             Step::Kernel(Box::new(KernelMap { kernel, landmarks, map, inverse }))
         }
-        _ => return Err(damaged(format!("the keys of {prefix} are not those of its kind"))),
+        _ => return Err(unsuited()),
     })
 }
 
@@ -115,6 +176,35 @@ impl<'a> Writer<'a, '_> {
     fn matrix(&mut self, part: &str, matrix: Option<&'a Matrix>) {
         let tensor = matrix.map(|matrix| (vec![matrix.rows(), matrix.columns()], matrix.values()));
         self.tensors.extend(tensor.map(|tensor| (format!("{}.{part}", self.prefix), tensor)));
+    }
+
+    fn lookup(&mut self, lookup: &'a Lookup) -> LookupRecord {
+        let mut indicators = Vec::new();
+        for (index, LookupColumn { keys, rows, table }) in lookup.columns.iter().enumerate() {
+            self.vector(&format!("{index}.keys"), Some(keys));
+            self.vector(&format!("{index}.rows"), Some(rows));
+            indicators.push(match table {
+                Table::Indicators(size) => Some(*size),
+                Table::Dense(table) => {
+                    self.matrix(&format!("{index}.table"), Some(table));
+                    None
+                }
+            });
+        }
+        LookupRecord { indicators, decodes: lookup.decodes }
+    }
+
+    fn branches(&mut self, step: &'a Branches) -> BranchesRecord {
+        let mut record = BranchesRecord { n_inputs: step.inputs, columns: vec![], steps: vec![] };
+        for (index, Branch { columns, steps }) in step.branches.iter().enumerate() {
+            let steps = steps.iter().enumerate();
+            let steps = steps.map(|(at, step)| {
+                write(step, &format!("{}.{index}.{at}", self.prefix), self.tensors)
+            });
+            record.steps.push(steps.collect());
+            record.columns.push(columns.clone());
+        }
+        record
     }
 
     fn affine(&mut self, affine: &'a Affine) {
@@ -153,6 +243,32 @@ impl Reader<'_> {
             .take(part, 2)?
             .map(|tensor| Matrix::new(tensor.shape[0], tensor.shape[1], tensor.values));
         matrix.transpose().map_err(damaged)
+    }
+
+    fn lookup(&mut self, record: LookupRecord) -> Result<Lookup> {
+        let (prefix, mut columns) = (self.prefix, Vec::new());
+        for (index, size) in record.indicators.into_iter().enumerate() {
+            let missing = || damaged(format!("a tensor of {prefix}.{index} is missing"));
+            let keys = self.vector(&format!("{index}.keys"))?.ok_or_else(missing)?;
+            let rows = self.vector(&format!("{index}.rows"))?.ok_or_else(missing)?;
+            let table = match size {
+                Some(size) => Table::Indicators(size),
+                None => Table::Dense(self.matrix(&format!("{index}.table"))?.ok_or_else(missing)?),
+            };
+            columns.push(LookupColumn { keys, rows, table });
+        }
+        Ok(Lookup { columns, decodes: record.decodes })
+    }
+
+    fn branches(&mut self, record: BranchesRecord) -> Result<Branches> {
+        let mut branches = Vec::new();
+        for (index, (columns, steps)) in record.columns.into_iter().zip(record.steps).enumerate() {
+            let steps = steps.into_iter().enumerate().map(|(at, step)| {
+                read(step, &format!("{}.{index}.{at}", self.prefix), self.tensors).map(Arc::new)
+            });
+            branches.push(Branch { columns, steps: steps.collect::<Result<_>>()? });
+        }
+        Ok(Branches { inputs: record.n_inputs, branches })
     }
 
     fn affine(&mut self) -> Result<Affine> {

@@ -1,5 +1,6 @@
 //! Sweeps compiled for one float type. Each maps a block of packed rows to another.
 
+mod categorical;
 mod dense;
 mod kernel_features;
 mod per_column;
@@ -7,12 +8,14 @@ mod row_length;
 
 use std::sync::Arc;
 
+use categorical::{Embed, Tables};
 use dense::Dense;
 use kernel_features::KernelFeatures;
 use per_column::Diagonal;
 
 use crate::fuse::{Sweep, effective};
-use crate::{Fused, Step};
+use crate::lower::Slot;
+use crate::{Fused, Lookup, Step};
 use eigenpipe_simd::elementwise::repeated;
 use eigenpipe_simd::{Ahead, Buffer, Real};
 
@@ -24,6 +27,11 @@ pub enum Op<T> {
     Expm1,
     Normalize(usize),
     Kernel(KernelFeatures<T>),
+    Tables(Tables),
+    Encode(Lookup),
+    Expand(Vec<Slot>),
+    Embed(Embed<T>),
+    Poison,
 }
 
 /// Memory that an op may use while it runs.
@@ -58,13 +66,23 @@ impl<T: Real> Op<T> {
                 Self::Kernel(KernelFeatures::new(map.kernel, &map.landmarks)),
                 map.landmarks.rows(),
             ),
+            Step::Lookup(lookup) => {
+                (Self::Tables(Tables::new(lookup)), step.check(inputs).expect("it was checked"))
+            }
+            Step::Branches(_) => unreachable!("branches are lowered to programs"),
         }
+    }
+
+    /// The expansion of `slots` and then `map`, which has a matrix.
+    pub fn embed(slots: &[Slot], map: &Fused) -> Self {
+        Self::Embed(Embed::new(slots, map, map.matrix.as_ref().expect("it has a matrix")))
     }
 
     /// Whether it multiplies by a matrix, which needs blocks of many rows to repay reading it.
     pub fn multiplies(&self) -> bool {
         match self {
-            Self::Dense(_) | Self::Kernel(_) => true,
+            Self::Dense(_) | Self::Kernel(_) | Self::Embed(_) => true,
+            Self::Tables(_) | Self::Encode(_) | Self::Expand(_) | Self::Poison => false,
             Self::Diagonal(_)
             | Self::Impute(_)
             | Self::Log1p
@@ -83,6 +101,11 @@ impl<T: Real> Op<T> {
             Self::Expm1 => per_column::expm1(values, out),
             Self::Normalize(width) => row_length::normalize(*width, values, out),
             Self::Kernel(features) => features.apply(rows, values, out, ahead, work),
+            Self::Tables(tables) => tables.apply(values, out),
+            Self::Encode(lookup) => categorical::encode(lookup, values, out),
+            Self::Expand(slots) => categorical::expand(slots, values, out),
+            Self::Embed(embed) => embed.apply(rows, values, out, ahead, work),
+            Self::Poison => per_column::impute(&[T::infinity(); 64], values, out),
         }
     }
 }
@@ -90,7 +113,7 @@ impl<T: Real> Op<T> {
 /// Applies steps that leave zeros as they are to the stored entries of one sparse row.
 ///
 /// # Panics
-/// If a step is affine or a kernel.
+/// If a step does not keep zeros.
 pub fn map_sparse_row(steps: &[Arc<Step>], columns: &[i32], values: &mut [f64]) {
     for step in effective(steps).filter(|_| !columns.is_empty()) {
         let before = values.to_vec();
@@ -103,7 +126,9 @@ pub fn map_sparse_row(steps: &[Arc<Step>], columns: &[i32], values: &mut [f64]) 
             Step::Log1p => per_column::log1p(&before, values),
             Step::Expm1 => per_column::expm1(&before, values),
             Step::Normalize => row_length::normalize(before.len(), &before, values),
-            Step::Affine(_) | Step::Kernel(_) => panic!("the step does not keep zeros"),
+            Step::Affine(_) | Step::Kernel(_) | Step::Lookup(_) | Step::Branches(_) => {
+                panic!("the step does not keep zeros")
+            }
         }
     }
 }

@@ -1,5 +1,14 @@
 //! What a stage learns: the few kinds of step that a model is made of.
 
+mod branches;
+mod lookup;
+
+use std::sync::Arc;
+
+pub(crate) use branches::restorable;
+pub use branches::{Branch, Branches};
+pub use lookup::{Lookup, LookupColumn, Table};
+
 use crate::error::ensure;
 use crate::{Matrix, Result};
 
@@ -19,6 +28,8 @@ pub enum Step {
     /// Scales each row to length 1; a zero row stays zero. Its inverse changes nothing.
     Normalize,
     Kernel(Box<KernelMap>),
+    Lookup(Lookup),
+    Branches(Branches),
 }
 
 /// See [`Step::properties`].
@@ -30,6 +41,12 @@ pub struct Properties {
     pub makes_new_columns: bool,
     /// NaN goes in, and does not come out.
     pub fills_missing: bool,
+    /// Though it is not per column, NaN in one column never comes out as NaN in another.
+    pub confines_missing: bool,
+    /// NaN in its output is a missing value, and no error.
+    pub emits_missing: bool,
+    /// Its output tells nothing of the input's values, so its inverse restores no column.
+    pub loses_values: bool,
     /// Zeros stay zeros, so sparse rows stay sparse.
     pub keeps_zeros: bool,
     /// It rounds nothing, in any precision.
@@ -175,6 +192,8 @@ impl Step {
             Self::Impute(fill) => check_vector("fill", Some(fill), inputs).map(|()| inputs),
             Self::Log1p | Self::Expm1 | Self::Normalize => Ok(inputs),
             Self::Kernel(map) => map.check(inputs),
+            Self::Lookup(lookup) => lookup.check(inputs),
+            Self::Branches(branches) => branches.check(inputs),
         }
     }
 
@@ -191,14 +210,18 @@ impl Step {
             Self::Log1p | Self::Expm1 => Properties { keeps_zeros: true, ..per_column },
             Self::Normalize => Properties { keeps_zeros: true, ..none },
             Self::Kernel(_) => Properties { makes_new_columns: true, needs_f64: true, ..none },
+            Self::Lookup(lookup) => Properties {
+                makes_new_columns: true,
+                confines_missing: true,
+                emits_missing: lookup.decodes,
+                ..none
+            },
+            Self::Branches(branches) => branches.properties(),
         }
     }
 
     pub fn as_affine(&self) -> Option<&Affine> {
-        match self {
-            Self::Affine(affine) => Some(affine),
-            Self::Impute(_) | Self::Log1p | Self::Expm1 | Self::Normalize | Self::Kernel(_) => None,
-        }
+        if let Self::Affine(affine) = self { Some(affine) } else { None }
     }
 
     /// How much a nonlinear step that keeps its columns magnifies a small error in each, at a row
@@ -207,7 +230,7 @@ impl Step {
     pub fn slopes(&self, typical: &[f64]) -> Option<Vec<f64>> {
         let each = |slope: &dyn Fn(f64) -> f64| Some(typical.iter().copied().map(slope).collect());
         match self {
-            Self::Affine(_) | Self::Kernel(_) => None,
+            Self::Affine(_) | Self::Kernel(_) | Self::Lookup(_) | Self::Branches(_) => None,
             Self::Impute(_) => each(&|_| 1.0),
             Self::Log1p => each(&|value| (1.0 + value).recip()),
             Self::Expm1 => each(&f64::exp),
@@ -230,11 +253,13 @@ impl Step {
                 let back = kernel.inverse.as_ref().map_or(0, |step| step.size_and_work(count).0);
                 (own + size + back, own + work + 32 * count)
             }
+            Self::Lookup(lookup) => lookup.size_and_work(),
+            Self::Branches(branches) => branches.size_and_work(),
         }
     }
 
     /// The step that undoes this one, or `None` if values pass through.
-    pub(crate) fn inverse(&self) -> Result<Option<Self>> {
+    fn inverse(&self) -> Result<Option<Self>> {
         Ok(match self {
             Self::Affine(affine) => Some(Self::Affine(affine.inverse())),
             Self::Impute(_) | Self::Normalize => None,
@@ -247,6 +272,16 @@ impl Step {
                 );
                 map.inverse.clone()
             }
+            Self::Lookup(lookup) => {
+                Some(Self::Lookup(Lookup { decodes: !lookup.decodes, ..lookup.clone() }))
+            }
+            Self::Branches(branches) => Some(Self::Branches(branches.inverse()?)),
         })
     }
+}
+
+/// The steps that undo these, last first.
+pub(crate) fn inverses(steps: &[Arc<Step>]) -> Result<Vec<Arc<Step>>> {
+    let inverses = steps.iter().rev().filter_map(|step| step.inverse().transpose());
+    inverses.map(|step| step.map(Arc::new)).collect()
 }
