@@ -12,11 +12,12 @@ from .loading import from_bytes, from_config, load
 from .pipeline import Pipeline
 from .stage import Selector, Stage
 from .stages.ica import ICA
+from .stages.impute import Impute
 from .stages.iterative import ConvergenceWarning
 from .stages.kernel_pca import KernelPCA
 from .stages.minka import MinkaMLE
 from .stages.noise_rules import GavishDonoho, ParallelAnalysis
-from .stages.nonlinear import Impute, Log1p, Normalize
+from .stages.nonlinear import Log1p, Normalize
 from .stages.pca import PCA
 from .stages.scaling import Center, MinMaxScale, RobustScale, Scale, Standardize
 from .stages.selectors import CumulativeVariance, DropLeading, Kaiser, MinEigenvalue, TopK

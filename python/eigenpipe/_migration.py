@@ -20,7 +20,8 @@ from ._model.config import Foreign
 from ._model.fitted import Fit, FittedStep, Training
 from ._params import Snapshot, defaults
 from ._types import Array
-from .stages.nonlinear import Impute, Normalize
+from .stages.impute import Impute
+from .stages.nonlinear import Normalize
 from .stages.scaling import MinMaxScale, Standardize
 from .stages.whiten import Whiten
 

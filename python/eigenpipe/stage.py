@@ -23,6 +23,8 @@ class Stage(Estimator):
     needs: ClassVar[str] = "moments"
     #: False if `learn` returns a step other than an `Affine`.
     affine: ClassVar[bool] = True
+    #: True if its step takes missing values in and puts none out, as `needs = "gaps"` implies.
+    fills_missing: ClassVar[bool] = False
     #: A "pca" has uncorrelated, orthonormal components. It takes the "selector" stages after it,
     #: past any that "whiten", and diagnostics describe it. A "rotation" mixes earlier components.
     role: ClassVar[Role | None] = None

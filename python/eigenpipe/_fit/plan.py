@@ -28,6 +28,7 @@ class Learner(Protocol):
 
     needs: ClassVar[str]
     affine: ClassVar[bool]
+    fills_missing: ClassVar[bool]
     role: ClassVar[Role | None]
 
     def learn(self, summary: Summary) -> Step: ...
@@ -52,6 +53,10 @@ class Task:
         self.selectors: list[Any] = []
         #: How many components the stages from here to the next nonlinear one expect to want.
         self.components: int | None = None
+
+    @property
+    def fills_missing(self) -> bool:
+        return self.stage.fills_missing or self.stage.needs == "gaps"
 
 
 def _flatten(stage: Learner, path: tuple[int, ...], depth: int) -> Iterator[Task]:

@@ -12,16 +12,19 @@ from .plan import Task
 def _refusal(task: Task, cause: str = "") -> UnavailableError:
     return UnavailableError(
         f"{task.name} needs the rows again{cause}, so this pipeline cannot be fitted with "
-        "partial_fit. Use fit, on a memory-mapped array or on Dask if the rows are many."
+        "partial_fit. Use fit, on a memory-mapped array or on Dask if the rows are many, or "
+        f"replace {task.stage!r}."
     )
 
 
 def leading_tasks(tasks: list[Task]) -> list[Task]:
-    """The nonlinear stages at the front that learn nothing, or only a fill for missing values."""
-    for index, task in enumerate(tasks):
-        if task.stage.affine or task.stage.needs not in ("nothing", "gaps"):
-            return tasks[:index]
-    return tasks
+    """The first stages that learn nothing or only a fill, up to the last nonlinear one."""
+    count = 0
+    for seen, task in enumerate(tasks, 1):
+        if task.stage.needs not in ("nothing", "gaps"):
+            break
+        count = count if task.stage.affine else seen
+    return tasks[:count]
 
 
 def signature(leading: list[Task]) -> list[tuple[str, str]]:
@@ -78,6 +81,6 @@ class Recipe:
             return
         after = zip(self.leading[self.filler + 1 :], steps[self.filler :], strict=True)
         for task, step in after:
-            if not keeps_missing([step]):
+            if step.fills_missing or not keeps_missing([step]):
                 filler = self.leading[self.filler].name
                 raise _refusal(self.reader, f" after {filler} and then {task.name}")

@@ -50,6 +50,10 @@ class StageInput(Summary):
     def _observe(self) -> _core.Observed:
         return _core.Observed.of(self.rows)
 
+    def _refuse_missing(self) -> None:
+        """Raises at the first missing value. The figures of single columns pass over those."""
+        self._ask(_core.StageInput.mean)
+
     def _flags(self) -> tuple[bool, bool, str | None]:
         """Whether float32 is too coarse, whether the input is float32, and the solver that ran."""
         return self._core.needs_f64, self._core.is_single, self._core.solver

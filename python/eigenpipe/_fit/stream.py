@@ -131,6 +131,7 @@ class Stream:
         allows_missing = filler is not None and keeps_missing(steps[:filler])
         if allows_missing:
             recipe.check_late_fill(steps)
+        if allows_missing or _core.Model(self.width, steps, False).accepts_nan:
             seen = {0: _core.Observed.of(rows)}
         else:
             # This refuses NaN while it is still in its own column.
@@ -205,6 +206,9 @@ class _LeadingInput(StageInput):
 
     def _accumulated(self) -> None:
         return None
+
+    def _refuse_missing(self) -> None:
+        """Each batch has been checked."""
 
     def _flags(self) -> tuple[bool, bool, None]:
         return False, False, None

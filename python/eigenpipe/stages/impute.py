@@ -1,0 +1,78 @@
+"""Stages that take missing values in, and put none out."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+import numpy as np
+
+from .._checks import bad_parameter, is_number
+from .._types import Array
+from ..steps import FillGaps, Step
+from ..summary import Summary
+from .scaling import Columnwise
+
+#: What each strategy reads of its summary.
+_NEEDS = {"mean": "gaps", "median": "rows", "constant": "nothing"}
+
+
+class Impute(Columnwise):
+    """Fills each missing value: NaN, null or a masked entry.
+
+    Stages before it that map each column by itself learn from the observed values, and pass the
+    missing ones on. Its inverse passes values through.
+
+    Parameters
+    ----------
+    strategy : {"mean", "median", "constant"}, default="mean"
+        What fills a column. The mean and the median are those of its observed values, or 0 if it
+        has none. The median needs the rows, so `partial_fit` refuses it.
+    fill_value : float, optional
+        The fill of the strategy "constant", by default 0. Other strategies ignore it.
+
+    Attributes
+    ----------
+    statistics_ : ndarray of shape (n_features,)
+        What fills each column.
+
+    Examples
+    --------
+    >>> import eigenpipe as ep
+    >>> ep.Impute("median").fit_transform([[1.0], [2.0], [9.0], [float("nan")]]).ravel()
+    array([1., 2., 9., 2.])
+    """
+
+    affine = False
+    fills_missing = True
+
+    def __init__(
+        self,
+        strategy: Literal["mean", "median", "constant"] = "mean",
+        fill_value: float | None = None,
+    ) -> None:
+        self.strategy = strategy
+        self.fill_value = fill_value
+
+    @property
+    def needs(self) -> str:  # type: ignore[override]
+        return _NEEDS.get(str(self.strategy), "gaps")
+
+    @property
+    def statistics_(self) -> Array:
+        """What fills each column."""
+        step = self.steps_[0]
+        assert isinstance(step, FillGaps)
+        return np.asarray(step.values)
+
+    def validate(self) -> None:
+        if not (isinstance(self.strategy, str) and self.strategy in _NEEDS):
+            raise bad_parameter(self, "strategy", f"one of {tuple(_NEEDS)}")
+        if not (self.fill_value is None or is_number(self.fill_value)):
+            raise bad_parameter(self, "fill_value", "a finite number or None")
+
+    def learn(self, summary: Summary) -> Step:
+        if self.strategy == "constant":
+            return FillGaps(np.full(summary.n_features, float(self.fill_value or 0)))
+        if self.strategy == "median":
+            return FillGaps(summary.quantiles([0.5])[0])
+        return FillGaps(np.nan_to_num(summary.observed_mean))
