@@ -27,3 +27,10 @@ def reference_data():
     if not folder.is_dir():
         pytest.skip("set EIGENPIPE_TEST_DATA to the folder of reference data")
     return folder
+
+
+@pytest.fixture
+def small_batches(monkeypatch):
+    """Lazy sources are read 32 rows at a time."""
+    monkeypatch.setattr("eigenpipe._inputs.lazy.BATCH_BYTES", 0)
+    monkeypatch.setattr("eigenpipe._inputs.lazy.LEAST_ROWS", 32)

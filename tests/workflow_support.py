@@ -56,3 +56,15 @@ def some_weights(count, seed=2):
     """Uneven weights, about a fifth of them 0."""
     rng = np.random.default_rng(seed)
     return rng.uniform(0.1, 3, count) * (rng.random(count) > 0.2)
+
+
+class Sliced:
+    """An array that gives nothing but slices of its rows, and notes which."""
+
+    def __init__(self, rows, chunks=None):
+        self._rows, self.shape, self.dtype, self.chunks = rows, rows.shape, rows.dtype, chunks
+        self.reads = []
+
+    def __getitem__(self, rows):
+        self.reads.append((rows.start, rows.stop))
+        return self._rows[rows].copy()

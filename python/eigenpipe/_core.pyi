@@ -198,6 +198,14 @@ class Observed:
     def weight(self) -> _Array: ...
     def merged(self, other: Observed) -> Observed: ...
 
+def checksum(rows: Rows) -> _Array:
+    """Two rows: each column's weighted sum of finite values, and that of their magnitudes."""
+
+def merge_masked(
+    ours: StreamingMoments, our_fill: _Array, theirs: StreamingMoments, their_fill: _Array | None
+) -> tuple[StreamingMoments, _Array]:
+    """Merges streams with missing values, as `extended` gives them."""
+
 def merge_histograms(ours: _Array, theirs: _Array) -> _Array: ...
 def search_quantiles(
     low: list[float],

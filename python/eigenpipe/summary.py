@@ -43,10 +43,10 @@ class Summary:
         if needs not in ("moments", "covariance"):
             raise ValueError(f"needs must be 'moments' or 'covariance', not {needs!r}.")
         try:
-            if _inputs.is_dask(X):
-                from ._inputs.batches import Batches
+            if _inputs.is_batched(X):
+                from ._inputs.sources import as_batches
 
-                batches = Batches(X, sample_weight)
+                batches = as_batches(X, sample_weight)
                 return MergeableSummary(batches.moments((), needs == "covariance"), batches.labels)
             rows, labels = _inputs.read_rows(X, sample_weight)
             with naming_columns(labels):

@@ -196,8 +196,6 @@ def test_odd_pandas_frames():
         ep.PCA().fit(frame.assign(b=pd.Categorical([1, 2] * 100)))
     with pytest.raises(ValueError, match=r"'b'.*complex"):
         ep.PCA().fit(frame.astype({"b": complex}))
-    with pytest.raises(ValueError, match="lazy"):
-        ep.PCA().fit(pl.DataFrame(columns_of(X)).lazy())
 
 
 @every_kind

@@ -6,16 +6,16 @@ import contextlib
 import copy
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, Literal, Self, overload
 
 import numpy as np
 
-from .. import _core
+from .. import _core, _inputs
 from .._errors import UnavailableError
 from .._inputs.table import to_label
 from .._model import config, derive, file
-from .._model.apply import apply
+from .._model.apply import apply, apply_in_batches
 from .._model.subspace import pca_of
 from .._params import Parameters
 from .._types import AnyArray, Array, Path, Progress
@@ -93,6 +93,9 @@ class Estimator(Parameters, SklearnHooks):
     ) -> Self:
         """Learns from the rows of `X`, or from a `Summary`, and returns the stage. `y` is ignored.
 
+        `X` may be a source that is read in batches: an HDF5 or zarr array, a lazy frame, a Dask
+        collection, a function that returns an iterator of batches, or such an iterator.
+
         `sample_weight` is relative, and weight 0 drops a row. `progress` is True for a tqdm bar,
         or a function to call with the fraction done. A fit that fails leaves the earlier one.
         """
@@ -117,6 +120,23 @@ class Estimator(Parameters, SklearnHooks):
     if not TYPE_CHECKING:
         partial_fit = _IfItStreams(partial_fit)
 
+    def merge(self, other: Self) -> Self:
+        """A new stage that has seen the rows of this one and of `other`. Neither is changed.
+
+        Both must have the same parameters, and have been fed by `partial_fit`, perhaps in other
+        processes. One that has seen no rows adds nothing.
+
+        >>> import numpy as np, eigenpipe as ep
+        >>> X = np.random.default_rng(0).normal(size=(100, 4))
+        >>> ep.PCA(2).partial_fit(X[:30]).merge(ep.PCA(2).partial_fit(X[30:])).n_samples_
+        100
+        """
+        if not isinstance(other, Estimator):
+            raise TypeError(f"merge takes another stage, not a {type(other).__name__}.")
+        _state.check_same_parameters(self, other)
+        merged = _state.merge(self, self._state, other._state, self._container() == "default")
+        return copy.deepcopy(self)._swap(merged)
+
     @overload
     def transform(self, X: AnyArray, out: AnyArray | None = None) -> AnyArray: ...
     @overload
@@ -132,6 +152,16 @@ class Estimator(Parameters, SklearnHooks):
         if result is None:
             return apply(self._fit, type(self).__name__, X, out, container=self._container())
         return result
+
+    def transform_batches(self, source: Any) -> Iterator[Any]:
+        """Yields `transform` of each batch of any source that `fit` takes, in bounded memory.
+
+        >>> import numpy as np, eigenpipe as ep
+        >>> X = np.random.default_rng(0).normal(size=(100, 4))
+        >>> [Z.shape for Z in ep.PCA(2).fit(X).transform_batches(iter([X[:30], X[30:]]))]
+        [(30, 2), (70, 2)]
+        """
+        return apply_in_batches(self._fit, type(self).__name__, source, self._container())
 
     @overload
     def fit_transform(
@@ -150,6 +180,11 @@ class Estimator(Parameters, SklearnHooks):
         self, X: Any, y: object = None, sample_weight: Any = None, *, progress: Progress = False
     ) -> Any:
         """`fit` and then `transform`, with a bitwise identical result."""
+        if _inputs.is_lazy(X) and not _inputs.is_array_like(X):
+            raise ValueError(
+                "fit_transform cannot return all the rows of a lazy source or an iterator. Call "
+                "fit, and then transform_batches."
+            )
         return self.fit(X, y, sample_weight, progress=progress).transform(X)
 
     @overload

@@ -9,7 +9,7 @@ from typing import TypeVar
 import numpy as np
 
 from .. import _core
-from .._inputs.batches import Batches, check_size
+from .._inputs.batches import Batches
 from .._types import Array
 from .stage_input import StageInput, check_weighted_count
 
@@ -56,7 +56,7 @@ class RemoteInput(StageInput):
                 return question(self._core)
             except _core.RowsGoneError:
                 self._moments = self._batches.moments(self._core.steps[0], covariance)
-                if self._batches.weights is not None:
+                if self._batches.is_weighted:
                     check_weighted_count(self._moments.count)
                 self._core.supply(self._moments)
         return question(self._core)
@@ -83,7 +83,9 @@ class RemoteInput(StageInput):
     def quantiles(self, levels: Sequence[float]) -> Array:
         width, steps = self.n_features, self._all_steps
         size = HISTOGRAM_SIZE * len(levels) * width
-        check_size(size, f"Finding the quantiles of {width} columns", "Use fewer columns.")
+        self._batches.check_size(
+            size, f"Finding the quantiles of {width} columns", "Use fewer columns."
+        )
 
         def count(low: list[float], high: list[float]) -> Array:
             work = methodcaller("histograms", low, high)
@@ -104,14 +106,14 @@ class RemoteInput(StageInput):
 
     @property
     def rows(self) -> _core.Rows:
-        check_size(
+        self._batches.check_size(
             self.n_samples * self.n_features,
             f"A stage that works on all {self.n_samples} rows of {self.n_features} columns at once",
             "Fit it on a sample, or put a PCA before it.",
         )
         copies = self._batches.each(self._all_steps, _copy)
         values, weights = map(np.concatenate, zip(*copies, strict=True))
-        uniform = self._batches.weights is None
+        uniform = not self._batches.is_weighted
         return _core.Rows(
             _core.Source(values), None if uniform else _core.Source(weights[:, np.newaxis])
         )

@@ -3,9 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from itertools import zip_longest
 from typing import Any
 
+import numpy as np
+
 from .. import _core, _inputs
+from .._errors import NotFittedError, UnavailableError
 from .._model import file
 from .._model.fitted import Fit
 from .._params import Parameters, Snapshot
@@ -104,18 +108,35 @@ def _first_input(
         check_weighted_count(moments.count)
         core = _core.StageInput.of_stream(moments, components, False)
         return CompleteInput(core, moments), X.labels
-    if _inputs.is_dask(X):
-        from .._inputs.batches import Batches
+    if _inputs.is_batched(X):
+        from .._inputs.sources import as_batches
         from .remote import RemoteInput
 
-        batches = Batches(X, sample_weight)
+        batches = as_batches(X, sample_weight)
         core = _core.StageInput.of_remote_rows(batches.width, components)
         return RemoteInput(batches, core, components), batches.labels
     rows, labels = _inputs.read_rows(X, sample_weight)
     return StageInput(_core.StageInput.of_rows(rows, components)), labels
 
 
+def _fit_stream(stage: Any, X: Any, sample_weight: Any, direct: bool) -> State:
+    """Fits the batches of an iterator, which can be read only once."""
+    try:
+        state = extend(stage, State(), X, sample_weight, direct)
+        solved = state.fit
+    except UnavailableError as error:
+        raise ValueError(
+            f"{str(error).partition(', so this')[0]}, but X is an iterator, which can be read only "
+            "once. Pass a function that returns a new iterator each time."
+        ) from None
+    except NotFittedError as error:
+        raise ValueError(str(error).replace("partial_fit has seen", "X has")) from None
+    return state.replace(solved=solved, streaming=False)
+
+
 def fit(stage: Any, X: Any, sample_weight: Any, direct: bool) -> State:
+    if _inputs.is_iterator(X):
+        return _fit_stream(stage, X, sample_weight, direct)
     tasks = plan(stage)
     config = Parameters._snapshot(stage)
     fit, summaries = learn(
@@ -124,17 +145,65 @@ def fit(stage: Any, X: Any, sample_weight: Any, direct: bool) -> State:
     return State(config, fit, Stream.after_fit(tasks, summaries), direct)
 
 
-def extend(stage: Any, state: State, X: Any, sample_weight: Any, direct: bool) -> State:
-    """The state after one more batch."""
-    recipe, name = Recipe(plan(stage)), type(stage).__name__
+def _stream_of(state: State, recipe: Recipe, refusal: str) -> Stream:
+    """The stream to go on from. `refusal` starts the error if there is none."""
     stream = Stream(recipe.leading) if state.config is None else state.stream
     if stream is not None and stream.signature is None and state.config is not None:
         stream.signature = signature(leading_tasks(plan(state.config.restore())))
     obstacle = "it was loaded, or pickled after fit" if stream is None else stream.obstacle(recipe)
     if stream is None or obstacle:
         raise ValueError(
-            f"partial_fit cannot continue this {name}: {obstacle}. Start a new one with "
-            "partial_fit, and pickle it to resume later."
+            f"{refusal}: {obstacle}. Start a new one with partial_fit, and pickle it to resume "
+            "later."
         )
-    stream = stream.extended(recipe, X, sample_weight, name)
+    return stream
+
+
+def extend(stage: Any, state: State, X: Any, sample_weight: Any, direct: bool) -> State:
+    """The state after one more batch, or after all those of a lazy source."""
+    recipe, name = Recipe(plan(stage)), type(stage).__name__
+    stream = _stream_of(state, recipe, f"partial_fit cannot continue this {name}")
+
+    def add(batch: Any, weights: Any) -> None:
+        nonlocal stream
+        stream = stream.extended(recipe, batch, weights, name)
+
+    if _inputs.is_lazy(X):
+        from .._inputs.local_batches import map_batches
+
+        report = _core.progress.get(None)
+        for count, _ in enumerate(map_batches(X, add, sample_weight), 1):
+            if report is not None:
+                report(count / (count + 20))
+    else:
+        add(X, sample_weight)
+    return State(Parameters._snapshot(stage), None, stream, direct, state.reference, streaming=True)
+
+
+def _parameters(stage: Any) -> list[tuple[str, str]]:
+    def shown(value: object) -> str:
+        return repr(value.tolist() if isinstance(value, np.ndarray) else value)
+
+    found = stage.get_params().items()
+    return [("class", type(stage).__qualname__), *((name, shown(value)) for name, value in found)]
+
+
+def check_same_parameters(ours: Any, theirs: Any) -> None:
+    for own, other in zip_longest(_parameters(ours), _parameters(theirs), fillvalue=("", "")):
+        if own != other:
+            raise ValueError(
+                f"Only stages with the same parameters can merge, but one has "
+                f"{own[0]}={own[1]:.200} where the other has {other[0]}={other[1]:.200}."
+            )
+
+
+def merge(stage: Any, state: State, other: State, direct: bool) -> State:
+    """The state of a stage that has seen the rows of both."""
+    from .merge import merge_streams
+
+    recipe, name = Recipe(plan(stage)), type(stage).__name__
+    ours, theirs = (_stream_of(own, recipe, f"Cannot merge this {name}") for own in (state, other))
+    if state.config is None and other.config is None:
+        return State(direct=direct)
+    stream = merge_streams(ours, theirs, name)
     return State(Parameters._snapshot(stage), None, stream, direct, state.reference, streaming=True)

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from .. import _core
-from .._errors import NotInMemoryError
 from .._types import AnyArray, Labels
 from .table import Table, listed
 
@@ -96,10 +95,6 @@ def _unwrapped(values: Any) -> Any:
 
 
 def read_array(X: Any) -> Table:
-    if hasattr(X, "__next__"):
-        raise NotInMemoryError(
-            "X is an iterator. Make a list of its rows, or pass it one batch at a time."
-        )
     X = _unwrapped(X)
     array = numeric(X, "X")
     if array.ndim not in (1, 2):

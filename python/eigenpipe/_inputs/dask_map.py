@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from .._types import AnyArray, Labels
-from .batches import is_frame, locate, whole_rows
+from .batches import Place, locate
+from .dask_batches import is_frame, whole_rows
 from .table import original
 
 Convert = Callable[[Any], AnyArray]
@@ -19,7 +20,7 @@ def _on_block(convert: Convert, chunk: Any, block_id: tuple[int | None, ...]) ->
     try:
         return convert(chunk)
     except ValueError as error:
-        locate(error, None, block_id[0])
+        locate(error, None, Place(f"chunk {block_id[0]}"))
         raise
 
 

@@ -10,14 +10,17 @@ from .. import _core
 from .._errors import NotInMemoryError
 from .._types import Labels
 from .arrays import for_each_row, read_array, read_weights
+from .lazy import is_array_like, is_dask, is_lazy, row_slice, slice_height
 from .records import as_record, read_mapping, read_records
 from .sparse import read_sparse
 from .table import Table
 
 
-def is_dask(X: object) -> bool:
-    # Wrappers such as xarray's have `__dask_graph__` even when their data are in memory.
-    return hasattr(type(X), "__dask_graph__") and hasattr(type(X), "to_delayed")
+def is_batched(X: Any) -> bool:
+    """Whether a fit takes the rows of `X` in pieces. A small array-like is read whole."""
+    if is_array_like(X):
+        return bool(X.shape[0] > slice_height(X))
+    return is_dask(X) or is_lazy(X)
 
 
 def read(X: Any, labels: Labels | None = None) -> Table:
@@ -39,6 +42,14 @@ def read(X: Any, labels: Labels | None = None) -> Table:
         if X and as_record(X[0], labels) is not None:
             return read_records([as_record(row, labels) for row in X], labels)
         return read_array(X)
+    if is_array_like(X):
+        return read(row_slice(X, 0, X.shape[0]))
+    if is_lazy(X):
+        kind = "an iterator" if hasattr(X, "__next__") else f"a lazy source ({type(X).__name__})"
+        raise NotInMemoryError(
+            f"X is {kind}, but its rows are needed in memory. Collect them, or use "
+            "transform_batches, which yields a result for each batch."
+        )
     from .frames import read_frame
 
     return read_frame(X, labels) or read_array(X)
@@ -48,10 +59,7 @@ def read_rows(
     X: Any, sample_weight: Any, labels: Labels | None = None
 ) -> tuple[_core.Rows, Labels | None]:
     """Reads rows to learn from, with their weights and labels."""
-    try:
-        table = read(X, labels)
-    except NotInMemoryError as error:
-        raise ValueError(f"{error} To fit batch by batch, use partial_fit.") from None
+    table = read(X, labels)
     length, width = table.source.shape
     if table.is_row and not table.is_record:
         raise ValueError(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
@@ -104,6 +105,10 @@ def apply(
 
         convert = partial(apply, fit, stage, inverse=inverse)
         return map_chunks(X, convert, None if container == "default" else fit.output_names)
+    if _inputs.is_array_like(X) and _inputs.is_batched(X):
+        result = _apply_to_slices(fit, stage, X, out, inverse)
+        is_plain = container == "default" or out is not None
+        return result if is_plain else _to_frame(container, result, fit.output_names, None)
     model, labels = (fit.inverse, _labels_back(fit, X)) if inverse else (fit.model, fit.labels)
     table = read_for(model, labels, X, stage, inverse)
     try:  # Unlike `naming_columns`, this costs a single row nothing.
@@ -116,6 +121,29 @@ def apply(
     keeps_columns = fit.labels and table.labels and not fit.mixing_steps
     names = table.labels if keeps_columns and table.labels else fit.output_names
     return _to_frame(container, result, names, table.index)
+
+
+def _apply_to_slices(fit: Fit, stage: str, X: Any, out: Any, inverse: bool) -> AnyArray:
+    """The result for an array-like, of which only two batches are in memory at a time."""
+    from .._inputs.local_batches import map_batches
+
+    start = 0
+    for part in map_batches(X, lambda batch, _: apply(fit, stage, batch, inverse=inverse)):
+        if start == 0:
+            shape = (X.shape[0], part.shape[1])
+            out = np.empty(shape, part.dtype) if out is None else out
+            _check_out(out, X, shape, part.dtype.type)
+        out[start : start + len(part)] = part
+        start += len(part)
+    filled: AnyArray = out
+    return filled
+
+
+def apply_in_batches(fit: Fit, stage: str, X: Any, container: str) -> Iterator[Any]:
+    """The result for each batch of a source. Rows that are in memory are one batch."""
+    from .._inputs.sources import each_batch
+
+    return each_batch(X, lambda batch, _: apply(fit, stage, batch, container=container))
 
 
 def _labels_back(fit: Fit, Z: Any) -> Labels | None:

@@ -67,9 +67,14 @@ class Gaussian:
         return float(seen - 2 * np.log(abs(self.scale)).sum())
 
     def log_likelihood(self, X: Any) -> Array:
+        if not _inputs.is_batched(X):
+            return self._of_rows(X)
+        from .._inputs.sources import each_batch
+
+        return np.concatenate([np.empty(0), *each_batch(X, lambda batch, _: self._of_rows(batch))])
+
+    def _of_rows(self, X: Any) -> Array:
         fit = self.fit
-        if _inputs.is_dask(X):
-            raise ValueError("score and score_samples take rows in memory. Compute X first.")
         table = read_for(fit.model, fit.labels, X, "PCA")
         # What lies along a null axis is outside the support, so it must count as residual.
         subspace = subspace_of(fit) if self.live.all() else span(fit, self.live)

@@ -2,6 +2,7 @@
 
 mod arrays;
 mod arrow;
+mod batches;
 mod diagnose;
 mod errors;
 mod file;
@@ -26,6 +27,7 @@ fn _core(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_class::<step::Step>()?;
     moments::register(module)?;
     module.add_class::<stage_input::StageInput>()?;
+    batches::register(module)?;
     diagnose::register(module)?;
     methods::register(module)?;
     errors::register(module)?;

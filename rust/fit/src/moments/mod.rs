@@ -1,6 +1,7 @@
 //! Statistics of rows that merge, and the passes that accumulate them.
 
 mod accumulate;
+mod checksum;
 mod covariance;
 mod dense;
 mod histogram;
@@ -12,6 +13,7 @@ mod sparse;
 mod stream;
 
 pub use accumulate::accumulate;
+pub use checksum::checksum;
 pub(crate) use covariance::Covariance;
 pub use histogram::{Bin, histograms, merge_histograms, search_quantiles};
 pub use merge::Moments;

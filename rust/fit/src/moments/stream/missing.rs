@@ -110,6 +110,24 @@ impl StreamingMoments {
         Ok((add(&stream, &rows.with_source(Arc::new(masked)))?, Some(fill)))
     }
 
+    /// Merges two streams as [`extended`](Self::extended) gives them, under one provisional fill.
+    pub fn merged_with_mask(
+        &self,
+        fill: &[f64],
+        other: &Self,
+        other_fill: Option<Vec<f64>>,
+    ) -> Result<(Self, Vec<f64>)> {
+        let (other, other_fill) = match other_fill {
+            Some(other_fill) => (other.clone(), other_fill),
+            None => (other.with_empty_mask()?, Observed::of_complete(&other.moments).mean),
+        };
+        let either = |(&ours, &theirs): (&f64, &f64)| if ours.is_nan() { theirs } else { ours };
+        let common: Vec<f64> = fill.iter().zip(&other_fill).map(either).collect();
+        let merged =
+            self.refilled(fill, &common)?.merged(&other.refilled(&other_fill, &common)?)?;
+        Ok((merged, common))
+    }
+
     /// The moments of the columns alone, with the provisional `fill` replaced by the final one.
     pub fn filled(&self, fill: &[f64], refill: &[f64]) -> Result<Self> {
         self.refilled(fill, refill)?.select(&(0..fill.len()).collect::<Vec<_>>())

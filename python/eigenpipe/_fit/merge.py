@@ -1,0 +1,52 @@
+"""Joins the streams of two stages that `partial_fit` fed apart."""
+
+from __future__ import annotations
+
+import copy
+
+from .. import _core
+from .._inputs.table import check_width, match
+from .stream import Stream
+
+
+def _in_order_of(stream: Stream, model: Stream) -> Stream:
+    """`stream`, with its columns in the order that they have in `model`."""
+    if stream.labels is None or model.labels is None or stream.labels == model.labels:
+        return stream
+    match(model.labels, stream.labels)
+    order, twin = match(stream.labels, model.labels)[1], copy.copy(stream)
+    twin.labels = model.labels
+    twin.means = {
+        at: _core.Observed(seen.mean[order], seen.weight[order])
+        for at, seen in stream.means.items()
+    }
+    if stream.fill is not None:
+        twin.fill, order = stream.fill[order], order + [stream.width + at for at in order]
+    twin.moments = stream.moments and stream.moments.select(order)
+    return twin
+
+
+def merge_streams(ours: Stream, theirs: Stream, stage: str) -> Stream:
+    """The stream of the rows of both."""
+    if not (ours.width and theirs.width):
+        return ours if ours.width else theirs
+    theirs = _in_order_of(theirs, ours)
+    check_width(theirs.width, ours.width, stage)
+    both = copy.copy(ours)
+    both.labels, both.count = ours.labels or theirs.labels, ours.count + theirs.count
+    both.means = theirs.means | {
+        at: seen.merged(theirs.means[at]) if at in theirs.means else seen
+        for at, seen in ours.means.items()
+    }
+    first, second = (theirs, ours) if ours.fill is None else (ours, theirs)
+    if ours.moments is None or theirs.moments is None:
+        both.moments, both.fill = None, None
+    elif first.fill is None:
+        both.moments = ours.moments.merged(theirs.moments)
+    else:
+        assert first.moments is not None
+        assert second.moments is not None
+        both.moments, both.fill = _core.merge_masked(
+            first.moments, first.fill, second.moments, second.fill
+        )
+    return both

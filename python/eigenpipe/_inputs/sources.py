@@ -1,0 +1,33 @@
+"""Picks the scheduler for rows that come in pieces."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from .batches import Batches, Part
+from .lazy import is_dask, is_lazy
+from .local_batches import LocalBatches, map_batches
+
+
+def as_batches(X: Any, sample_weight: Any) -> Batches:
+    """The passes over `X`, for which `is_batched` must hold."""
+    if is_dask(X):
+        from .dask_batches import DaskBatches
+
+        return DaskBatches(X, sample_weight)
+    return LocalBatches(X, sample_weight)
+
+
+def each_batch(
+    X: Any, work: Callable[[Any, Any], Part], sample_weight: Any = None
+) -> Iterator[Part]:
+    """`work(batch, weights)` in this process, for each batch of any input in turn."""
+    if is_dask(X):
+        from .dask_batches import DaskBatches
+
+        chunks = DaskBatches(X, None).chunks
+        return map_batches(lambda: (chunk.compute() for chunk in chunks), work, sample_weight)
+    if is_lazy(X):
+        return map_batches(X, work, sample_weight, is_live=True)
+    return (work(whole, sample_weight) for whole in [X])
