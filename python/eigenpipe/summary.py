@@ -26,7 +26,8 @@ _CANNOT_FILL = (
 class Summary:
     """What is known about some rows. A stage's `learn` gets one for the data as it sees them.
 
-    Every figure is float64 and weighted, and is worked out when it is first read.
+    Every figure is float64 and weighted, and is worked out when it is first read. Those of single
+    columns come from the observed values, and a column that has none counts as a constant 0.
 
     `Summary.of(X)` makes a `MergeableSummary`, which stands for its rows in a fit.
     """
@@ -106,6 +107,11 @@ class Summary:
         return self._ask(_core.StageInput.mean)
 
     @property
+    def observed_counts(self) -> Array:
+        """How many of the `n_samples` values of each column are not missing."""
+        return self._ask(_core.StageInput.observed_counts)
+
+    @property
     def observed_mean(self) -> Array:
         """The mean of each column without its missing values, or NaN if it has no others."""
         return self.mean
@@ -155,6 +161,10 @@ class Summary:
         """After a `PCA`, its components times the roots of their eigenvalues, p × k. Else None."""
         return None
 
+    def refuse_missing(self) -> None:
+        """Raises at the first missing value, for a stage that reads whole rows."""
+        self._ask(_core.StageInput.refuse_missing)
+
     def _mean_term(self) -> Array:
         return self.mean * float(np.sqrt(self.n_samples / (self.n_samples - 1)))
 
@@ -201,6 +211,12 @@ class Summary:
     def rows(self) -> _core.Rows:
         """The rows as a handle for compiled solvers. From Python, read `batches`."""
         return self._ask(_core.StageInput.rows)
+
+    def reduce(
+        self, work: Callable[[_core.Rows], _Answer], merge: Callable[[_Answer, _Answer], _Answer]
+    ) -> _Answer:
+        """A pass of compiled `work` over the `rows`. If they come in pieces, `merge` joins two."""
+        return work(self.rows)
 
     def batches(self) -> Iterator[tuple[Array, Array]]:
         """Yields `(rows, weights)` for the rows of weight above 0. The largest weight is 1."""

@@ -140,7 +140,7 @@ def learn(
         fit = Fit(first.n_features, steps, labels, training, attributes, summaries[-1]._flags()[0])
         has_missing = fit.model.accepts_nan
         if not has_missing:
-            first._refuse_missing()
+            first.refuse_missing()
         attributes["mean"] = np.nan_to_num(first.observed_mean) if has_missing else first.mean
     except ValueError as error:
         name_column(error, labels)

@@ -37,6 +37,15 @@ def keeps_missing(steps: Sequence[_core.Step]) -> bool:
     return all(step.is_per_column for step in steps)
 
 
+def _late_filler(tasks: list[Task]) -> Task | None:
+    for task in tasks:
+        if task.fills_missing and task.stage.needs in ("nothing", "gaps"):
+            return task
+        if not task.stage.affine or task.stage.needs not in ("nothing", "moments", "extremes"):
+            break
+    return None
+
+
 class Recipe:
     """A plan, split into the leading stages and the rest. Making one refuses what cannot stream."""
 
@@ -50,6 +59,8 @@ class Recipe:
         self.reader = next((task for task in rest if task.stage.needs != "nothing"), None)
         self.covariance = any(task.stage.needs == "covariance" for task in rest)
         self.components = rest[0].components if rest else None
+        #: A stage that fills missing values after stages that only shift and scale.
+        self.late_filler = None if fillers or self.reader is None else _late_filler(rest)
         if len(fillers) > 1:
             raise _refusal(
                 self.leading[fillers[1]], " after another stage that fills missing values"
@@ -57,6 +68,8 @@ class Recipe:
         mixer: Task | None = None
         nonlinear: Task | None = None
         for task in rest:
+            if task is self.late_filler:
+                continue
             needs = task.stage.needs
             if needs in ("rows", "gaps"):
                 raise _refusal(task)

@@ -14,17 +14,21 @@ from .._types import Array
 from .stage_input import StageInput, check_weighted_count
 
 _Answer = TypeVar("_Answer")
-_Counted = tuple[_core.Observed, int]
+_Seen = TypeVar("_Seen", _core.Observed, _core.ObservedMoments)
 #: The numbers in the histogram of one quantile.
 HISTOGRAM_SIZE = 640
 
 
-def _observe(rows: _core.Rows) -> _Counted:
+def _observe(rows: _core.Rows) -> tuple[_core.Observed, int]:
     return _core.Observed.of(rows), rows.count
 
 
-def _merge_observed(ours: _Counted, theirs: _Counted) -> _Counted:
+def _merge_observed(ours: tuple[_Seen, int], theirs: tuple[_Seen, int]) -> tuple[_Seen, int]:
     return ours[0].merged(theirs[0]), ours[1] + theirs[1]
+
+
+def _observe_moments(rows: _core.Rows) -> tuple[_core.ObservedMoments, int]:
+    return _core.ObservedMoments.of(rows), rows.count
 
 
 def _largest_weight(rows: _core.Rows) -> float:
@@ -42,6 +46,8 @@ class RemoteInput(StageInput):
     _moments: _core.StreamingMoments | None = None
     #: The number of rows, if a pass that gave no moments has counted them.
     _counted = 0
+    #: What a pass raised at a missing value. It stands for any question that needs them all.
+    _missing: ValueError | None = None
 
     def __init__(self, batches: Batches, core: _core.StageInput, components: int | None) -> None:
         self._batches, self._core, self._components = batches, core, components
@@ -55,11 +61,29 @@ class RemoteInput(StageInput):
             try:
                 return question(self._core)
             except _core.RowsGoneError:
-                self._moments = self._batches.moments(self._core.steps[0], covariance)
-                if self._batches.is_weighted:
-                    check_weighted_count(self._moments.count)
-                self._core.supply(self._moments)
-        return question(self._core)
+                if self._missing is not None:
+                    raise self._missing from None
+                self._supply(covariance)
+        try:
+            return question(self._core)
+        except _core.RowsGoneError as error:
+            raise self._missing or error from None
+
+    def _supply(self, covariance: bool) -> None:
+        steps = self._core.steps[0]
+        try:
+            self._moments = self._batches.moments(steps, covariance)
+        except ValueError as error:
+            if not str(error).startswith("X has NaN"):
+                raise
+            observed, self._counted = self._batches.reduce(steps, _observe_moments, _merge_observed)
+            check_weighted_count(self._counted)
+            self._missing = error
+            self._core.supply_observed(observed)
+            return
+        if self._batches.is_weighted:
+            check_weighted_count(self._moments.count)
+        self._core.supply(self._moments)
 
     def _through(
         self, step: _core.Step, variance: Array | None, components: int | None
@@ -78,7 +102,15 @@ class RemoteInput(StageInput):
 
     @property
     def n_samples(self) -> int:
+        if self._counted < 2:
+            # A pass that meets a missing value counts the rows in its own way.
+            self._ask(_core.StageInput.observed_counts)
         return self._counted if self._counted > 1 else self._ask(lambda core: core.count)
+
+    def reduce(
+        self, work: Callable[[_core.Rows], _Answer], merge: Callable[[_Answer, _Answer], _Answer]
+    ) -> _Answer:
+        return self._batches.reduce(self._all_steps, work, merge)
 
     def quantiles(self, levels: Sequence[float]) -> Array:
         width, steps = self.n_features, self._all_steps
@@ -91,14 +123,14 @@ class RemoteInput(StageInput):
             work = methodcaller("histograms", low, high)
             return self._batches.reduce(steps, work, _core.merge_histograms)
 
-        # A pass refuses NaN. Extremes that are mapped from it are not rounded as the rows will be.
+        # A pass refuses infinity. Extremes mapped from it are not rounded as the rows will be.
         endless = self.mean + np.inf
         low, high = (-endless, endless) if steps else (self.minimum, self.maximum)
         found = _core.search_quantiles(low.tolist(), high.tolist(), list(levels), count)
         return np.reshape(found, (width, len(levels))).T.copy()
 
     def batches(self) -> Iterator[tuple[Array, Array]]:
-        # Refuse NaN, as the rows of an array would have.
+        # Refuse infinity, as the rows of an array would have.
         self._ask(_core.StageInput.mean)
         unit = self._batches.reduce((), _largest_weight, max)
         copies = self._batches.each(self._all_steps, _copy)

@@ -9,8 +9,9 @@ import numpy as np
 
 from .. import _core
 from .._model.basis import Basis, scale_through, since_mixing
-from .._model.fitted import FittedStep
+from .._model.fitted import FittedStep, run
 from .._types import Array, Labels
+from ..steps import Affine
 from ..summary import Summary
 
 _Answer = TypeVar("_Answer")
@@ -49,10 +50,6 @@ class StageInput(Summary):
 
     def _observe(self) -> _core.Observed:
         return _core.Observed.of(self.rows)
-
-    def _refuse_missing(self) -> None:
-        """Raises at the first missing value. The figures of single columns pass over those."""
-        self._ask(_core.StageInput.mean)
 
     def _flags(self) -> tuple[bool, bool, str | None]:
         """Whether float32 is too coarse, whether the input is float32, and the solver that ran."""
@@ -110,7 +107,13 @@ class CompleteInput(StageInput):
     def _through(
         self, step: _core.Step, variance: Array | None, components: int | None
     ) -> StageInput:
-        core = self._core if step.fills_missing else self._core.after(step, variance, components)
+        if step.fills_missing:
+            # What is left of such a step is the identity, or for an indicator 0.
+            ones = run(_core.Model(self.n_features, [step], False), np.ones(self.n_features))
+            if ones.all():
+                return CompleteInput(self._core, self._moments)
+            step = Affine(scale=ones)._compile()
+        core = self._core.after(step, variance, components)
         return CompleteInput(core, self._moments)
 
     def _accumulated(self) -> _core.StreamingMoments | None:

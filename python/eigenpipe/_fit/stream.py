@@ -18,6 +18,7 @@ from .._inputs.table import check_width, original, to_label
 from .._model.fitted import run
 from .._types import Array, Labels
 from ..summary import MergeableSummary, Summary, moments_in_order
+from .incomplete import IncompleteInput
 from .plan import Task
 from .recipe import Recipe, keeps_missing, leading_tasks, signature
 from .stage_input import CompleteInput, StageInput
@@ -35,6 +36,8 @@ class Stream:
     #: Of the rows after the leading stages. Once there is a provisional `fill`, also of their mask.
     moments: _core.StreamingMoments | None = None
     fill: Array | None = None
+    #: For a recipe with a late filler, once there is a `fill`: what the stages before it see.
+    observed: _core.ObservedMoments | None = None
 
     def __init__(self, leading: list[Task] | None) -> None:
         #: None after unpickling, when the stage's configuration has it.
@@ -69,6 +72,7 @@ class Stream:
             "count": self.count,
             "moments": moments and moments.to_bytes(None),
             "fill": self.fill,
+            "observed": self.observed and self.observed.values,
             "means": [(at, seen.mean, seen.weight) for at, seen in self.means.items()],
         }
 
@@ -78,6 +82,8 @@ class Stream:
         stream.labels = data["labels"] and tuple(map(to_label, data["labels"]))
         stream.width, stream.count, stream.fill = data["width"], data["count"], data["fill"]
         stream.moments = data["moments"] and _core.StreamingMoments(data["moments"])
+        if data.get("observed") is not None:
+            stream.observed = _core.ObservedMoments(data["observed"])
         stream.means = {at: _core.Observed(mean, weight) for at, mean, weight in data["means"]}
         return stream
 
@@ -87,7 +93,9 @@ class Stream:
             return "its leading nonlinear stages have changed"
         if recipe.reader is None or self.count == 0:
             return None
-        if self.moments is None and recipe.filler is not None:
+        if self.observed is not None and recipe.late_filler is None:
+            return "its rows had missing values, which no stage fills any more"
+        if self.moments is None and (recipe.filler is not None or recipe.late_filler):
             return "its fit filled missing values for good, and more rows would change the fill"
         if self.moments is None or (recipe.covariance and not self.moments.has_covariance):
             return "its fit did not form the covariance that more rows would add to"
@@ -105,7 +113,7 @@ class Stream:
         rows, labels = _inputs.read_rows(X, sample_weight, self.labels)
         stream._accept(recipe, labels, rows.shape[1], rows.count, stage)
         with naming_columns(stream.labels):
-            if recipe.leading:
+            if recipe.leading or recipe.late_filler:
                 stream._read_through_leading(recipe, rows)
             else:
                 stream._add(_core.StreamingMoments.of(rows, recipe.covariance))
@@ -131,7 +139,8 @@ class Stream:
         allows_missing = filler is not None and keeps_missing(steps[:filler])
         if allows_missing:
             recipe.check_late_fill(steps)
-        if allows_missing or _core.Model(self.width, steps, False).accepts_nan:
+        fills_late = recipe.late_filler is not None and keeps_missing(steps)
+        if allows_missing or fills_late or _core.Model(self.width, steps, False).accepts_nan:
             seen = {0: _core.Observed.of(rows)}
         else:
             # This refuses NaN while it is still in its own column.
@@ -143,10 +152,15 @@ class Stream:
         }
         if recipe.reader is None:
             self.moments = None
-        elif allows_missing:
+        elif allows_missing or fills_late:
+            rows, before = rows.after(steps), self.moments
             self.moments, self.fill = _core.StreamingMoments.extended(
-                self.moments, self.fill, rows.after(steps), recipe.covariance
+                before, self.fill, rows, recipe.covariance
             )
+            if fills_late and self.fill is not None:
+                earlier = self.observed or (before and _core.ObservedMoments.of_complete(before))
+                batch = _core.ObservedMoments.of(rows)
+                self.observed = earlier.merged(batch) if earlier else batch
         else:
             self._add(_core.StreamingMoments.of(rows.after(steps), recipe.covariance))
 
@@ -160,6 +174,10 @@ class Stream:
         moments = self.moments
         if moments is None or len(steps) < len(recipe.leading):
             return _LeadingInput(self, recipe, steps)
+        if self.fill is not None and self.observed is not None:
+            core = _core.StageInput.of_remote_rows(len(self.fill), None)
+            core.supply_observed(self.observed)
+            return IncompleteInput(core, moments, self.fill, bool(steps))
         if self.fill is not None:
             fill = run(_core.Model(self.width, steps, False), np.full(self.width, np.nan))
             moments = moments.filled(self.fill, fill)
@@ -168,9 +186,9 @@ class Stream:
 
 
 def _as_summary(recipe: Recipe, X: Any, sample_weight: Any, stage: str) -> MergeableSummary:
-    if recipe.leading:
+    if reads_rows := recipe.leading[0] if recipe.leading else recipe.late_filler:
         raise ValueError(
-            f"{recipe.leading[0].name} needs the rows of each batch, so partial_fit cannot take a "
+            f"{reads_rows.name} needs the rows of each batch, so partial_fit cannot take a "
             "summary or a Dask collection. Pass the rows, or use fit."
         )
     if not isinstance(X, Summary):
@@ -207,7 +225,7 @@ class _LeadingInput(StageInput):
     def _accumulated(self) -> None:
         return None
 
-    def _refuse_missing(self) -> None:
+    def refuse_missing(self) -> None:
         """Each batch has been checked."""
 
     def _flags(self) -> tuple[bool, bool, None]:

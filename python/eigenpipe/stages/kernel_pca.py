@@ -98,6 +98,7 @@ class KernelPCA(Stage, VarianceAttributes):
         import json
 
         # This first pass also refuses NaN while it is still in its own column.
+        summary.refuse_missing()
         mean, length = summary.mean, summary.n_samples
         if (self.n_components or 1) > length:
             raise ValueError(

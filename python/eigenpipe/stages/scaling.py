@@ -72,23 +72,24 @@ class Standardize(Columnwise):
     def learn(self, summary: Summary) -> Affine:
         variance = summary.variance
         if self.ddof != 1:
-            count = summary.n_samples
-            if self.ddof >= count:
-                raise bad_parameter(self, "ddof", f"below the number of rows, {count}")
-            variance *= (count - 1) / (count - self.ddof)
+            counts = summary.observed_counts
+            least = int(counts.min(where=counts > 1, initial=summary.n_samples))
+            if self.ddof >= least:
+                raise bad_parameter(self, "ddof", f"below the number of rows, {least}")
+            variance *= np.maximum(counts - 1, 0) / np.maximum(counts - self.ddof, 1)
         return Affine(summary.mean if self.center else None, _reciprocal(np.sqrt(variance)))
 
 
 class Scale(Columnwise):
     """Multiplies each column by its importance.
 
-    `weights` has one number for each column, or is `{column label: weight}` with 1 for the rest.
-    The columns of an array go by their positions.
+    `weights` has one number for each column or one for them all, or is `{column label: weight}`
+    with 1 for the rest. The columns of an array go by their positions.
     """
 
     needs = "nothing"
 
-    def __init__(self, weights: Sequence[float] | Mapping[Any, float] | Array) -> None:
+    def __init__(self, weights: float | Sequence[float] | Mapping[Any, float] | Array) -> None:
         self.weights = weights
 
     @property
@@ -104,17 +105,18 @@ class Scale(Columnwise):
     def validate(self) -> None:
         by_label = self._by_label()
         values = np.asarray(self.weights if by_label is None else list(by_label.values()))
-        if values.ndim != 1 or values.dtype.kind not in "fiub" or not np.isfinite(values).all():
-            raise bad_parameter(self, "weights", "finite numbers, in a sequence or by column label")
+        if values.ndim > 1 or values.dtype.kind not in "fiub" or not np.isfinite(values).all():
+            raise bad_parameter(
+                self, "weights", "finite numbers: one, a sequence, or by column label"
+            )
 
     def learn(self, summary: Summary) -> Affine:
         by_label, width = self._by_label(), summary.n_features
         if by_label is None:
-            if len(self.weights) != width:
-                raise ValueError(
-                    f"Scale has {len(self.weights)} weights, but sees {width} columns."
-                )
-            return Affine(scale=np.asarray(self.weights))
+            weights = np.asarray(self.weights)
+            if weights.ndim and len(weights) != width:
+                raise ValueError(f"Scale has {len(weights)} weights, but sees {width} columns.")
+            return Affine(scale=np.full(width, weights, float))
         labels = summary.labels or range(width)
         if unknown := sorted(by_label.keys() - labels, key=str):
             raise ValueError(

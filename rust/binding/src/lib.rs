@@ -10,6 +10,7 @@ mod linalg;
 mod methods;
 mod model;
 mod moments;
+mod per_column;
 mod rows;
 mod source;
 mod stage_input;
@@ -28,6 +29,7 @@ fn _core(module: &Bound<PyModule>) -> PyResult<()> {
     moments::register(module)?;
     module.add_class::<stage_input::StageInput>()?;
     batches::register(module)?;
+    per_column::register(module)?;
     diagnose::register(module)?;
     methods::register(module)?;
     errors::register(module)?;

@@ -5,6 +5,7 @@ use pyo3::prelude::*;
 use crate::arrays::{Matrix, Vector, to_vector};
 use crate::errors::to_python;
 use crate::moments::StreamingMoments;
+use crate::per_column::ObservedMoments;
 use crate::rows::Rows;
 use crate::step::{Step, wrap_all};
 use crate::work::detached;
@@ -38,6 +39,18 @@ impl StageInput {
 
     fn supply(&self, py: Python, stream: &StreamingMoments) -> PyResult<()> {
         detached(py, || self.0.supply(&stream.0))
+    }
+
+    fn supply_observed(&self, moments: &ObservedMoments) -> PyResult<()> {
+        self.0.supply_observed(moments.0.clone()).map_err(to_python)
+    }
+
+    fn refuse_missing(&self, py: Python) -> PyResult<()> {
+        detached(py, || self.0.refuse_missing())
+    }
+
+    fn observed_counts<'py>(&self, py: Python<'py>) -> PyResult<Vector<'py>> {
+        Ok(detached(py, || self.0.observed_counts())?.into_pyarray(py))
     }
 
     #[getter]

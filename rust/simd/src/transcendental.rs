@@ -44,6 +44,27 @@ pub fn exp_negative<S: Simd, T: Real>(_simd: S, x: T) -> T {
     if x < lowest { T::zero() } else { series * scale }
 }
 
+/// `eˣ − 1`. NaN passes through, and results near the largest number become infinity.
+#[inline(always)]
+pub fn exp_m1<S: Simd, T: Real>(_simd: S, x: T) -> T {
+    let (lowest, highest) = (T::of(-50.0), T::of(if T::IS_F32 { 88.0 } else { 709.0 }));
+    let clamped = if x < lowest { lowest } else { x };
+    let shifted = clamped * T::of(LOG2_E) + rounder();
+    let exponent = shifted - rounder();
+    let rest = clamped - exponent * T::of(LN_2_HIGH) - exponent * T::of(LN_2_LOW);
+
+    let degree = if T::IS_F32 { 7 } else { 13 };
+    let mut coefficient = 1.0 / (1..=degree).product::<u64>() as f64;
+    let mut series = T::of(coefficient);
+    for power in (2..degree + 1).rev() {
+        coefficient *= power as f64;
+        series = multiply_add::<S, T>(series, rest, T::of(coefficient));
+    }
+    let scale = shifted.map_bits(|bits| (bits << T::FRACTION_BITS).wrapping_add(T::one().bits()));
+    let result = multiply_add::<S, T>(series * rest, scale, scale - T::one());
+    if x > highest { T::infinity() } else { result }
+}
+
 /// `ln(1 + x)` for `x ≥ 0`. NaN and infinity pass through.
 #[inline(always)]
 pub fn ln_1p_positive<S: Simd, T: Real>(_simd: S, x: T) -> T {
@@ -81,6 +102,8 @@ mod tests {
             assert!(close(ln_1p_positive(simd, x), x.widen().ln_1p()), "ln_1p({x:?})");
             if x < T::of(80.0) {
                 assert!(close(exp_negative(simd, -x), (-x.widen()).exp()), "exp(-{x:?})");
+                assert!(close(exp_m1(simd, x), x.widen().exp_m1()), "exp_m1({x:?})");
+                assert!(close(-exp_m1(simd, -x), -(-x.widen()).exp_m1()), "exp_m1(-{x:?})");
             }
         }
         assert!(ln_1p_positive(simd, T::nan()).is_nan() && exp_negative(simd, T::nan()).is_nan());

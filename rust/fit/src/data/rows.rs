@@ -7,7 +7,7 @@ use eigenpipe_runtime::{Model, Real, Step};
 use eigenpipe_simd::Buffer;
 
 use super::weights::Weights;
-use crate::data::{Mapped, Source};
+use crate::data::{Mapped, Source, Sparse};
 use crate::precision::Precision;
 use crate::{Error, Result};
 
@@ -65,6 +65,11 @@ impl Rows {
         let exact = steps.iter().all(|step| step.properties().is_exact);
         let precision = if exact { rows.source.precision() } else { Precision::Double };
         Ok(rows.mapped(Model::new(rows.width(), steps.to_vec(), false)?, precision))
+    }
+
+    /// The stored entries of sparse rows, and each column's value where nothing is stored.
+    pub(crate) fn stored(&self) -> Result<Option<(Sparse, Vec<f64>)>> {
+        Ok(self.source.sparse().map(|sparse| (sparse.clone(), vec![0.0; self.width()])))
     }
 
     /// The same weights on other values.

@@ -12,9 +12,10 @@ const EMPTY: Bin = [0.0, f64::INFINITY, 0.0, f64::NEG_INFINITY, 0.0];
 
 /// An integer that ascends with `value`. Bins of these shrink to one value in a few rounds,
 /// however the values are spread.
-fn rank(value: f64) -> u64 {
+#[inline(always)]
+pub(super) fn rank(value: f64) -> u64 {
     let bits = (value + 0.0).to_bits();
-    if bits >> 63 == 0 { bits | 1 << 63 } else { !bits }
+    bits ^ ((bits as i64 >> 63) as u64 | 1 << 63)
 }
 
 fn merge_from(bin: &mut Bin, other: &Bin) {
@@ -29,7 +30,8 @@ fn merge_from(bin: &mut Bin, other: &Bin) {
 
 /// Sorts the values within each range `low..=high` into ascending bins.
 ///
-/// The ranges are listed column by column, as many for each. One with `low > high` holds nothing.
+/// The ranges are listed column by column, as many for each. One with `low > high` holds nothing,
+/// and the others ascend, each being equal to the one before or wholly above it.
 ///
 /// # Errors
 /// Ranges that do not divide among the columns, or bins too large for memory.
@@ -49,6 +51,8 @@ pub fn histograms(rows: &Rows, low: &[f64], high: &[f64]) -> Result<Vec<Bin>> {
             (low, high, (rank(high).saturating_sub(rank(low)) / BINS as u64).saturating_add(1))
         })
         .collect();
+    let open = |own: &[(f64, f64, u64)]| (0..each).filter(|&at| own[at].0 <= own[at].1).collect();
+    let open: Vec<Vec<usize>> = ranges.chunks_exact(each).map(open).collect();
     let empty = || vec![EMPTY; ranges.len() * BINS];
     let block_rows = (4096 / width).max(1);
     let sort = |reader: &mut Reader, segment: std::ops::Range<usize>| {
@@ -58,13 +62,13 @@ pub fn histograms(rows: &Rows, low: &[f64], high: &[f64]) -> Result<Vec<Bin>> {
             for (index, row) in block.values.chunks_exact(width).take(block.rows).enumerate() {
                 let weight = block.weights.map_or(1.0, |all| all[index]) * rows.weight_unit();
                 let columns = ranges.chunks_exact(each).zip(bins.chunks_exact_mut(each * BINS));
-                for (&value, (ranges, bins)) in row.iter().zip(columns) {
-                    for (at, &(low, high, step)) in ranges.iter().enumerate() {
-                        if low <= value && value <= high {
-                            let bin = (((rank(value) - rank(low)) / step) as usize).min(BINS - 1);
-                            let point = [weight, value, weight, value, weight];
-                            merge_from(&mut bins[at * BINS + bin], &point);
-                        }
+                for ((&value, open), (ranges, bins)) in row.iter().zip(&open).zip(columns) {
+                    let first = open.partition_point(|&at| ranges[at].1 < value);
+                    for &at in open[first..].iter().take_while(|&&at| ranges[at].0 <= value) {
+                        let (low, _, step) = ranges[at];
+                        let bin = (((rank(value) - rank(low)) / step) as usize).min(BINS - 1);
+                        let point = [weight, value, weight, value, weight];
+                        merge_from(&mut bins[at * BINS + bin], &point);
                     }
                 }
             }
@@ -72,7 +76,8 @@ pub fn histograms(rows: &Rows, low: &[f64], high: &[f64]) -> Result<Vec<Bin>> {
         Ok(bins)
     };
     let merge = |total: &mut Vec<Bin>, part: Vec<Bin>| merge_histograms(total, &part);
-    let segments = parallel::pieces(length, ((1 << 20) / width).max(64 * BINS));
+    let segments =
+        parallel::pieces(length, ((1 << 20) / width).max(64 * BINS).max(16 * BINS * each));
     let cycles = 4.0 * length as f64 * ranges.len() as f64;
     Ok(parallel::reduce(segments, cycles, sort, merge)?.unwrap_or_else(empty))
 }
@@ -122,7 +127,11 @@ pub fn search_quantiles(
     };
     let mut searches = Vec::new();
     for bins in count(low, high)?.chunks(BINS) {
-        let bins = occupied(bins)?;
+        let Ok(bins) = occupied(bins) else {
+            // The column has no values.
+            searches.extend(levels.iter().map(|_| (0.0, 0.0, 0.0)));
+            continue;
+        };
         let start = bins[0][2] / 2.0;
         let span =
             bins.iter().map(|bin| bin[0]).sum::<f64>() - start - bins[bins.len() - 1][4] / 2.0;

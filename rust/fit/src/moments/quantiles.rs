@@ -3,37 +3,62 @@
 use std::ops::Range;
 
 use eigenpipe_simd::Buffer;
-use eigenpipe_simd::elementwise::all_finite;
-use ndarray::{Array2, ArrayView2, Axis};
+use ndarray::{Array2, ArrayView2};
 
-use super::accumulate::accumulate;
-use super::histogram::{check_levels, histograms, search_quantiles};
+use super::histogram::{check_levels, histograms, rank, search_quantiles};
+use super::observed_moments::ObservedMoments;
+use super::order_statistics;
 use super::round_off::check_count;
+use crate::data::sparse::SparseColumns;
 use crate::data::{Floats, Rows, Strided};
-use crate::precision::Precision;
 use crate::{Result, memory, parallel};
 
 /// Longer columns would take too long between interrupts, and are searched by histograms.
 const LONGEST_SORTED: usize = 1 << 22;
 const LONGEST_SELECTED: usize = 1 << 25;
 
-/// One row for each column, with its quantile at each of `levels`, by linear interpolation.
+/// One row for each column, with the quantile of its observed values at each of `levels`, by linear
+/// interpolation. Those of a column without values are 0.
 ///
 /// A weighted value sits at the middle of its fraction of the total weight, so equal weights give
 /// the unweighted answer.
 ///
 /// # Errors
-/// NaN or infinity in a row whose weight is above 0.
+/// Infinity in a row whose weight is above 0.
 pub fn quantiles(rows: &Rows, levels: &[f64]) -> Result<Array2<f64>> {
     check_levels(levels)?;
     check_count(rows.count(), rows.source.n_rows())?;
     let (length, width) = (rows.source.n_rows(), rows.width());
-    if length > if rows.is_weighted() { LONGEST_SORTED } else { LONGEST_SELECTED } {
-        let moments = accumulate(rows, false, Precision::Double)?;
-        let count = |low: &[f64], high: &[f64]| histograms(rows, low, high);
-        let found = search_quantiles((&moments.minimum, &moments.maximum), levels, count)?;
-        return Ok(Array2::from_shape_vec((width, levels.len()), found).expect("one for each"));
+    let job = || format!("{} quantiles of {width} columns", levels.len());
+    memory::require(4.0 * width as f64 * levels.len() as f64, job, "Ask for fewer.")?;
+    let mut found = vec![0.0; width * levels.len()];
+    if levels.is_empty() {
+        // There is nothing to find.
+    } else if length > if rows.is_weighted() { LONGEST_SORTED } else { LONGEST_SELECTED } {
+        let (low, high) = ObservedMoments::of(rows)?.extremes();
+        found = search_quantiles((&low, &high), levels, |low, high| histograms(rows, low, high))?;
+    } else if rows.is_weighted() {
+        of_copies(rows, levels, &mut found)?;
+    } else if let Some(columns) = SparseColumns::of(rows)? {
+        of_sparse(rows, &columns, levels, &mut found)?;
+    } else if length >= order_statistics::SHORTEST {
+        order_statistics::quantiles(rows, levels, &mut found)?;
+    } else {
+        of_copies(rows, levels, &mut found)?;
     }
+    Ok(Array2::from_shape_vec((width, levels.len()), found).expect("one for each"))
+}
+
+fn refuse_infinity(rows: &Rows, column: &[f64]) -> Result<()> {
+    if column.iter().fold(false, |any, value| any | value.is_infinite()) {
+        rows.refuse(0..rows.source.n_rows(), f64::is_infinite)?;
+    }
+    Ok(())
+}
+
+/// From a copy of a few columns at a time.
+fn of_copies(rows: &Rows, levels: &[f64], found: &mut [f64]) -> Result<()> {
+    let (length, width) = (rows.source.n_rows(), rows.width());
     // A cache line's worth of columns at a time, or many more if rows can only be read whole.
     let group = if rows.source.splits_by_column() { 8 } else { ((1 << 25) / length.max(1)).max(8) };
     let group = group.min(width.div_ceil(parallel::count()));
@@ -45,29 +70,55 @@ pub fn quantiles(rows: &Rows, levels: &[f64]) -> Result<Array2<f64>> {
     )?;
     let mut buffer = Buffer::default();
     let weights = rows.weights(0..length, &mut buffer)?.map(|weights| &*weights);
-
-    let mut found = Array2::zeros((width, levels.len()));
-    let groups = parallel::pieces(width, group).zip(found.axis_chunks_iter_mut(Axis(0), group));
     parallel::for_each(
-        groups,
+        parallel::pieces(width, group).zip(found.chunks_mut(group * levels.len())),
         20.0 * length as f64 * width as f64,
-        |values: &mut Vec<f64>, (columns, mut found)| {
+        |(values, observed): &mut (Vec<f64>, Vec<f64>), (columns, found)| {
             read_columns(rows, columns, values)?;
-            for (column, mut found) in values.chunks_exact_mut(length).zip(found.rows_mut()) {
+            for (column, found) in values.chunks_exact(length).zip(found.chunks_mut(levels.len())) {
                 parallel::checkpoint()?;
-                if !all_finite(column) {
-                    rows.refuse(0..length, |value| !value.is_finite())?;
+                refuse_infinity(rows, column)?;
+                if let Some(weights) = weights {
+                    weighted(column, weights, levels, found);
+                    continue;
                 }
-                let quantiles = match weights {
-                    Some(weights) => weighted(column, weights, levels),
-                    None => unweighted(column, levels),
-                };
-                found.assign(&ndarray::aview1(&quantiles));
+                observed.clear();
+                observed.extend_from_slice(column);
+                observed.retain(|value| !value.is_nan());
+                let ranks = neighbours(observed.len(), levels);
+                settle(observed, &ranks);
+                at_levels(observed.len(), levels, |rank| observed[rank], found);
             }
             Ok(())
         },
-    )?;
-    Ok(found)
+    )
+}
+
+/// From the stored entries, among which the others form one run.
+fn of_sparse(
+    rows: &Rows,
+    columns: &SparseColumns,
+    levels: &[f64],
+    found: &mut [f64],
+) -> Result<()> {
+    let each = found.chunks_exact_mut(levels.len()).enumerate();
+    let cycles = 40.0 * columns.nnz() as f64;
+    parallel::for_each(each, cycles, |(spare, sorted): &mut (Vec<f64>, Vec<f64>), (at, found)| {
+        let (stored, implicit) = (columns.column(at, spare).1, columns.implicit[at]);
+        refuse_infinity(rows, stored)?;
+        sorted.clear();
+        sorted.extend(stored.iter().filter(|value| !value.is_nan()));
+        sorted.sort_unstable_by_key(|&value| rank(value));
+        let (below, run) =
+            (sorted.partition_point(|&value| value < implicit), rows.count() - stored.len());
+        let value = |rank| match rank {
+            _ if rank < below => sorted[rank],
+            _ if rank < below + run => implicit,
+            _ => sorted[rank - run],
+        };
+        at_levels(sorted.len() + run, levels, value, found);
+        Ok(())
+    })
 }
 
 /// Fills `values` with one column after another.
@@ -95,36 +146,70 @@ fn read_columns(rows: &Rows, columns: Range<usize>, values: &mut Vec<f64>) -> Re
     Ok(())
 }
 
+/// Measured from the nearer end, which rounds as NumPy does. Ties among quantiles depend on that.
 fn between(low: f64, high: f64, fraction: f64) -> f64 {
-    if fraction > 0.0 { low + (high - low) * fraction } else { low }
+    match fraction {
+        0.5.. => high - (high - low) * (1.0 - fraction),
+        _ if fraction > 0.0 => low + (high - low) * fraction,
+        _ => low,
+    }
 }
 
-/// `levels` ascend, so each search is confined to what is left above the one before.
-fn unweighted(values: &mut [f64], levels: &[f64]) -> Vec<f64> {
+/// The ranks on both sides of `level` among `count` values, and how far it lies between them.
+fn locate(count: usize, level: f64) -> (usize, usize, f64) {
+    let position = level * (count - 1) as f64;
+    (position as usize, (position as usize + 1).min(count - 1), position.fract())
+}
+
+/// The ascending ranks that [`at_levels`] asks for.
+pub(super) fn neighbours(count: usize, levels: &[f64]) -> Vec<usize> {
+    let located = levels.iter().filter(|_| count > 0).map(|&level| locate(count, level));
+    let mut ranks: Vec<usize> = located.flat_map(|(low, high, _)| [low, high]).collect();
+    ranks.sort_unstable();
+    ranks.dedup();
+    ranks
+}
+
+/// The quantiles of `count` values, given the `value` of each rank.
+pub(super) fn at_levels(
+    count: usize,
+    levels: &[f64],
+    value: impl Fn(usize) -> f64,
+    found: &mut [f64],
+) {
+    for (found, &level) in found.iter_mut().zip(levels).filter(|_| count > 0) {
+        let (low, high, fraction) = locate(count, level);
+        *found = between(value(low), value(high), fraction);
+    }
+}
+
+/// Puts the values of the ascending `ranks` where a sort would. None may be NaN.
+pub(super) fn settle(values: &mut [f64], ranks: &[usize]) {
+    if ranks.len() > 16 {
+        // Integers that ascend as the values do sort faster, and the map is its own inverse.
+        let keys: &mut [i64] = bytemuck::cast_slice_mut(values);
+        let flip = |key: &mut i64| *key ^= (*key >> 63) & i64::MAX;
+        keys.iter_mut().for_each(flip);
+        keys.sort_unstable();
+        return keys.iter_mut().for_each(flip);
+    }
     let mut settled = 0;
-    let quantile = |level: &f64| {
-        let position = level * (values.len() - 1) as f64;
-        let (_, &mut low, above) =
-            values[settled..].select_nth_unstable_by(position as usize - settled, f64::total_cmp);
-        settled = position as usize;
-        between(
-            low,
-            above
-                .iter()
-                .fold(f64::INFINITY, |least, &value| if value < least { value } else { least }),
-            position.fract(),
-        )
-    };
-    levels.iter().map(quantile).collect()
+    for &rank in ranks {
+        values[settled..].select_nth_unstable_by(rank - settled, f64::total_cmp);
+        settled = rank + 1;
+    }
 }
 
-fn weighted(values: &[f64], weights: &[f64], levels: &[f64]) -> Vec<f64> {
+fn weighted(values: &[f64], weights: &[f64], levels: &[f64], found: &mut [f64]) {
     let mut points: Vec<(f64, f64)> = values
         .iter()
         .copied()
         .zip(weights.iter().copied())
-        .filter(|(_, weight)| *weight > 0.0)
+        .filter(|(value, weight)| *weight > 0.0 && !value.is_nan())
         .collect();
+    if points.is_empty() {
+        return;
+    }
     points.sort_unstable_by(|a, b| a.0.total_cmp(&b.0).then(a.1.total_cmp(&b.1)));
     // From here on the second number is the value's position.
     let (mut position, mut previous) = (0.0, -points[0].1);
@@ -132,10 +217,9 @@ fn weighted(values: &[f64], weights: &[f64], levels: &[f64]) -> Vec<f64> {
         position += (previous + point.1) / 2.0;
         previous = std::mem::replace(&mut point.1, position);
     }
-    let quantile = |level: &f64| {
+    for (found, level) in found.iter_mut().zip(levels) {
         let below = points.partition_point(|point| point.1 <= level * position) - 1;
         let (low, high) = (points[below], points[(below + 1).min(points.len() - 1)]);
-        between(low.0, high.0, (level * position - low.1) / (high.1 - low.1))
-    };
-    levels.iter().map(quantile).collect()
+        *found = between(low.0, high.0, (level * position - low.1) / (high.1 - low.1));
+    }
 }

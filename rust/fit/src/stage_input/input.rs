@@ -9,7 +9,7 @@ use super::carry::{self, Magnitudes, Seen};
 use super::table::{Known, Origin, Table};
 use crate::data::Rows;
 use crate::linalg::{self, Eigen, mirrored};
-use crate::moments::{Moments, StreamingMoments, check_count};
+use crate::moments::{Moments, ObservedMoments, StreamingMoments, check_count};
 use crate::parallel::lock;
 use crate::pca::{Input, Pca, Problem};
 use crate::precision::Precision;
@@ -80,6 +80,15 @@ impl StageInput {
     /// Takes in a pass over the rows that was made elsewhere.
     pub fn supply(&self, stream: &StreamingMoments) -> Result<()> {
         self.table.supply(stream)
+    }
+
+    /// As [`StageInput::supply`], for rows that have missing values.
+    pub fn supply_observed(&self, moments: ObservedMoments) -> Result<()> {
+        if moments.0.len() != self.width() {
+            return Err(Error::Invalid("the observed moments are of other columns".into()));
+        }
+        lock(&self.table.known).observed = Some(Arc::new(moments));
+        Ok(())
     }
 
     /// What the stage that follows `step` sees.
@@ -191,13 +200,23 @@ impl StageInput {
         self.table.is_uncorrelated()
     }
 
+    /// Fails at the first missing value, which the figures of single columns pass over.
+    pub fn refuse_missing(&self) -> Result<()> {
+        self.table.statistics().map(drop)
+    }
+
+    /// The number of values in each column that are not missing.
+    pub fn observed_counts(&self) -> Result<Vec<f64>> {
+        self.table.observed_counts()
+    }
+
     pub fn mean(&self) -> Result<Vec<f64>> {
-        Ok(self.map.at_deviation(&self.table.statistics()?.mean_from(&self.map.center)))
+        Ok(self.map.at_deviation(&self.table.observed_statistics()?.mean_from(&self.map.center)))
     }
 
     /// With divisor n − 1, and exactly 0 for a constant column.
     pub fn variance(&self) -> Result<Vec<f64>> {
-        let variance = carry::scaled(&self.table.statistics()?.variance, &self.map.scale);
+        let variance = carry::scaled(&self.table.observed_statistics()?.variance, &self.map.scale);
         variance
             .iter()
             .position(|variance| !variance.is_finite())
@@ -206,17 +225,18 @@ impl StageInput {
 
     /// The minimum and the maximum of each column.
     pub fn extremes(&self) -> Result<(Vec<f64>, Vec<f64>)> {
-        let moments = self.table.accumulated()?;
+        let (minimum, maximum) = self.table.extremes()?;
         let Fused { center, scale, offset, .. } = &self.map;
         let ends = |i: usize| {
-            let [low, high] = [moments.minimum[i], moments.maximum[i]]
-                .map(|end| (end - center[i]) * scale[i] + offset[i]);
+            let [low, high] =
+                [minimum[i], maximum[i]].map(|end| (end - center[i]) * scale[i] + offset[i]);
             (low.min(high), low.max(high))
         };
         Ok((0..self.width()).map(ends).unzip())
     }
 
     fn live_scale(&self) -> Result<Vec<f64>> {
+        self.refuse_missing()?;
         Ok(carry::live_scale(&self.variance()?, &self.map.scale))
     }
 

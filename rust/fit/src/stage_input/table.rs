@@ -4,10 +4,13 @@
 
 use std::sync::{Arc, Mutex};
 
+use eigenpipe_runtime::Error::NonFinite;
 use eigenpipe_runtime::Step;
 
 use crate::data::Rows;
-use crate::moments::{Covariance, Moments, Statistics, StreamingMoments, accumulate};
+use crate::moments::{
+    Covariance, Moments, ObservedMoments, Statistics, StreamingMoments, accumulate,
+};
 use crate::parallel::lock;
 use crate::precision::Precision;
 use crate::{Error, Result, pca};
@@ -42,6 +45,8 @@ pub struct Known {
     pub covariance: Option<Covariance>,
     /// The latest pass over these very rows.
     pub accumulated: Option<Arc<Moments>>,
+    /// What stands in for `statistics` and `accumulated` where values are missing.
+    pub observed: Option<Arc<ObservedMoments>>,
     /// The rank tolerances that reach these columns, where their own values do not tell.
     pub inherited: Option<Vec<f64>>,
     /// Whether the covariance is known to be diagonal.
@@ -100,9 +105,44 @@ impl Table {
         self.find_or_accumulate("the mean and variance", None, |known| known.statistics.clone())
     }
 
-    /// Moments with the minimum and maximum.
-    pub fn accumulated(&self) -> Result<Arc<Moments>> {
-        self.find_or_accumulate("the minimum and maximum", None, |known| known.accumulated.clone())
+    /// What `complete` finds or, if a value is missing, what `observed` makes of the others.
+    fn without_missing<R>(
+        &self,
+        complete: impl FnOnce() -> Result<R>,
+        observed: impl FnOnce(&ObservedMoments) -> Result<R>,
+    ) -> Result<R> {
+        if let Some(moments) = self.peek(|known| known.observed.clone()) {
+            return observed(&moments);
+        }
+        match complete() {
+            Err(Error::Runtime(NonFinite { value, .. })) if value.is_nan() => {
+                let moments = Arc::new(ObservedMoments::of(&self.rows("the mean and variance")?)?);
+                lock(&self.known).observed = Some(moments.clone());
+                observed(&moments)
+            }
+            found => found,
+        }
+    }
+
+    /// Of each column's observed values. Unlike these, [`Table::statistics`] refuses NaN.
+    pub fn observed_statistics(&self) -> Result<Arc<Statistics>> {
+        self.without_missing(|| self.statistics(), |moments| moments.statistics().map(Arc::new))
+    }
+
+    /// The number of each column's observed values.
+    pub fn observed_counts(&self) -> Result<Vec<f64>> {
+        let complete = || Ok(vec![self.statistics()?.count as f64; self.width]);
+        self.without_missing(complete, |moments| Ok(moments.counts()))
+    }
+
+    /// The minimum and maximum of each column's observed values.
+    pub fn extremes(&self) -> Result<(Vec<f64>, Vec<f64>)> {
+        let complete = || {
+            let find = |known: &Known| known.accumulated.clone();
+            let moments = self.find_or_accumulate("the minimum and maximum", None, find)?;
+            Ok((moments.minimum.clone(), moments.maximum.clone()))
+        };
+        self.without_missing(complete, |moments| Ok(moments.extremes()))
     }
 }
 

@@ -2,12 +2,14 @@
 //!
 //! Anything else reads them as a [`Source`], one dense block at a time.
 
+mod columns;
 mod products;
 mod transpose;
 
 use std::ops::Range;
 use std::sync::Arc;
 
+pub(crate) use columns::SparseColumns;
 use eigenpipe_runtime::{Real, Step};
 pub(crate) use products::{LINE, project, second_moment_product};
 

@@ -130,7 +130,17 @@ impl StreamingMoments {
 
     /// The moments of the columns alone, with the provisional `fill` replaced by the final one.
     pub fn filled(&self, fill: &[f64], refill: &[f64]) -> Result<Self> {
-        self.refilled(fill, refill)?.select(&(0..fill.len()).collect::<Vec<_>>())
+        let mut filled =
+            self.refilled(fill, refill)?.select(&(0..fill.len()).collect::<Vec<_>>())?;
+        // A constant fill may lie outside a column's values.
+        let moments = Arc::make_mut(&mut filled.moments);
+        for (column, &value) in refill.iter().enumerate() {
+            if self.moments.maximum[fill.len() + column] > 0.0 {
+                moments.minimum[column] = moments.minimum[column].min(value);
+                moments.maximum[column] = moments.maximum[column].max(value);
+            }
+        }
+        Ok(filled)
     }
 
     /// What [`WithMask`] would have given for these rows, in which nothing is missing.
@@ -150,7 +160,7 @@ impl StreamingMoments {
         })
     }
 
-    /// Where a column has values, the old and the new fill must both lie among them.
+    /// Where a column has values, the extremes hold only if both fills lie among them.
     fn refilled(&self, fill: &[f64], refill: &[f64]) -> Result<Self> {
         let (fill, refill, width) = (known(fill), known(refill), fill.len());
         if self.moments.width() != 2 * width || refill.len() != width {
