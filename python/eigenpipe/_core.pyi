@@ -204,6 +204,26 @@ class Observed:
 def checksum(rows: Rows) -> _Array:
     """Two rows: each column's weighted sum of finite values, and that of their magnitudes."""
 
+def lanczos_block(count: int) -> int:
+    """The vectors that one pass of `eigen_in_passes` multiplies."""
+
+def batch_product(
+    vectors: _Array, columns: _Array, is_single: bool, rows: Rows
+) -> tuple[_Array, float]:
+    """One batch's covariance times `vectors`, and its weight."""
+
+def eigen_in_passes(
+    input: StageInput,
+    count: int,
+    centred: bool,
+    passes: int,
+    multiply: Callable[[_Array, _Array, bool], _Array],
+) -> tuple[_Array, _Array] | None:
+    """By Lanczos, unless `passes` are too few. `multiply` is the mean of `batch_product`."""
+
+def refine_in_a_pass(input: StageInput, summarize: Callable[[Step], StreamingMoments]) -> None:
+    """Resolves what the covariance cannot, from the moments of the rows after one more step."""
+
 def merge_masked(
     ours: StreamingMoments, our_fill: _Array, theirs: StreamingMoments, their_fill: _Array | None
 ) -> tuple[StreamingMoments, _Array]:

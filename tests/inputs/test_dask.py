@@ -241,7 +241,7 @@ def test_bad_input_is_located():
 
 def test_wide_data_are_refused_before_a_chunk_is_read():
     with pytest.raises(MemoryError, match="covariance of 100000 columns"):
-        ep.PCA(5).fit(da.zeros((10**6, 10**5), chunks=(1000, -1)))
+        ep.PCA().fit(da.zeros((10**6, 10**5), chunks=(1000, -1)))
     assert ep.Standardize().fit(da.ones((8, 10**5), chunks=(4, -1))).n_features_in_ == 10**5
 
 
@@ -301,6 +301,25 @@ class TestOnACluster:
         pca = ep.PCA(2).fit(array)
         assert received() - before < array.nbytes / 100
         assert pca.n_samples_ == 400_000
+
+    def test_a_worker_killed_during_a_wide_fit(self, tmp_path):
+        def die_in_the_third_pass(block, block_id):
+            if block_id[0] == 2:
+                (tmp_path / str(passes := len(list(tmp_path.iterdir())))).touch()
+                if passes == 2:
+                    os.kill(os.getpid(), signal.SIGKILL)
+            return block
+
+        rng = da.random.default_rng(0)
+        scores = rng.normal(size=(1600, 3), chunks=(400, -1))
+        array = rng.normal(size=(1600, 12_000), chunks=(400, -1))
+        array = (array + scores @ np.random.default_rng(0).normal(size=(3, 12_000))).astype("f4")
+        meta = np.empty((0, 0), "f4")
+        survivor = ep.PCA(3).fit(array.map_blocks(die_in_the_third_pass, meta=meta))
+        assert (tmp_path / "3").exists()
+        assert survivor.to_bytes() == ep.PCA(3).fit(array).to_bytes()
+        exact = ep.PCA(3).fit(array.compute()).explained_variance_
+        np.testing.assert_allclose(survivor.explained_variance_, exact, rtol=1e-5)
 
     def test_a_worker_killed_during_the_fit(self, tmp_path):
         marker = tmp_path / "killed"

@@ -11,6 +11,7 @@ import numpy as np
 from .. import _core
 from .._inputs.batches import Batches
 from .._types import Array
+from .batch_solver import BatchSolver
 from .stage_input import StageInput, check_weighted_count
 
 _Answer = TypeVar("_Answer")
@@ -51,13 +52,19 @@ class RemoteInput(StageInput):
 
     def __init__(self, batches: Batches, core: _core.StageInput, components: int | None) -> None:
         self._batches, self._core, self._components = batches, core, components
+        #: Shared with the view that `about_zero` gives.
+        self._solver = BatchSolver(batches, core)
 
     @property
     def _all_steps(self) -> list[_core.Step]:
         return [step for steps in self._core.steps for step in steps]
 
     def _ask(self, question: Callable[[_core.StageInput], _Answer]) -> _Answer:
-        for covariance in [True] if self._components is not None else [False, True]:
+        wanted = self._components
+        is_direct = wanted is not None and not self._solver.may_iterate(
+            wanted, self._batches.length
+        )
+        for covariance in [True] if is_direct else [False, True]:
             try:
                 return question(self._core)
             except _core.RowsGoneError:
@@ -111,6 +118,34 @@ class RemoteInput(StageInput):
         self, work: Callable[[_core.Rows], _Answer], merge: Callable[[_Answer, _Answer], _Answer]
     ) -> _Answer:
         return self._batches.reduce(self._all_steps, work, merge)
+
+    def _flags(self) -> tuple[bool, bool, str | None]:
+        needs_f64, is_single, solver = super()._flags()
+        return needs_f64, is_single, solver or ("Lanczos" if self._solver.found else None)
+
+    def _iterated(self, k: int | None) -> tuple[Array, Array] | None:
+        self._ask(_core.StageInput.mean)
+        return self._solver.iterated(self._count(k), self._centred, self.n_samples)
+
+    def eigenvalues(self, k: int | None = None) -> Array:
+        if (pairs := self._iterated(k)) is not None:
+            values = pairs[0].copy()
+            return values if values[-1] else np.pad(values, (0, self._count(None) - len(values)))
+        values = super().eigenvalues(k)
+        return super().eigenvalues(k) if self._solver.refine(values[: self._count(k)]) else values
+
+    def eigen(self, k: int | None = None) -> tuple[Array, Array]:
+        if (pairs := self._iterated(k)) is not None:
+            return pairs[0][:k].copy(), pairs[1][:, :k].copy()
+        pairs = super().eigen(k)
+        return super().eigen(k) if self._solver.refine(pairs[0]) else pairs
+
+    def dropped_variance(self, k: int) -> float:
+        if (pairs := self._iterated(k)) is None:
+            return super().dropped_variance(k)
+        values = pairs[0]
+        unseen = max(0.0, self.variance.sum() - values.sum()) if values[-1] else 0.0
+        return float(values[k:].sum() + unseen)
 
     def quantiles(self, levels: Sequence[float]) -> Array:
         width, steps = self.n_features, self._all_steps

@@ -178,7 +178,9 @@ class DaskBatches(Batches):
         node = dask.delayed(_merge_all, pure=False)
         while len(level) > 1:
             level = [node(merge, *level[at : at + FAN_IN]) for at in range(0, len(level), FAN_IN)]
-        merged: tuple[Any, Checksum] = _compute(level[0], leaves)
+        # The vectors of a Lanczos pass are large, and have to travel.
+        with dask.config.set({"distributed.admin.large-graph-warning-threshold": MAX_BYTES}):
+            merged: tuple[Any, Checksum] = _compute(level[0], leaves)
         return merged
 
     def _each(self, task: Task) -> Iterator[tuple[Any, Checksum]]:

@@ -12,7 +12,7 @@ use crate::work::detached;
 
 /// The data as one stage sees them.
 #[pyclass(frozen, module = "eigenpipe._core")]
-pub struct StageInput(stage_input::StageInput);
+pub struct StageInput(pub stage_input::StageInput);
 
 #[pymethods]
 impl StageInput {

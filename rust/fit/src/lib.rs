@@ -4,6 +4,7 @@
 //! stage's questions about them, accumulating and solving no more than is asked, and [`transform`]
 //! maps them through a fitted model.
 
+pub mod batched;
 pub mod data;
 pub mod diagnose;
 mod error;

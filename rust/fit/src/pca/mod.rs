@@ -12,6 +12,7 @@ mod solver;
 mod svd;
 pub mod verify;
 
+pub(crate) use data_matrix::second_moment_product;
 pub use plan::starts_from_covariance;
 pub use problem::{Input, Problem};
 pub use solver::Pca;

@@ -1,5 +1,7 @@
 //! A table seen through per-column affine steps, which need no new pass over its rows.
 
+mod in_batches;
+
 use std::sync::{Arc, Mutex};
 
 use eigenpipe_runtime::{Affine, Fused, Step};

@@ -61,7 +61,7 @@ struct Workspace {
 }
 
 /// `vectors @ Σ w (x − center)ᵀ (x − center) / Σ w`. The centre must be exact in `T`.
-fn second_moment_product<T: Real>(
+pub fn second_moment_product<T: Real>(
     rows: &Rows,
     center: &[f64],
     vectors: ArrayView2<f64>,

@@ -11,6 +11,7 @@ mod sparse;
 use std::sync::Arc;
 
 use dense::DenseMatrix;
+pub use dense::second_moment_product;
 use ndarray::{Array1, Array2, ArrayView2};
 pub use scaling::Scaling;
 use sparse::SparseMatrix;
