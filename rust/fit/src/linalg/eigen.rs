@@ -18,6 +18,21 @@ impl Eigen {
         }
     }
 
+    /// No pairs, of vectors of this length.
+    pub(crate) fn none(length: usize) -> Self {
+        Self { values: Vec::new(), vectors: Array2::zeros((0, length)) }
+    }
+
+    pub(crate) fn into_leading(self, count: usize) -> Self {
+        if self.values.len() == count { self } else { self.leading(count) }
+    }
+
+    pub(crate) fn followed_by(mut self, later: Self) -> Self {
+        self.values.extend(later.values);
+        self.vectors.append(Axis(0), later.vectors.view()).expect("equal lengths");
+        self
+    }
+
     pub(crate) fn sorted(self) -> Self {
         if self.values.is_sorted_by(|a, b| a >= b) {
             return self;

@@ -17,6 +17,17 @@ pub fn tolerance(input: Precision) -> f64 {
     if input == Precision::Single { 2e-5 } else { 1e-7 }
 }
 
+/// Why an iteration gave no answer.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Stop {
+    /// It would not converge within the budget.
+    Slow,
+    /// The wanted values are below the rounding of the products.
+    Unresolved,
+    /// No value is above the floor.
+    Exhausted,
+}
+
 /// The state of an iteration, which can be asked for more pairs later.
 pub struct BlockLanczos {
     /// The residual that is accepted, relative to each eigenvalue.
@@ -25,6 +36,11 @@ pub struct BlockLanczos {
     span: Option<f64>,
     /// Values up to this are given up as noise.
     floor: f64,
+    /// The smallest value that the operator resolves.
+    resolution: f64,
+    /// Whether the basis still begins with the random block.
+    is_uncut: bool,
+    stop: Option<Stop>,
     /// Vectors that have been multiplied, and the matrix's upper triangle in their basis.
     basis: Array2<f64>,
     projected: Array2<f64>,
@@ -43,6 +59,9 @@ impl BlockLanczos {
             tolerance,
             span: None,
             floor: f64::NEG_INFINITY,
+            resolution: 0.0,
+            is_uncut: true,
+            stop: None,
             basis,
             projected: Array2::zeros((0, 0)),
             pending,
@@ -53,8 +72,8 @@ impl BlockLanczos {
     }
 
     /// Makes it stop early, with fewer pairs, where the wanted values span more than it resolves.
-    pub fn one_level(self) -> Self {
-        Self { span: Some(1e-6), ..self }
+    pub fn one_level(self, span: f64) -> Self {
+        Self { span: Some(span), ..self }
     }
 
     /// Makes it give up if no value is above `floor`.
@@ -62,8 +81,23 @@ impl BlockLanczos {
         Self { floor, ..self }
     }
 
+    /// Makes it give up if a wanted value is seen to be under `resolution`.
+    pub fn resolving(self, resolution: f64) -> Self {
+        Self { resolution, ..self }
+    }
+
+    /// Why the latest call of [`BlockLanczos::solve`] gave no answer.
+    pub fn stop(&self) -> Option<Stop> {
+        self.stop
+    }
+
+    fn give_up(&mut self, stop: Stop) -> Result<Option<&Eigen>> {
+        self.stop = Some(stop);
+        Ok(None)
+    }
+
     /// At least `count` leading pairs of the matrix that `operator` multiplies rows by, or `None`
-    /// if they have not converged within `budget` products with one vector.
+    /// if they are not on course to converge within `budget` more products with one vector.
     pub fn solve(
         &mut self,
         count: usize,
@@ -71,10 +105,14 @@ impl BlockLanczos {
         operator: &dyn Fn(ArrayView2<f64>) -> Result<Array2<f64>>,
     ) -> Result<Option<&Eigen>> {
         let (block, length) = self.pending.dim();
-        let mut next_check = 2 * count + 2 * block;
+        // A steep spectrum converges at once, and while the basis is small a check costs little.
+        let settled = 2 * count + 2 * block;
+        let mut next_check = if count <= 2 * block { count + block } else { settled };
         while self.converged.as_ref().is_none_or(|eigen| eigen.values.len() < count) {
-            if self.products >= budget || self.basis.nrows() + 2 * block > length {
-                return Ok(None);
+            if self.products >= budget.saturating_add(budget / 2)
+                || self.basis.nrows() + 2 * block > length
+            {
+                return self.give_up(Stop::Slow);
             }
             parallel::checkpoint()?;
             let coupling = self.step(operator)?;
@@ -98,8 +136,19 @@ impl BlockLanczos {
                 .take_while(|&rank| excess[rank] <= 1.0 && ritz.values[rank] > 0.0)
                 .count();
 
+            // Three products bring out any value that is well above the floor.
             if ritz.values[0] <= self.floor {
-                return Ok(None);
+                if self.products < 3 * block {
+                    continue;
+                }
+                return self.give_up(Stop::Exhausted);
+            }
+            let is_visible = self.resolution > Precision::Single.epsilon() * ritz.values[0];
+            if is_visible
+                && self.products >= count + 2 * block
+                && ritz.values[count - 1] < self.resolution
+            {
+                return self.give_up(Stop::Unresolved);
             }
             if let Some(level) =
                 self.top_level(&ritz.values[..count]).filter(|&level| done >= level)
@@ -114,6 +163,7 @@ impl BlockLanczos {
                     products: self.products,
                     span: self.span,
                     floor: self.floor,
+                    resolution: self.resolution,
                     ..Self::new(length, (2 * block).max(count + 1), self.tolerance)?
                 };
                 return self.solve(count, budget, operator);
@@ -126,21 +176,45 @@ impl BlockLanczos {
                 let vectors = multiply(mixes.slice(s![..done, ..]), self.basis.view())?;
                 self.converged = Some(Eigen { values: ritz.values[..done].to_vec(), vectors });
             } else if excess[0] <= 1.0 && ritz.values[count - 1] <= ritz.values[0] * 1e-13 {
-                // What is left is below the rounding of the products.
-                return Ok(None);
+                return self.give_up(Stop::Unresolved);
+            } else if self.products >= settled {
+                let last = self.top_level(&ritz.values[..count]).unwrap_or(count) - 1;
+                let worst = excess[..=last].iter().copied().fold(1.0, f64::max);
+                let steps = worst.ln() / self.rate(&ritz.values[..kept], mixes.view(), last);
+                if self.is_uncut && steps * block as f64 > budget as f64 {
+                    return self.give_up(Stop::Slow);
+                }
             }
             if full {
                 self.basis = multiply(mixes.view(), self.basis.view())?;
                 self.projected = Array2::from_diag(&ndarray::aview1(&ritz.values[..kept]));
-                self.coupled_from = 0;
+                (self.coupled_from, self.is_uncut) = (0, false);
             }
             // A block seldom gains more than a factor of 100, so a check before then is wasted.
             let blocks_to_go = (excess[..count].iter().copied().fold(1.0, f64::max).log(100.0)
                 as usize)
                 .clamp(1, 4);
             next_check = self.products + blocks_to_go * block.max(size / 16);
+            if self.products < settled {
+                next_check = self.products + block;
+            }
         }
         Ok(self.converged.as_ref())
+    }
+
+    /// The logarithm of the factor by which each block is expected to shrink the residual of pair
+    /// `last`: Chebyshev's, for the gap between that value and the one a block later.
+    ///
+    /// Early Ritz values lie too far apart. The part of the random block that falls on each tells
+    /// how many eigenvalues it stands for, and at the edge of a bulk of noise the gap shrinks as
+    /// that number to the power 2/3.
+    fn rate(&self, values: &[f64], mixes: ArrayView2<f64>, last: usize) -> f64 {
+        let (block, length) = self.pending.dim();
+        let beyond = values[(last + block).min(values.len() - 1)].max(f64::MIN_POSITIVE);
+        let weight = mixes.slice(s![..=last, ..block]).pow2().sum() / block as f64;
+        let crowding = (weight * length as f64 / (last + 1) as f64).max(1.0);
+        let gap = (values[last] / beyond - 1.0).max(0.0) / crowding.powf(2.0 / 3.0);
+        (1.0 + 2.0 * gap).acosh()
     }
 
     /// A Ritz value is off by its squared residual over its gap, but within a cluster by the

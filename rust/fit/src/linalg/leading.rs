@@ -1,7 +1,7 @@
 //! The leading eigenpairs of a formed matrix: by iteration if few are wanted, else by reduction.
 
 use eigenpipe_simd::elementwise::largest_magnitude;
-use ndarray::Array2;
+use ndarray::{Array2, s};
 
 use super::lanczos::BlockLanczos;
 use super::{Eigen, cost};
@@ -10,6 +10,8 @@ use crate::linalg::{Eigh, SINGLE_FROM, mirrored, multiply};
 use crate::precision::Precision;
 
 const BLOCK: usize = 12;
+/// The ratio of eigenvalues that a reduction in `f32` resolves.
+const SINGLE_SPAN: f64 = 4e3;
 
 pub struct LeadingEigh {
     /// The upper triangle, until it is reduced. While iterating, both triangles, over `scale`.
@@ -19,7 +21,7 @@ pub struct LeadingEigh {
     /// The narrowest type in which it may be reduced.
     products: Precision,
     lanczos: Option<BlockLanczos>,
-    reduced: Option<Eigh>,
+    reduced: Option<(Eigh, Precision)>,
 }
 
 impl LeadingEigh {
@@ -28,10 +30,28 @@ impl LeadingEigh {
         Self { matrix: upper, scale: 1.0, tolerance, products, lanczos: None, reduced: None }
     }
 
-    /// The solver's error relative to the largest eigenvalue, with a wide margin.
+    /// The error of the latest answer relative to the largest eigenvalue, with a wide margin.
     pub fn error(&self) -> f64 {
-        let in_single = self.products == Precision::Single && self.matrix.nrows() >= SINGLE_FROM;
-        if in_single { 2.0 * self.products.epsilon() } else { 32.0 * f64::EPSILON }
+        let in_single = matches!(self.reduced, Some((_, Precision::Single)));
+        if in_single { 2.0 * Precision::Single.epsilon() } else { 32.0 * f64::EPSILON }
+    }
+
+    /// `f32` if its rounding is likely to be far below the last of `count` values, of which the
+    /// diagonal gives an idea.
+    fn precision_for(&self, count: usize) -> Precision {
+        let size = self.matrix.nrows();
+        if self.products == Precision::Double || size < SINGLE_FROM {
+            return Precision::Double;
+        }
+        let mut diagonal = self.matrix.diag().to_vec();
+        let rank = count.min(size - size / 10);
+        let typical = *diagonal.select_nth_unstable_by(rank, |a, b| b.total_cmp(a)).1;
+        // The Frobenius norm bounds the largest value.
+        let rows = self.matrix.rows().into_iter().enumerate();
+        let squares: f64 =
+            rows.map(|(i, row)| row.slice_move(s![i..])).map(|row| row.dot(&row)).sum();
+        let span = if 2 * count > size { SINGLE_SPAN / 8.0 } else { SINGLE_SPAN };
+        if (2.0 * squares).sqrt() < span * typical { Precision::Single } else { Precision::Double }
     }
 
     fn iterate(&mut self, count: usize) -> Result<Option<Eigen>> {
@@ -58,21 +78,21 @@ impl LeadingEigh {
         }))
     }
 
-    fn reduce(&mut self) -> Result<&mut Eigh> {
+    fn reduce(&mut self, count: usize) -> Result<&mut Eigh> {
         self.lanczos = None;
-        Ok(match &mut self.reduced {
-            Some(reduced) => reduced,
-            unreduced => {
-                unreduced.insert(Eigh::reduced(std::mem::take(&mut self.matrix), self.products)?)
-            }
-        })
+        if self.reduced.is_none() {
+            let precision = self.precision_for(count);
+            self.reduced =
+                Some((Eigh::reduced(std::mem::take(&mut self.matrix), precision)?, precision));
+        }
+        Ok(&mut self.reduced.as_mut().expect("it was just reduced").0)
     }
 
     /// At least `count` leading values.
     pub fn values(&mut self, count: usize) -> Result<Vec<f64>> {
         match self.iterate(count)? {
             Some(eigen) => Ok(eigen.values),
-            None => Ok(self.reduce()?.leading(count)?.to_vec()),
+            None => Ok(self.reduce(count)?.leading(count)?.to_vec()),
         }
     }
 
@@ -80,7 +100,7 @@ impl LeadingEigh {
         if let Some(eigen) = self.iterate(count)? {
             return Ok(eigen.leading(count));
         }
-        let reduced = self.reduce()?;
+        let reduced = self.reduce(count)?;
         Ok(Eigen {
             values: reduced.leading(count)?[..count].to_vec(),
             vectors: reduced.vectors(count)?,

@@ -1,52 +1,147 @@
 //! Forms the covariance or the Gram matrix of the rows, and decomposes it.
 
-use super::data_matrix::{Side, data_matrix};
+use eigenpipe_simd::elementwise::largest_magnitude;
+use ndarray::{Array1, Array2};
+
+use super::data_matrix::data_matrix;
+use super::dominant::Dominant;
 use super::problem::{Problem, Solver};
+use super::refine::Estimate;
 use super::verify::{Errors, Verifier, correlation_norm, product_error};
 use crate::Result;
-use crate::linalg::{Eigen, LeadingEigh, add_outer};
+use crate::linalg::{Eigen, LeadingEigh, add_outer, mirrored};
 use crate::precision::Precision;
 
-pub struct Direct {
+/// The eigenpairs of `AAᵀ`, which give those of the problem through `Aᵀ`.
+pub struct Gram {
     eigh: LeadingEigh,
     verifier: Verifier,
 }
 
-impl Direct {
-    pub fn new(problem: &Problem, side: Side, products: Precision) -> Result<Self> {
-        let (mut upper, spread, mut products, unit, transpose) = match side {
-            Side::Columns => {
-                let (upper, spread, products) = problem.covariance(products)?;
-                (upper, spread, products, 1.0, None)
-            }
-            Side::Rows => {
-                let matrix = data_matrix(problem, products)?;
-                let (scaling, transpose) = (matrix.scaling(), matrix.transpose()?);
-                let upper = transpose.clone().gram()?;
-                let squares = transpose.squares().map_or(upper.diag(), |squares| squares.view());
-                let unit = scaling.unit * scaling.unit;
-                let spread = &squares * unit;
-                (upper, spread, scaling.products, unit, Some(transpose))
-            }
-        };
-        let per_column = spread * product_error(products, correlation_norm(upper.view()));
-        if let (Side::Columns, Some(mean_term)) = (side, &problem.mean_term) {
-            add_outer(&mut upper, mean_term, mean_term);
-            // The mean's own products would swamp an `f32` tridiagonalization.
-            products = Precision::Double;
-        }
+impl Gram {
+    pub fn new(problem: &Problem, products: Precision) -> Result<Self> {
+        let matrix = data_matrix(problem, products)?;
+        let (scaling, transpose) = (matrix.scaling(), matrix.transpose()?);
+        let upper = transpose.clone().gram()?;
+        let squares = transpose.squares().map_or(upper.diag(), |squares| squares.view());
+        let (unit, products) = (scaling.unit * scaling.unit, scaling.products);
+        let per_column = &squares * unit * product_error(products, correlation_norm(upper.view()));
         let eigh = LeadingEigh::new(upper, problem.precision(), products);
-        let errors = Errors { per_column, of_largest: eigh.error() };
-        Ok(Self { eigh, verifier: Verifier { errors, unit, transpose } })
+        let errors = Errors { per_column, of_largest: 0.0 };
+        Ok(Self { eigh, verifier: Verifier { errors, unit, transpose: Some(transpose) } })
     }
 }
 
-impl Solver for Direct {
+impl Solver for Gram {
     fn pairs(&mut self, problem: &Problem, count: usize) -> Result<Option<Eigen>> {
-        self.verifier.pairs(problem, self.eigh.pairs(count)?)
+        let found = self.eigh.pairs(count)?;
+        self.verifier.errors.of_largest = self.eigh.error();
+        self.verifier.pairs_from_rows(problem, &found)
     }
 
     fn values(&mut self, problem: &Problem, count: usize) -> Result<Option<Vec<f64>>> {
-        Ok(self.verifier.values(problem, &self.eigh.values(count)?, count))
+        let values = self.eigh.values(count)?;
+        self.verifier.errors.of_largest = self.eigh.error();
+        Ok(self.verifier.values(problem, &values, count))
+    }
+}
+
+/// The eigenpairs of `AᵀA`: first those of any dominant columns, then those of what they leave.
+pub struct Covariance {
+    levels: Vec<Dominant>,
+    rest: LeadingEigh,
+    rest_trace: f64,
+    /// The error of the products along each column.
+    per_column: Array1<f64>,
+    products: Precision,
+    /// Every pair, where refining some of them has taken that.
+    refined: Option<Eigen>,
+}
+
+/// The upper triangle of the problem's matrix, the error along each column, and its precision.
+fn form(problem: &Problem, products: Precision) -> Result<(Array2<f64>, Array1<f64>, Precision)> {
+    let (mut upper, spread, products) = problem.covariance(products)?;
+    let mut per_column = spread * product_error(products, correlation_norm(upper.view()));
+    if let Some(mean_term) = &problem.mean_term {
+        add_outer(&mut upper, mean_term, mean_term);
+        per_column
+            .scaled_add(product_error(Precision::Double, upper.nrows() as f64), &mean_term.pow2());
+    }
+    Ok((upper, per_column, products))
+}
+
+impl Covariance {
+    pub fn new(problem: &Problem, products: Precision) -> Result<Self> {
+        let (mut upper, per_column, products) = form(problem, products)?;
+        let mut levels = Vec::new();
+        while let Some(level) = Dominant::split_off(&mut upper)? {
+            levels.push(level);
+        }
+        let rest_trace = upper.diag().sum();
+        let rest = LeadingEigh::new(upper, problem.precision(), products);
+        Ok(Self { levels, rest, rest_trace, per_column, products, refined: None })
+    }
+
+    fn dominant_values(&self) -> Vec<f64> {
+        self.levels.iter().flat_map(|level| level.eigen.values.iter().copied()).collect()
+    }
+
+    /// The `count` leading pairs, or all the dominant ones, with the eigensolver's error in each.
+    fn solve(&mut self, problem: &Problem, count: usize) -> Result<Estimate> {
+        let locked = self.dominant_values().len();
+        let mut eigen = match count.saturating_sub(locked) {
+            0 => Eigen::none(problem.live.len() - locked),
+            wanted => self.rest.pairs(wanted)?,
+        };
+        let error = self.rest.error() * largest_magnitude(&eigen.values);
+        let mut errors = vec![error; eigen.values.len()];
+        for level in self.levels.iter().rev() {
+            eigen = level.before(eigen)?;
+            let error = 32.0 * f64::EPSILON * level.eigen.values[0];
+            errors.splice(..0, level.eigen.values.iter().map(|_| error));
+        }
+        Ok(Estimate::new(problem, eigen, errors, &self.per_column))
+    }
+}
+
+impl Solver for Covariance {
+    fn pairs(&mut self, problem: &Problem, count: usize) -> Result<Option<Eigen>> {
+        let size = problem.live.len();
+        if let Some(all) = &self.refined {
+            return Ok(Some(all.leading(count)));
+        }
+        if count + 1 < size {
+            if let Some(eigen) = self.solve(problem, count)?.confirm(problem)? {
+                return Ok(Some(eigen.into_leading(count)));
+            }
+            // Better products are the likelier cure, and every vector would be found in vain.
+            if self.products == Precision::Single && 2 * count < size {
+                return Ok(None);
+            }
+        }
+        let products = self.products;
+        let matrix = || Ok(mirrored(form(problem, products)?.0));
+        let all = self.solve(problem, size)?.refine(problem, products, matrix)?;
+        if count == size {
+            return Ok(all);
+        }
+        self.refined = all;
+        Ok(self.refined.as_ref().map(|all| all.leading(count)))
+    }
+
+    fn values(&mut self, problem: &Problem, count: usize) -> Result<Option<Vec<f64>>> {
+        if let Some(all) = &self.refined {
+            return Ok(Some(all.values.clone()));
+        }
+        if !self.levels.is_empty() {
+            return Ok(None);
+        }
+        let values = self.rest.values(count)?;
+        let errors = Errors { per_column: self.per_column.clone(), of_largest: self.rest.error() };
+        Ok(errors.certain(problem, &values, count))
+    }
+
+    fn remainder(&self) -> Option<(usize, f64)> {
+        Some((self.dominant_values().len(), self.rest_trace))
     }
 }

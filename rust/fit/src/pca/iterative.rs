@@ -6,15 +6,17 @@
 
 use std::sync::Arc;
 
-use ndarray::{Array2, ArrayView2, Axis};
+use ndarray::{Array2, ArrayView2};
 
 use super::data_matrix::{DataMatrix, Side, Transpose, data_matrix};
-use super::plan::{Shape, deflation_budget};
+use super::plan::Shape;
 use super::problem::{Problem, Solver};
-use super::verify::{Errors, Verifier, agrees, product_error};
+use super::verify::{Errors, Verifier, agrees, product_error, score_error};
 use crate::Result;
+use crate::linalg::lanczos::{self, Stop};
 use crate::linalg::{
-    BlockLanczos, Eigen, gram, lanczos, mirrored, multiply, orthonormalize, remove_span,
+    BlockLanczos, Eigen, extend_basis, gram, mirrored, multiply, orthonormalize, random_vectors,
+    remove_span,
 };
 use crate::precision::Precision;
 
@@ -23,12 +25,13 @@ const DEEPEST: f64 = 1e-22;
 
 pub struct Iterative {
     matrix: Box<dyn DataMatrix>,
-    /// For an iteration on the side of the rows.
+    /// For an iteration on the side of the rows, which finds only one level.
     transpose: Option<Arc<dyn Transpose>>,
     shape: Shape,
-    deflates: bool,
+    is_last_resort: bool,
     locked: Eigen,
     lanczos: Option<BlockLanczos>,
+    stop: Option<Stop>,
 }
 
 impl Iterative {
@@ -37,21 +40,43 @@ impl Iterative {
         shape: Shape,
         side: Side,
         products: Precision,
-        deflates: bool,
+        is_last_resort: bool,
     ) -> Result<Self> {
         let matrix = data_matrix(problem, products)?;
         let transpose = (side == Side::Rows).then(|| matrix.transpose()).transpose()?;
         let length = if side == Side::Rows { problem.statistics.count } else { problem.live.len() };
-        let locked = Eigen { values: Vec::new(), vectors: Array2::zeros((0, length)) };
-        Ok(Self { matrix, transpose, shape, deflates, locked, lanczos: None })
+        let locked = Eigen::none(length);
+        Ok(Self { matrix, transpose, shape, is_last_resort, locked, lanczos: None, stop: None })
+    }
+
+    /// Whether the products are fine enough to show that a direction is null.
+    fn sees_nulls(&self) -> bool {
+        self.matrix.scaling().products == Precision::Double && !self.shape.is_sparse()
     }
 
     fn start(&self, problem: &Problem) -> Result<BlockLanczos> {
-        let input = if self.deflates { Precision::Double } else { problem.precision() };
-        let (length, block) = (self.locked.vectors.ncols(), self.matrix.block());
-        let lanczos = BlockLanczos::new(length, block, lanczos::tolerance(input))?;
-        let floor = self.locked.values.first().map_or(f64::NEG_INFINITY, |first| DEEPEST * first);
-        Ok(if self.shape.is_sparse() { lanczos.one_level().down_to(floor) } else { lanczos })
+        let (scaling, input) = (self.matrix.scaling(), problem.precision());
+        let (length, unit) = (self.locked.vectors.ncols(), scaling.unit * scaling.unit);
+        let lanczos = BlockLanczos::new(length, self.matrix.block(), lanczos::tolerance(input))?;
+        let floor = match self.locked.values.first() {
+            None => f64::NEG_INFINITY,
+            Some(first) if !self.sees_nulls() => DEEPEST * first,
+            Some(_) => {
+                let floors = &problem.rank_tolerance + &problem.variance * score_error(problem);
+                floors.fold(f64::INFINITY, |a, &b| a.min(b)) / (8.0 * unit)
+            }
+        };
+        let lanczos = lanczos.down_to(floor);
+        Ok(match (scaling.products, input) {
+            (Precision::Double, Precision::Double) => lanczos.one_level(1e-6),
+            (Precision::Double, Precision::Single) => lanczos.one_level(1e-9),
+            // Locking clears the rounding of a few large columns, but not that of all the others.
+            (Precision::Single, _) => {
+                let mut squares = problem.second_moments().to_vec();
+                let median = *squares.select_nth_unstable_by(length / 2, f64::total_cmp).1;
+                lanczos.one_level(2e-4).resolving(2e-7 * median * length as f64 / unit)
+            }
+        })
     }
 
     /// Takes the locked vectors out of `block`. The second round clears the first's rounding.
@@ -74,42 +99,44 @@ impl Iterative {
     }
 
     /// At least `count` pairs of the data matrix's products, if they converge within the budget.
+    /// There are fewer if all the others are null.
     fn converge(&mut self, problem: &Problem, count: usize) -> Result<Option<Eigen>> {
         while self.locked.values.len() < count {
+            if self.stop.is_some() {
+                let is_null = self.stop == Some(Stop::Exhausted) && self.sees_nulls();
+                return Ok(is_null.then(|| self.locked.clone()));
+            }
             let wanted = count - self.locked.values.len();
-            let budget = match self.deflates {
-                true => deflation_budget(wanted, !self.locked.values.is_empty()),
+            let budget = match self.is_last_resort {
+                true => self.shape.last_resort_budget(wanted, !self.locked.values.is_empty()),
                 false => self.shape.lanczos_budget(self.matrix.scaling().products, count),
             };
             let mut lanczos = self.lanczos.take().map_or_else(|| self.start(problem), Ok)?;
             let level =
                 lanczos.solve(wanted, budget, &|block| self.deflated_times(block))?.cloned();
-            let Some(Eigen { values, vectors }) = level else { return Ok(None) };
-            let mut vectors = self.project(vectors)?;
+            let Some(Eigen { values, vectors }) = level else {
+                self.stop = lanczos.stop();
+                continue;
+            };
             if values.len() >= wanted {
                 self.lanczos = Some(lanczos);
-                return Ok(Some(self.after_locked(values, vectors)));
+                return Ok(Some(self.after_locked(values, self.project(vectors)?)));
             }
-            if !self.deflates {
-                return Ok(None);
+            if self.transpose.is_some() {
+                self.stop = Some(Stop::Unresolved);
+                continue;
             }
-            // Each product shrinks what is left of the lower levels in these vectors by the gap.
-            for _ in 0..3 {
-                let images = self.deflated_times(vectors.view())?;
-                let better = orthonormalize(images.view(), &gram(images.view())?)?;
-                let Some((better, _)) = better else { return Ok(None) };
-                vectors = better;
-            }
+            // A product shrinks what is left of the lower levels in these vectors by the gap.
+            let images = self.deflated_times(vectors.view())?;
+            let better = orthonormalize(images.view(), &gram(images.view())?)?;
+            let Some((vectors, _)) = better else { return Ok(None) };
             self.locked = self.after_locked(values, vectors);
         }
         Ok(Some(self.locked.clone()))
     }
 
     fn after_locked(&self, values: Vec<f64>, vectors: Array2<f64>) -> Eigen {
-        let mut all = self.locked.clone();
-        all.values.extend(values);
-        all.vectors.append(Axis(0), vectors.view()).expect("equal lengths");
-        all.sorted()
+        self.locked.clone().followed_by(Eigen { values, vectors }).sorted()
     }
 
     /// Knows how wrong the products may have made pairs whose `largest` value is this.
@@ -131,22 +158,39 @@ impl Iterative {
 impl Solver for Iterative {
     fn pairs(&mut self, problem: &Problem, count: usize) -> Result<Option<Eigen>> {
         let Some(found) = self.converge(problem, count)? else { return Ok(None) };
-        let (verifier, mut eigen) = (self.verifier(problem, found.values[0]), found.leading(count));
-        if !self.deflates {
-            return verifier.pairs(problem, eigen);
+        let (verifier, real) =
+            (self.verifier(problem, found.values[0]), count.min(found.values.len()));
+        let mut eigen = found.into_leading(real);
+        if self.transpose.is_some() {
+            return verifier.pairs_from_rows(problem, &eigen);
         }
-        // The upper triangle takes each product from the smaller vector's image, the finer one.
-        let images = self.times(eigen.vectors.view())?;
-        let measured = mirrored(multiply(eigen.vectors.view(), images.t())?);
-        let is_measured = agrees(measured.view(), &eigen.values, problem.precision());
+        if verifier.values(problem, &eigen.values, real).is_none() {
+            // The upper triangle takes each product from the smaller vector's image, the finer one.
+            let images = self.times(eigen.vectors.view())?;
+            let measured = mirrored(multiply(eigen.vectors.view(), images.t())?);
+            if !agrees(measured.view(), &eigen.values, problem.precision()) {
+                return Ok(None);
+            }
+        }
         eigen.values = verifier.in_units(&eigen.values);
-        Ok((is_measured && problem.are_real(&eigen)).then_some(eigen))
+        if !problem.are_real(&eigen) {
+            return Ok(None);
+        }
+        if real < count {
+            let others = random_vectors(count - real, eigen.vectors.ncols(), 0);
+            let vectors = extend_basis(eigen.vectors.view(), others)?;
+            eigen = eigen.followed_by(Eigen { values: vec![0.0; count - real], vectors });
+        }
+        Ok(Some(eigen))
     }
 
     fn values(&mut self, problem: &Problem, count: usize) -> Result<Option<Vec<f64>>> {
-        let found = self.converge(problem, count)?.filter(|_| !self.deflates);
-        Ok(found.and_then(|Eigen { values, .. }| {
+        Ok(self.converge(problem, count)?.and_then(|Eigen { values, .. }| {
             self.verifier(problem, values[0]).values(problem, &values, count)
         }))
+    }
+
+    fn is_slow(&self) -> bool {
+        self.stop == Some(Stop::Slow)
     }
 }

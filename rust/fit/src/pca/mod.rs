@@ -5,9 +5,13 @@
 
 mod data_matrix;
 mod direct;
+mod dominant;
 mod iterative;
 mod plan;
+mod probe;
 mod problem;
+mod refine;
+mod residual;
 mod solver;
 mod svd;
 pub mod verify;

@@ -16,9 +16,12 @@ pub const FEWER: &str = "Ask for fewer components, as in PCA(50), or use fewer r
 const TOO_FINE: &str = "The last of them are null, or too small beside the first to be found in \
     less. Ask for fewer components, or standardize columns whose units differ.";
 
+/// The Jacobi SVD of wide rows, as a multiple of their Gram matrix and its reduction.
+const SVD_COST: f64 = 6.0;
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Method {
-    Iterative { side: Side, products: Precision, deflates: bool },
+    Iterative { side: Side, products: Precision, is_last_resort: bool },
     Direct { side: Side, products: Precision },
     Svd { side: Side },
 }
@@ -26,8 +29,7 @@ pub enum Method {
 impl Method {
     pub fn name(self) -> &'static str {
         match self {
-            Self::Iterative { deflates: false, .. } => "Lanczos",
-            Self::Iterative { deflates: true, .. } => "deflated Lanczos",
+            Self::Iterative { .. } => "Lanczos",
             Self::Direct { side: Side::Columns, .. } => "covariance",
             Self::Direct { side: Side::Rows, .. } => "Gram",
             Self::Svd { .. } => "Jacobi SVD",
@@ -48,14 +50,25 @@ pub struct Shape {
     has_covariance: bool,
 }
 
+/// A lower bound on the ratio of the first eigenvalue to the `count`-th, from the diagonal alone.
+///
+/// Without its `j` largest columns, the matrix has a trace that `count − j` values must share.
+pub fn least_span(problem: &Problem, count: usize) -> f64 {
+    let mut squares = problem.second_moments().to_vec();
+    let (large, last, small) = squares.select_nth_unstable_by(count - 1, |a, b| b.total_cmp(a));
+    large.sort_by(f64::total_cmp);
+    let mut trace = *last + small.iter().sum::<f64>();
+    let mut most = trace;
+    for (index, square) in large.iter().enumerate() {
+        trace += square;
+        most = most.min(trace / (index + 2) as f64);
+    }
+    large.last().unwrap_or(last) / most
+}
+
 /// The `f64` values that the copies of a result take up on their way into a model.
 pub fn component_values(count: usize, width: usize) -> f64 {
     5.0 * count as f64 * width as f64
-}
-
-/// Products to spend on one level of a spectrum. Until there are levels, only enough to see one.
-pub fn deflation_budget(count: usize, has_levels: bool) -> usize {
-    if has_levels { 100 * expected_products(count) as usize } else { 2 * count + 80 }
 }
 
 /// Whether the first pass over `rows` should form their covariance.
@@ -120,9 +133,9 @@ impl Shape {
     }
 
     /// Forming the covariance or the Gram matrix.
-    fn forming_cycles(&self) -> f64 {
+    fn forming_cycles(&self, products: Precision) -> f64 {
         let side = self.side();
-        let forming = self.rows * self.columns * side / 2.0 / self.precision.throughput();
+        let forming = self.rows * self.columns * side / 2.0 / products.throughput();
         let lines = self.rows * self.columns / side;
         let from_stored = self.nnz.map(|nnz| 2.0 * nnz * nnz / lines + 10.0 * side * side);
         forming.min(from_stored.unwrap_or(forming))
@@ -159,8 +172,8 @@ impl Shape {
             return 0;
         }
         let (forming, on_rows) =
-            (self.forming_cycles(), self.lanczos_product_cycles(products, count));
-        let mut budget = (forming + reduction_cycles(self.side(), self.precision)) / on_rows;
+            (self.forming_cycles(products), self.lanczos_product_cycles(products, count));
+        let mut budget = (forming + reduction_cycles(self.side(), products)) / on_rows;
         // The same iteration on the formed matrix may be the cheaper rival.
         let saving = on_rows - 1.5 * matrix_product_cycles(self.side(), count);
         if saving > 0.0 {
@@ -171,30 +184,49 @@ impl Shape {
         (if dense_fits { budget } else { budget.max(100.0 * expected_products(count)) }) as usize
     }
 
+    /// Products to spend on one level of a spectrum before the SVD. That would make sparse rows
+    /// dense, so they get many, once they have shown that they have levels.
+    pub fn last_resort_budget(&self, count: usize, has_levels: bool) -> usize {
+        let double = Precision::Double;
+        if self.is_sparse() {
+            return if has_levels {
+                100 * expected_products(count) as usize
+            } else {
+                2 * count + 80
+            };
+        }
+        let direct = self.forming_cycles(double) + reduction_cycles(self.side(), double);
+        (SVD_COST * direct / self.lanczos_product_cycles(double, count)) as usize
+    }
+
     /// The methods to try for `count` components, cheapest first.
     pub fn plan(&self, count: usize) -> Vec<Method> {
         let (own, double) = (self.precision, Precision::Double);
         let side = if self.is_wide() { Side::Rows } else { Side::Columns };
-        let pays = |products, margin: f64| {
-            self.has_rows
-                && !self.has_covariance
-                && self.lanczos_budget(products, count) as f64 > margin * expected_products(count)
-        };
+        let budget = |products| self.lanczos_budget(products, count) as f64;
+        let iterates =
+            self.has_rows && !self.has_covariance && budget(own) > 1.4 * expected_products(count);
+        // What `f32` cannot resolve falls steeply, and so takes few products.
+        let (steep, is_single) = (3.0 * count as f64 + 60.0, own == Precision::Single);
+        let retries = is_single && self.has_rows && budget(double) > steep;
+        let iterative =
+            |side, products| Method::Iterative { side, products, is_last_resort: false };
         // On the side of sparse rows the basis is shorter, and would cost more than they do.
         let iterated = if self.is_sparse() { side } else { Side::Columns };
-        let iterative = |products| Method::Iterative { side: iterated, products, deflates: false };
-        // The SVD would make sparse rows dense.
-        let deflation = Method::Iterative { side: Side::Columns, products: double, deflates: true };
-        let deflates = self.is_sparse() && self.live >= 2.0 * expected_products(count);
-        let (iterates, is_single) = (pays(own, 1.4), own == Precision::Single);
+        let last_resort =
+            Method::Iterative { side: Side::Columns, products: double, is_last_resort: true };
+        let spares_the_svd = self.live >= 2.0 * expected_products(count)
+            && (self.is_sparse()
+                || self.is_wide() && self.last_resort_budget(count, true) as f64 > steep);
         let products = if self.has_covariance { Precision::Single } else { own };
         let methods = [
-            (iterates, iterative(own)),
-            (iterates && is_single && pays(double, 8.0), iterative(double)),
-            (iterates && deflates, deflation),
+            (iterates, iterative(iterated, own)),
+            (iterates && retries, iterative(iterated, double)),
+            (iterates && iterated == Side::Rows, iterative(Side::Columns, double)),
             (true, Method::Direct { side, products }),
+            (!iterates && retries, iterative(iterated, double)),
             (is_single, Method::Direct { side, products: double }),
-            (!iterates && deflates, deflation),
+            (spares_the_svd, last_resort),
             (true, Method::Svd { side }),
         ];
         methods.into_iter().filter_map(|(is_tried, method)| is_tried.then_some(method)).collect()
@@ -207,7 +239,7 @@ impl Shape {
         count: usize,
     ) -> Result<Method> {
         let is_passed_over = |method: &Method| {
-            matches!(method, Method::Iterative { deflates: true, .. })
+            matches!(method, Method::Iterative { is_last_resort: true, .. })
                 && !memory::fits(self.values_held(*method, count))
         };
         let method =

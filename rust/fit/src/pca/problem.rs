@@ -35,6 +35,16 @@ pub trait Solver: Send {
 
     /// At least `count` leading values, if they can be verified with less work than the pairs.
     fn values(&mut self, problem: &Problem, count: usize) -> Result<Option<Vec<f64>>>;
+
+    /// A number of leading values and the sum of all later ones, if that is known on its own scale.
+    fn remainder(&self) -> Option<(usize, f64)> {
+        None
+    }
+
+    /// Whether it declined because an iteration converges too slowly, as it would in any precision.
+    fn is_slow(&self) -> bool {
+        false
+    }
 }
 
 /// `Σᵢ vectorᵢ² · squaresᵢ`.
@@ -53,7 +63,7 @@ pub fn scatter(vectors: ArrayView2<f64>, columns: &[usize], shape: (usize, usize
     all
 }
 
-/// The matrix to decompose: a table's covariance with scaled columns, plus `mean_term · liftᵀ`.
+/// The matrix to decompose: a table's covariance with scaled columns, plus `mean_term · mean_termᵀ`.
 ///
 /// Columns that add nothing to it are left out; the rest are the live ones.
 pub struct Problem {
@@ -103,6 +113,13 @@ impl Problem {
 
     pub fn precision(&self) -> Precision {
         self.statistics.precision
+    }
+
+    /// The diagonal of the matrix.
+    pub fn second_moments(&self) -> Array1<f64> {
+        self.mean_term
+            .as_ref()
+            .map_or_else(|| self.variance.clone(), |term| term.pow2() + &self.variance)
     }
 
     /// min(n, p): how many components there are, null ones included.

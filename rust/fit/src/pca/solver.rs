@@ -1,13 +1,17 @@
 //! Carries out a plan, and completes what its solvers find.
 
-use ndarray::{Array2, Axis};
+use ndarray::Axis;
 
-use super::direct::Direct;
+use super::data_matrix::Side;
+use super::direct::{Covariance, Gram};
 use super::iterative::Iterative;
 use super::plan::{self, Method, Shape};
 use super::problem::{Problem, Solver, scatter};
+use super::residual::residual_variance;
 use super::svd::JacobiSvd;
+use super::verify::{has_mixed_units, tolerance};
 use crate::linalg::{Eigen, extend_basis, fix_sign, random_vectors};
+use crate::precision::Precision;
 use crate::{Error, Result, memory, parallel};
 
 /// A spectrum of up to this length is cheap enough to find whole.
@@ -20,11 +24,13 @@ pub struct Pca {
     solver: Option<(Method, Box<dyn Solver>)>,
     /// Pairs that were found on the way to their values.
     found: Option<Eigen>,
+    /// Whether an iteration has been given up as too slow.
+    is_slow: bool,
 }
 
 impl Pca {
     pub fn new(problem: Problem) -> Self {
-        Self { problem, plan: None, solver: None, found: None }
+        Self { problem, plan: None, solver: None, found: None, is_slow: false }
     }
 
     /// The name of the solver that gave the latest answer.
@@ -52,15 +58,27 @@ impl Pca {
             {
                 return Ok(answer);
             }
-            self.solver = None;
+            self.is_slow |= self.solver.take().is_some_and(|(_, solver)| solver.is_slow());
             parallel::checkpoint()?;
-            let method = shape.next_that_fits(methods, count)?;
-            let solver: Box<dyn Solver> = match method {
-                Method::Iterative { side, products, deflates } => {
-                    Box::new(Iterative::new(problem, *shape, side, products, deflates)?)
+            let is_hopeful = |method: &Method| match *method {
+                Method::Iterative { is_last_resort, .. } => is_last_resort || !self.is_slow,
+                // Dominant columns drown the others in every entry of a Gram matrix.
+                Method::Direct { side: Side::Rows, products } => {
+                    products.epsilon() * plan::least_span(problem, count)
+                        < 4.0 * tolerance(problem.precision())
                 }
-                Method::Direct { side, products } => {
-                    Box::new(Direct::new(problem, side, products)?)
+                _ => true,
+            };
+            let method = shape.next_that_fits(&mut methods.filter(is_hopeful), count)?;
+            let solver: Box<dyn Solver> = match method {
+                Method::Iterative { side, products, is_last_resort } => {
+                    Box::new(Iterative::new(problem, *shape, side, products, is_last_resort)?)
+                }
+                Method::Direct { side: Side::Columns, products } => {
+                    Box::new(Covariance::new(problem, products)?)
+                }
+                Method::Direct { side: Side::Rows, products } => {
+                    Box::new(Gram::new(problem, products)?)
                 }
                 Method::Svd { side } => Box::new(JacobiSvd::new(problem, side)?),
             };
@@ -71,20 +89,49 @@ impl Pca {
     /// The sum of the eigenvalues after the first `count`.
     pub fn dropped_variance(&mut self, count: usize) -> Result<f64> {
         let (values, problem) = (self.values(count)?, &self.problem);
-        let length = problem.spectrum_length();
-        let total =
-            problem.variance.sum() + problem.mean_term.as_ref().map_or(0.0, |term| term.dot(term));
-        let unseen = if values.len() < length { total - values.iter().sum::<f64>() } else { 0.0 };
+        let (length, width) = (problem.spectrum_length(), problem.scale.len());
+        let seen: f64 = values[count..].iter().sum();
+        if values.len() == length {
+            return Ok(seen);
+        }
+        let remainder = self.solver.as_ref().and_then(|(_, solver)| solver.remainder());
+        let (locked, total) = remainder
+            .filter(|(locked, _)| *locked <= values.len())
+            .unwrap_or_else(|| (0, problem.second_moments().sum()));
+        let dropped = seen + (total - values[locked..].iter().sum::<f64>()).max(0.0);
         // Too little may be left for that subtraction to tell. Sparse rows are summed in `f64`, and
-        // would be made dense for the whole spectrum if they are wide, so they get more room.
-        let is_spared = self.plan.as_ref().is_some_and(|(shape, _)| shape.is_sparse())
-            && length < problem.scale.len();
-        let least = total * if is_spared { 1e-11 } else { 1e-4 };
-        let dropped = values[count..].iter().sum::<f64>() + unseen.max(0.0);
-        if values.len() < length && length <= SHORT_SPECTRUM && dropped < least {
+        // would be made dense for anything better if they are wide, so they get more room.
+        let is_sparse = self.plan.as_ref().is_some_and(|(shape, _)| shape.is_sparse());
+        let least = match problem.precision() {
+            _ if is_sparse && length < width => 1e-11,
+            Precision::Single => 1e-4,
+            Precision::Double => 1e-6,
+        };
+        if dropped >= least * total {
+            return Ok(dropped);
+        }
+        let can_measure = problem.input.has_rows() && !is_sparse;
+        let is_narrow = width <= length
+            && (width <= 12 * count + 48
+                || has_mixed_units(problem) && width * width < problem.statistics.count * count);
+        if length <= SHORT_SPECTRUM && (is_narrow || !can_measure) {
             return Ok(self.values(length)?[count..].iter().sum());
         }
-        Ok(dropped)
+        if !can_measure {
+            return Ok(dropped);
+        }
+        let kept = self.real_pairs(count)?;
+        residual_variance(&self.problem, &kept)
+    }
+
+    /// The leading pairs over the live columns, as far as their values can be above 0.
+    fn real_pairs(&mut self, count: usize) -> Result<Eigen> {
+        let real = count.min(self.problem.rank_limit());
+        match &self.found {
+            Some(found) if found.values.len() >= real => Ok(found.leading(real)),
+            _ if real == 0 => Ok(Eigen::none(self.problem.live.len())),
+            _ => self.ask(real, |solver, problem| solver.pairs(problem, real)),
+        }
     }
 
     fn check(&self, count: usize) -> Result<()> {
@@ -102,7 +149,9 @@ impl Pca {
         self.check(count)?;
         let (rank, mut values) = (self.problem.rank_limit(), Vec::new());
         let count = count.min(rank);
-        if count > 0 {
+        if let Some(found) = self.found.as_ref().filter(|found| found.values.len() >= count) {
+            values = found.values.clone();
+        } else if count > 0 {
             let mut found = None;
             values = self.ask(count, |solver, problem| {
                 if let Some(values) = solver.values(problem, count)? {
@@ -130,11 +179,7 @@ impl Pca {
             plan::FEWER,
         )?;
         let real = count.min(self.problem.rank_limit());
-        let Eigen { mut values, mut vectors } = match &self.found {
-            Some(found) if found.values.len() >= real => found.leading(real),
-            _ if real == 0 => Eigen { values: Vec::new(), vectors: Array2::zeros((0, live)) },
-            _ => self.ask(real, |solver, problem| solver.pairs(problem, real))?,
-        };
+        let Eigen { mut values, mut vectors } = self.real_pairs(count)?;
         if real < count.min(live) {
             let nulls =
                 extend_basis(vectors.view(), random_vectors(count.min(live) - real, live, 0))?;

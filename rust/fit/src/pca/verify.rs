@@ -4,12 +4,12 @@
 use std::sync::Arc;
 
 use eigenpipe_simd::elementwise::largest_magnitude;
-use ndarray::{Array1, ArrayView1, ArrayView2, Axis};
+use ndarray::{Array1, ArrayView1, ArrayView2};
 
 use super::data_matrix::Transpose;
-use super::problem::{Problem, along};
+use super::problem::Problem;
 use crate::Result;
-use crate::linalg::{Eigen, add_outer, gram, orthonormalize};
+use crate::linalg::{Eigen, gram, orthonormalize};
 use crate::precision::Precision;
 
 /// How far an eigenvalue may be off, relative to itself.
@@ -17,6 +17,14 @@ pub fn tolerance(input: Precision) -> f64 {
     match input {
         Precision::Single => 1e-3,
         Precision::Double => 1e-8,
+    }
+}
+
+/// How far the covariance of whitened rows may be from the identity.
+pub fn whitening_tolerance(input: Precision) -> f64 {
+    match input {
+        Precision::Single => 5e-3,
+        Precision::Double => 1e-6,
     }
 }
 
@@ -47,11 +55,15 @@ pub fn correlation_norm(upper: ArrayView2<f64>) -> f64 {
 }
 
 /// Whether `measured` second moments are the diagonal matrix of `values`, well within tolerance.
+///
+/// An entry off the diagonal shifts two values by its square over their gap.
 pub fn agrees(measured: ArrayView2<f64>, values: &[f64], input: Precision) -> bool {
     let roots: Vec<f64> = values.iter().map(|value| value.sqrt()).collect();
-    let expected = |i, j| if i == j { values[i] } else { 0.0 };
+    let (least, most) = (tolerance(input) / 4.0, whitening_tolerance(input) / 4.0);
     measured.indexed_iter().all(|((i, j), entry)| {
-        (entry - expected(i, j)).abs() < tolerance(input) / 4.0 * roots[i] * roots[j]
+        let error = (entry - if i == j { values[i] } else { 0.0 }).abs() / (roots[i] * roots[j]);
+        let gap = || (values[i] - values[j]).abs() / values[i].max(values[j]);
+        error < least || (error < most && error * error * (values.len() as f64) < least * gap())
     })
 }
 
@@ -70,71 +82,11 @@ impl Errors {
     }
 
     /// The leading values that are accurate whatever their vectors, if at least `count` are.
-    fn certain(&self, problem: &Problem, values: &[f64], count: usize) -> Option<Vec<f64>> {
+    pub fn certain(&self, problem: &Problem, values: &[f64], count: usize) -> Option<Vec<f64>> {
         let least = (self.worst(values) / tolerance(problem.precision()))
             .max(largest_magnitude(&problem.rank_tolerance));
         let certain: Vec<f64> = values.iter().copied().take_while(|&value| value > least).collect();
         (certain.len() >= count).then_some(certain)
-    }
-
-    /// Returns `eigen`, with null directions set to 0, if it keeps the promise.
-    fn verify(&self, problem: &Problem, mut eigen: Eigen) -> Result<Option<Eigen>> {
-        let (count, values) = (eigen.values.len(), &eigen.values);
-        if self.certain(problem, values, count).is_some() {
-            return Ok(Some(eigen));
-        }
-        // A direction that was left out could be larger than it seems.
-        if count < problem.live.len() && self.worst(values) >= values[count - 1] {
-            return Ok(None);
-        }
-        let error =
-            |rank| along(eigen.vectors.row(rank), &self.per_column) + self.of_largest * values[0];
-        let floor = |rank| along(eigen.vectors.row(rank), &problem.rank_tolerance);
-        let doubtful = |&rank: &usize| {
-            values[rank] <= floor(rank).max(error(rank) / tolerance(problem.precision()))
-        };
-        let doubtful: Vec<usize> = (0..count).filter(doubtful).collect();
-        if doubtful.is_empty() {
-            return Ok(Some(eigen));
-        }
-        if !problem.input.has_rows() {
-            return Ok(None);
-        }
-
-        let may_be_null =
-            doubtful.iter().any(|&rank| values[rank] <= floor(rank) + error(rank) / 16.0);
-        let vectors = eigen.vectors.select(Axis(0), &doubtful);
-        let mut measured = problem.score_covariance(
-            vectors.view(),
-            if may_be_null { Precision::Double } else { problem.precision() },
-        )?;
-        if let Some(mean_term) = &problem.mean_term {
-            let terms = vectors.dot(mean_term);
-            add_outer(&mut measured, &terms, &terms);
-        }
-        // Nulls must come last. In mixed units a real direction can hide in one, so there the
-        // SVD decides.
-        let is_null = |index: usize| {
-            measured[(index, index)]
-                <= floor(doubtful[index])
-                    + along(vectors.row(index), &problem.variance) * score_error(problem)
-        };
-        let real = (0..doubtful.len()).find(|&index| is_null(index)).unwrap_or(doubtful.len());
-        let nulls = doubtful.len() - real;
-        let nulls_are_sure = nulls == 0
-            || (doubtful[real] == count - nulls
-                && (real..doubtful.len()).all(is_null)
-                && !has_mixed_units(problem));
-        let expected: Vec<f64> = doubtful[..real].iter().map(|&rank| values[rank]).collect();
-        if !nulls_are_sure
-            || !agrees(measured.slice(ndarray::s![..real, ..real]), &expected, problem.precision())
-        {
-            return Ok(None);
-        }
-        for (index, &rank) in doubtful.iter().enumerate() {
-            eigen.values[rank] = if index < real { measured[(index, index)] } else { 0.0 };
-        }
-        Ok(Some(eigen.sorted()))
     }
 }
 
@@ -157,11 +109,10 @@ impl Verifier {
         self.errors.certain(problem, &self.in_units(values), count)
     }
 
-    pub fn pairs(&self, problem: &Problem, found: Eigen) -> Result<Option<Eigen>> {
+    /// The problem's pairs, from those that were `found` on the side of the rows.
+    pub fn pairs_from_rows(&self, problem: &Problem, found: &Eigen) -> Result<Option<Eigen>> {
         let values = self.in_units(&found.values);
-        let Some(transpose) = &self.transpose else {
-            return self.errors.verify(problem, Eigen { values, ..found });
-        };
+        let transpose = self.transpose.as_ref().expect("the solver worked on the rows");
         // The smallest could be noise, or could have displaced a direction that is really larger.
         if self.errors.worst(&values) >= values[values.len() - 1] {
             return Ok(None);

@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 use dense::DenseMatrix;
 pub use dense::second_moment_product;
-use ndarray::{Array1, Array2, ArrayView2};
+use ndarray::{Array1, Array2, ArrayView2, Axis};
 pub use scaling::Scaling;
 use sparse::SparseMatrix;
 
@@ -65,6 +65,17 @@ pub fn data_matrix(problem: &Problem, products: Precision) -> Result<Box<dyn Dat
         Some(sparse) => Box::new(SparseMatrix::new(problem, &rows, sparse)?),
         None => Box::new(DenseMatrix::new(problem, rows, products)),
     })
+}
+
+/// The problem's matrix times each vector, from `f64` scores of the centred rows. A direction of
+/// no variance thus has an image of no variance, to the square of the rounding.
+pub fn exact_times(problem: &Problem, vectors: ArrayView2<f64>) -> Result<Array2<f64>> {
+    let matrix = DenseMatrix::new(problem, problem.input.centrable_rows()?, Precision::Double);
+    let mut images = Array2::zeros((0, vectors.ncols()));
+    for group in vectors.axis_chunks_iter(Axis(0), 192) {
+        images.append(Axis(0), matrix.covariance_times(group)?.view()).expect("equal lengths");
+    }
+    Ok(images * matrix.scaling().unit.powi(2))
 }
 
 /// `A` itself, and its unit.
