@@ -48,8 +48,6 @@ forward_lapack! {
     dorglq_(m n k a lda tau work lwork info);
     dorgqr_(m n k a lda tau work lwork info);
     dpotrf_(uplo n a lda info; 1);
-    dstedc_(compz n d e z ldz work lwork iwork liwork info; 1);
-    dsterf_(n d e info);
     dsyev_(jobz uplo n a lda w work lwork info; 1 1);
     dtrtrs_(uplo trans diag n nrhs a lda b ldb info; 1 1 1);
 }

@@ -128,7 +128,7 @@ impl<S: Simd, T: Term, K: Sink<T>> Product<'_, S, T, K> {
         rows: Range<usize>,
         first: usize,
     ) -> usize {
-        self.simd.vectorize(Strips::<_, M, N> { product: self, rows, first });
+        T::vectorize(self.simd, Strips::<_, M, N> { product: self, rows, first });
         N
     }
 }
@@ -162,14 +162,15 @@ impl<S: Simd, T: Term, K: Sink<T>, const M: usize, const N: usize> WithSimd
             let mut sums = [[T::splat(simd, T::zeroed()); N]; M];
             // SAFETY: `multiply_with` checked that both operands reach their last line's last term,
             // and the sink its last row's last vector. Offsets grow with the line and the term,
-            // so these are no larger. `spare` has room for `N` vectors.
+            // so these are no larger. `spare` has room for `N` vectors. Only `T::vectorize` runs this.
             unsafe {
                 for i in 0..M {
-                    lines[i] = lines[i].add(left.offset::<S>((top + i).min(rows.end - 1)));
+                    let row = (top + i).min(rows.end - 1);
+                    lines[i] = lines[i].add(left.offset::<S>(row));
                     places[i] =
                         if top + i < rows.end { entries.add((top + i) * stride) } else { spare };
                     for j in 0..N {
-                        sums[i][j] = product.sink.start(simd, places[i].add(j * lanes));
+                        sums[i][j] = product.sink.start(simd, places[i].add(j * lanes), row);
                     }
                 }
                 let mut done = 0;
@@ -188,7 +189,7 @@ impl<S: Simd, T: Term, K: Sink<T>, const M: usize, const N: usize> WithSimd
                         for i in 0..M {
                             let value = T::splat(simd, *lines[i].add(done * left.step));
                             for j in 0..N {
-                                sums[i][j] = T::vfma(simd, value, factors[j], sums[i][j]);
+                                sums[i][j] = T::tile_fma(simd, value, factors[j], sums[i][j]);
                             }
                         }
                         if M > 1 {

@@ -1,5 +1,5 @@
 use super::*;
-use crate::{Accumulate, Pair, Store};
+use crate::{Accumulate, Pair, Quad, Store, Unbiased};
 
 /// Small integers, so that every order of summation is exact.
 fn entry(k: usize, line: usize) -> i16 {
@@ -41,6 +41,48 @@ fn check<S: Simd, T: Term>(simd: S, per_term: usize, term: impl Fn(usize, usize)
                 assert_eq!(stored[i * stride + j].widen(), 2.0 * naive(i, j), "{simd:?}");
             }
         }
+    }
+}
+
+fn check_quads<S: Simd>(simd: S) {
+    let (lanes, depth) = (Quad::lanes::<S>(), 19);
+    let byte = |k: usize, line: usize| (k * 37 + line * 101 + k * line) as i8;
+    for width in [1, 2, 17, 50, 131usize] {
+        let stride = width.next_multiple_of(lanes);
+        let quad =
+            |i: usize| bytemuck::cast([0, 1, 2, 3].map(|k| byte(i / stride * 4 + k, i % stride)));
+        let values: Vec<Quad> = (0..depth * stride).map(quad).collect();
+        let operand =
+            Operand { values: &values, width, lanes, panel: lanes, lane: 1, step: stride };
+        let sum = |line| (0..4 * depth).map(|k| f32::from(byte(k, line))).sum();
+        let (line_sums, mut totals): (Vec<f32>, _) =
+            ((0..width).map(sum).collect(), vec![0.0; width * stride]);
+        let sink =
+            Unbiased { totals: Accumulate { totals: &mut totals, stride }, line_sums: &line_sums };
+        simd.vectorize(|| {
+            multiply_with(simd, operand, operand, depth, Part::All, Ahead::default(), sink)
+        });
+        for (i, j) in (0..width).flat_map(|i| (0..width).map(move |j| (i, j))) {
+            let terms = (0..4 * depth).map(|k| f64::from(byte(k, i)) * f64::from(byte(k, j)));
+            assert_eq!(totals[i * stride + j], terms.sum::<f64>(), "{simd:?}, width {width}");
+        }
+    }
+}
+
+#[test]
+fn products_of_bytes_are_exact() {
+    check_quads(pulp::Scalar);
+    check_quads(pulp::Scalar512b);
+    #[cfg(target_arch = "x86_64")]
+    {
+        pulp::x86::V3::try_new()
+            .filter(|_| is_x86_feature_detected!("avxvnni"))
+            .into_iter()
+            .for_each(check_quads);
+        pulp::x86::V4::try_new()
+            .filter(|_| is_x86_feature_detected!("avx512vnni"))
+            .into_iter()
+            .for_each(check_quads);
     }
 }
 

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use pulp::Simd;
 
-use super::{Buffer, Term, lanes};
+use super::{Ahead, Buffer, Term, lanes};
 
 /// A factor of a product, as `width` lines that each run along the summed index.
 ///
@@ -54,6 +54,15 @@ impl<'a, T: Term> Operand<'a, T> {
     #[inline]
     pub fn skip(self, terms: usize) -> Self {
         Self { values: &self.values[terms * self.step..], ..self }
+    }
+
+    /// The memory that holds some `terms` of lines that are stored as panels.
+    #[inline]
+    pub fn ahead(self, terms: Range<usize>) -> Ahead<'static> {
+        let bytes = |count: usize| count * size_of::<T>();
+        let first = self.values.as_ptr().addr() + bytes(terms.start * self.step);
+        let panels = self.width.div_ceil(self.lanes);
+        Ahead::spaced(first, panels, bytes(terms.len() * self.step), bytes(self.panel) as isize)
     }
 
     #[inline(always)]

@@ -3,7 +3,7 @@ use std::iter::Sum;
 
 use bytemuck::Pod;
 use num_traits::{Float, NumAssign};
-use pulp::Simd;
+use pulp::{Simd, WithSimd};
 
 use crate::sealed::Sealed;
 
@@ -22,6 +22,28 @@ pub trait Term: Sealed + Pod + Debug + Send + Sync {
         b: Self::Vector<S>,
         c: Self::Vector<S>,
     ) -> Self::Vector<S>;
+
+    /// Runs a tile's `work` with the instructions that [`Term::tile_fma`] needs.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn vectorize<S: Simd>(simd: S, work: impl WithSimd<Output = ()>) {
+        simd.vectorize(work);
+    }
+
+    /// [`Term::vfma`], perhaps by an instruction that `S` does not vouch for.
+    ///
+    /// # Safety
+    /// It must be called inside [`Term::vectorize`].
+    #[doc(hidden)]
+    #[inline(always)]
+    unsafe fn tile_fma<S: Simd>(
+        simd: S,
+        a: Self::Vector<S>,
+        b: Self::Vector<S>,
+        c: Self::Vector<S>,
+    ) -> Self::Vector<S> {
+        Self::vfma(simd, a, b, c)
+    }
 
     #[inline(always)]
     fn lanes<S: Simd>() -> usize {

@@ -13,11 +13,12 @@ pub trait Sink<T: Term>: Sealed {
     /// The entries, and the distance between rows.
     fn matrix(&mut self) -> (&mut [Self::Entry], usize);
 
-    /// What the sum for the vector at `place` starts from.
+    /// What the sum for the vector at `place`, in `row`, starts from.
     ///
     /// # Safety
     /// A vector's worth of entries must be readable at `place`.
-    unsafe fn start<S: Simd>(&self, simd: S, place: *const Self::Entry) -> T::Vector<S>;
+    unsafe fn start<S: Simd>(&self, simd: S, place: *const Self::Entry, row: usize)
+    -> T::Vector<S>;
 
     /// # Safety
     /// A vector's worth of entries must be readable and writable at `place`.
@@ -42,7 +43,7 @@ impl<T: Term> Sink<T> for Store<'_, T> {
     }
 
     #[inline(always)]
-    unsafe fn start<S: Simd>(&self, simd: S, place: *const T) -> T::Vector<S> {
+    unsafe fn start<S: Simd>(&self, simd: S, place: *const T, _: usize) -> T::Vector<S> {
         if self.resume {
             // SAFETY: the caller's promise.
             unsafe { place.cast::<T::Vector<S>>().read_unaligned() }
@@ -75,7 +76,7 @@ impl<T: Term> Sink<T> for Accumulate<'_> {
     }
 
     #[inline(always)]
-    unsafe fn start<S: Simd>(&self, simd: S, place: *const f64) -> T::Vector<S> {
+    unsafe fn start<S: Simd>(&self, simd: S, place: *const f64, _: usize) -> T::Vector<S> {
         prefetch(place.addr());
         T::splat(simd, T::zeroed())
     }

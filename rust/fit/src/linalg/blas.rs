@@ -1,10 +1,16 @@
 //! Matrix products, cut by shape and shared between threads.
 
+use std::ops::Range;
+
 use eigenpipe_runtime::Matrix;
 use ndarray::linalg::general_mat_mul;
 use ndarray::{Array1, Array2, ArrayView2, ArrayViewMut2, Axis, s};
 
+use super::gemm::{TILE, Workspace, add_product};
 use crate::{Result, parallel};
+
+/// With a side below this, packing costs more than the register-tile kernel gains on OpenBLAS.
+const THIN: usize = 32;
 
 /// `out += factor · a @ b`.
 pub fn multiply_add(
@@ -14,34 +20,69 @@ pub fn multiply_add(
     mut out: ArrayViewMut2<f64>,
 ) -> Result<()> {
     let (rows, depth, columns) = (a.nrows(), a.ncols(), b.ncols());
-    if rows < columns {
-        return multiply_add(factor, b.t(), a.t(), out.reversed_axes());
-    }
-    if columns == 0 || depth == 0 {
+    if out.is_empty() || depth == 0 {
         return Ok(());
     }
+    let is_thin = rows.min(depth).min(columns) < THIN;
+    let is_column_major = out.stride_of(Axis(0)) == 1 && out.stride_of(Axis(1)) != 1;
+    if if is_thin { rows < columns } else { is_column_major } {
+        return multiply_add(factor, b.t(), a.t(), out.reversed_axes());
+    }
+    let add = |workspace: &mut Workspace,
+               factor,
+               a: ArrayView2<f64>,
+               b: ArrayView2<f64>,
+               mut out: ArrayViewMut2<f64>| {
+        if is_thin {
+            general_mat_mul(factor, &a, &b, 1.0, &mut out);
+            return Ok(());
+        }
+        add_product(factor, a, b, out, workspace)
+    };
     let cycles = rows as f64 * depth as f64 * columns as f64 / 8.0;
-    let tasks =
-        ((cycles / parallel::PARALLEL_CYCLES) as usize).clamp(1, 16.max((cycles / 3e8) as usize));
-    if depth > 8 * rows && tasks > 1 {
-        let part = |(): &mut (), range: std::ops::Range<usize>| {
-            Ok(a.slice(s![.., range.clone()]).dot(&b.slice(s![range, ..])))
+    let worth = ((cycles / parallel::PARALLEL_CYCLES) as usize).max(1);
+    let tasks = worth.min(worth.isqrt().max(16).max((cycles / 3e8) as usize));
+    if depth > 8 * rows.max(columns) && tasks > 1 && rows * columns <= TILE[0] * TILE[1] {
+        let part = |workspace: &mut Workspace, range: Range<usize>| {
+            let (a, b) = (a.slice(s![.., range.clone()]), b.slice(s![range, ..]));
+            let mut part = Array2::zeros((rows, columns));
+            add(workspace, 1.0, a, b, part.view_mut()).map(|()| part)
         };
-        let sum = parallel::reduce(
-            parallel::pieces(depth, depth.div_ceil(tasks).max(256)),
-            cycles,
-            part,
-            |sum, part| *sum += &part,
-        )?;
+        let pieces = parallel::pieces(depth, depth.div_ceil(tasks).max(256));
+        let sum = parallel::reduce(pieces, cycles, part, |sum, part| *sum += &part)?;
         out.scaled_add(factor, &sum.expect("the depth is above 0"));
         return Ok(());
     }
-    let height = rows.div_ceil(tasks).next_multiple_of(48);
-    let bands = a.axis_chunks_iter(Axis(0), height).zip(out.axis_chunks_iter_mut(Axis(0), height));
-    parallel::for_each(bands, cycles, |(): &mut (), (a, mut out)| {
-        general_mat_mul(factor, &a, &b, 1.0, &mut out);
-        Ok(())
+    let [height, width] = match is_thin {
+        // OpenBLAS sums in an order that depends on the piece, so only the shape may decide.
+        true => [rows.div_ceil(tasks).next_multiple_of(48), columns],
+        false => tile([rows, columns], worth.min(4 * parallel::count() - 3)),
+    };
+    let mut tiles = Vec::new();
+    for (a, mut band) in
+        a.axis_chunks_iter(Axis(0), height).zip(out.axis_chunks_iter_mut(Axis(0), height))
+    {
+        for b in b.axis_chunks_iter(Axis(1), width) {
+            let (tile, rest) = band.split_at(Axis(1), b.ncols());
+            tiles.push((a, b, tile));
+            band = rest;
+        }
+    }
+    parallel::for_each(tiles.into_iter(), cycles, |workspace, (a, b, out)| {
+        add(workspace, factor, a, b, out)
     })
+}
+
+/// The sides of the even tiles that cut an output into at least `count`, if it is large enough.
+fn tile(shape: [usize; 2], count: usize) -> [usize; 2] {
+    let mut cuts = [0, 1].map(|axis| shape[axis].div_ceil(TILE[axis]));
+    loop {
+        let sides = [0, 1].map(|axis| shape[axis].div_ceil(cuts[axis]).next_multiple_of(24));
+        if cuts[0] * cuts[1] >= count || sides[0].max(sides[1]) <= 48 {
+            return sides;
+        }
+        cuts[usize::from(sides[1] >= sides[0])] += 1;
+    }
 }
 
 /// `a @ b`, row-major.
@@ -119,4 +160,30 @@ pub fn to_matrix(array: ArrayView2<f64>) -> Result<Matrix> {
         to.assign(&from);
     }
     Ok(Matrix::new(array.nrows(), array.ncols(), values)?)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::linalg::{load, random_vectors};
+
+    #[test]
+    fn products_of_every_layout_equal_those_of_openblas() {
+        load().unwrap();
+        let laid_out = |rows, columns, layout| match layout {
+            0 => random_vectors(rows, columns, 1),
+            1 => random_vectors(columns, rows, 2).reversed_axes(),
+            _ => random_vectors(rows, 2 * columns, 3).slice_move(s![..;-1, ..;2]),
+        };
+        for [rows, depth, columns] in [[33, 35, 37], [250, 300, 801], [40, 3000, 45], [5, 90, 70]] {
+            for layouts in 0..27 {
+                let a = laid_out(rows, depth, layouts % 3);
+                let b = laid_out(depth, columns, layouts / 3 % 3);
+                let mut out = laid_out(rows, columns, layouts / 9);
+                let expected = &out - a.dot(&b) * 0.5;
+                multiply_add(-0.5, a.view(), b.view(), out.view_mut()).unwrap();
+                assert!((out - expected).iter().all(|error| error.abs() < 1e-11));
+            }
+        }
+    }
 }

@@ -4,8 +4,8 @@ use eigenpipe_simd::elementwise::largest_magnitude;
 use ndarray::{Array2, ShapeBuilder, s};
 use ndarray_linalg::{EighInto, UPLO};
 
-use super::lapack;
 use super::tridiagonal::{Tridiagonalization, back_transform};
+use super::{Eigen, lapack};
 use crate::Result;
 use crate::precision::Precision;
 
@@ -92,6 +92,24 @@ impl Eigh {
         Ok(&self.values)
     }
 
+    /// The `count` leading pairs. Many are found more quickly so than by values and then vectors.
+    pub fn pairs(&mut self, count: usize) -> Result<Eigen> {
+        let vectors = match &self.form {
+            Form::Reduced { reduction, unit } if reduction.tridiagonal.are_many(count) => {
+                let mut values = self.values.iter().map(|value| value / unit).collect();
+                let mut vectors = reduction.tridiagonal.complete(&mut values, count)?;
+                self.values = values.into_iter().map(|value| value * unit).collect();
+                back_transform(reduction, &mut vectors)?;
+                vectors
+            }
+            _ => {
+                self.leading(count)?;
+                self.vectors(count)?
+            }
+        };
+        Ok(Eigen { values: self.values[..count].to_vec(), vectors })
+    }
+
     /// The eigenvectors of the `count` largest values, which must have been found.
     pub fn vectors(&self, count: usize) -> Result<Array2<f64>> {
         match &self.form {
@@ -126,6 +144,11 @@ mod tests {
             by(|i, j| if i == j { 1.0 + (i * 7 % 11) as f64 + 1e-9 * i as f64 } else { 0.0 }),
             by(|i, j| [2.0, -1.0, 0.0][i.abs_diff(j).min(2)]),
             by(|i, j| if i / 5 == j / 5 { 1.0 + f64::from(i == j) } else { 0.0 }),
+            by(|i, j| f64::from(i.abs_diff(j) == 1) * 0.5f64.powi(i.min(j) as i32)),
+            by(|i, j| 0.1f64.powi((i + j) as i32 / 3) * (1.0 + f64::from(i == j))),
+            by(|i, j| {
+                [1.0, if i.min(j) % 7 == 0 { 1e-13 } else { 0.3 }, 0.0][i.abs_diff(j).min(2)]
+            }),
             by(|i, j| 1.0 / (1 + i + j) as f64),
             by(|i, j| {
                 if i == j {
@@ -138,9 +161,29 @@ mod tests {
     }
 
     #[test]
+    fn a_graded_matrix_keeps_its_small_values() {
+        load().unwrap();
+        // With D decreasing so fast, the eigenvalues of D C D are the pivots of its elimination.
+        let (size, root) = (200, |i: usize| 1e-3f64.powi(i.min(5) as i32));
+        let entry = |(i, j): (usize, usize)| match i.max(j) {
+            ..5 => root(i) * root(j) * (1.0 + f64::from(i == j)),
+            _ => f64::from(i == j) * 1e-30 / i as f64,
+        };
+        let values = Eigh::new(Array2::from_shape_fn((size, size), entry)).unwrap().values;
+        for (i, value) in values.iter().enumerate() {
+            let pivot = if i < 5 {
+                root(i).powi(2) * (i + 2) as f64 / (i + 1) as f64
+            } else {
+                entry((i, i))
+            };
+            assert!((value / pivot - 1.0).abs() < 1e-5, "{i}: {value:e}");
+        }
+    }
+
+    #[test]
     fn leading_pairs_equal_those_of_lapack() {
         load().unwrap();
-        for (size, precision) in [2, 17, 33, 130, 403]
+        for (size, precision) in [2, 17, 33, 130, 403, 611]
             .map(|size| (size, Precision::Double))
             .into_iter()
             .chain([(803, Precision::Single)])
@@ -150,9 +193,8 @@ mod tests {
                 let (largest, tolerance) = (exact[size - 1], 200.0 * precision.epsilon());
                 for count in [1, size / 5 + 1, size] {
                     let mut symmetric = Eigh::reduced(matrix.clone(), precision).unwrap();
-                    let values =
-                        ndarray::Array1::from(symmetric.leading(count).unwrap()[..count].to_vec());
-                    let vectors = symmetric.vectors(count).unwrap();
+                    let Eigen { values, vectors } = symmetric.pairs(count).unwrap();
+                    let values = ndarray::Array1::from(values);
                     let within = |errors: Array2<f64>, bound: f64| {
                         errors.iter().all(|error| error.abs() <= bound)
                     };

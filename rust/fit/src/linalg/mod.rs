@@ -4,6 +4,7 @@ mod blas;
 pub(crate) mod cost;
 mod eigen;
 mod eigh;
+mod gemm;
 mod graded_svd;
 pub(crate) mod lanczos;
 mod lapack;

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 use std::thread::Thread;
 
 use super::PARALLEL_CYCLES;
-use super::interrupt::{POLL_INTERVAL, inside_job, may_share, poll};
+use super::interrupt::{POLL_INTERVAL, checkpoint_after, inside_job, may_share, poll};
 use super::pool::{Job, Pool, count, lock};
 use crate::{Error, Result};
 
@@ -76,7 +76,8 @@ pub fn for_each<Item, State: Default>(
     cycles: f64,
     task: impl Fn(&mut State, Item) -> Result<()> + Sync,
 ) -> Result<()> {
-    let run = |state: &mut State, item| task(state, item).and_then(|()| poll(None, 2));
+    let each = cycles / items.len() as f64;
+    let run = |state: &mut State, item| task(state, item).and_then(|()| checkpoint_after(each));
     let wanted = items.len().min(1 + (cycles / PARALLEL_CYCLES) as usize);
     if wanted <= 1 || count() == 1 || !may_share() {
         let mut state = State::default();

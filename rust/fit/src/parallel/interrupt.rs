@@ -1,6 +1,6 @@
 //! Lets the caller follow long work, and stop it.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
@@ -25,6 +25,8 @@ struct Context {
 
 thread_local! {
     static CONTEXT: RefCell<Context> = RefCell::default();
+    /// The cycles of work that have passed without a look at the clock.
+    static UNPOLLED: Cell<f64> = const { Cell::new(0.0) };
 }
 
 /// Undoes a change of context when it goes out of scope, by return or by panic.
@@ -58,6 +60,13 @@ pub(super) fn may_share() -> bool {
 /// Fails with [`Error::Interrupted`] if the work that this thread is a part of should stop.
 pub fn checkpoint() -> Result<()> {
     poll(None, 1)
+}
+
+/// A [`checkpoint`] for steps of about `cycles`, which may be so short that the clock would show.
+pub fn checkpoint_after(cycles: f64) -> Result<()> {
+    let unpolled = UNPOLLED.get() + cycles.max(2e3);
+    UNPOLLED.set(if unpolled < 5e4 { unpolled } else { 0.0 });
+    if unpolled < 5e4 { Ok(()) } else { poll(None, 2) }
 }
 
 /// A [`checkpoint`] that also says how much of a pass over the rows is done.

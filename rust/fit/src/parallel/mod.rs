@@ -17,7 +17,7 @@ mod tests;
 use std::ops::Range;
 
 pub use for_each::for_each;
-pub use interrupt::{Watcher, checkpoint, report, watched};
+pub use interrupt::{Watcher, checkpoint, checkpoint_after, report, watched};
 pub(crate) use pool::lock;
 pub use pool::{MAX_THREADS, count, set_count};
 pub use reduce::reduce;

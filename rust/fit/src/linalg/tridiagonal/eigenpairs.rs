@@ -1,17 +1,20 @@
 //! The leading eigenpairs of a symmetric tridiagonal matrix whose largest entry is about 1.
 
 use std::ops::Range;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use eigenpipe_simd::arch;
 use eigenpipe_simd::elementwise::largest_magnitude;
 use ndarray::Array2;
 use pulp::Simd;
 
-use crate::linalg::{gram, lapack, orthonormalize};
+use super::divide;
+use crate::linalg::{gram, orthonormalize};
 use crate::{Result, parallel};
 
 /// Eigenvalues that are worked on side by side, in vector lanes.
-const GROUP: usize = 16;
+const GROUP: usize = 32;
 /// Stands in for a pivot of 0.
 const LEAST_PIVOT: f64 = 1e-140;
 
@@ -26,27 +29,48 @@ impl Tridiagonal {
         self.diagonal.len()
     }
 
+    /// At least the largest magnitude of an eigenvalue.
+    fn bound(&self) -> f64 {
+        largest_magnitude(&self.diagonal) + 2.0 * largest_magnitude(&self.off_diagonal)
+    }
+
+    /// Whether so many vectors are found more quickly together than one by one.
+    pub fn are_many(&self, count: usize) -> bool {
+        3 * count > self.size()
+    }
+
+    /// Extends the descending `values` to all of them, and returns the first `count` vectors.
+    pub fn complete(&self, values: &mut Vec<f64>, count: usize) -> Result<Array2<f64>> {
+        let (all, vectors) = divide::eigenpairs(self, count)?;
+        let error = 64.0 * f64::EPSILON * self.bound();
+        let is_accurate = |value: &&f64| error <= 1e-9 * value.abs();
+        values.extend(all[values.len()..].iter().take_while(is_accurate));
+        self.sharpen(values, &all[values.len()..], error)?;
+        Ok(vectors)
+    }
+
     /// Extends the descending `values` to at least `count`, and to all where that is as quick.
     pub fn extend_values(&self, values: &mut Vec<f64>, count: usize) -> Result<()> {
         let (size, known) = (self.size(), values.len());
-        if size <= 128 || 2 * count > size {
-            values.extend(
-                lapack::tridiagonal_values(&self.diagonal, &self.off_diagonal)?
-                    .into_iter()
-                    .rev()
-                    .skip(known),
-            );
-        } else {
-            let groups = parallel::pieces(count - known, GROUP).map(|ranks| known + ranks.start);
-            let find = |(): &mut (), first| Ok(bisect(self, first).to_vec());
-            let found = parallel::reduce(
-                groups,
-                100.0 * (size * (count - known)) as f64,
-                find,
-                |all, more| all.extend(more),
-            )?;
-            values.extend(found.into_iter().flatten());
+        let more = (count - known).next_multiple_of(GROUP).min(size - known);
+        // The cycles that each row takes in either method.
+        if 40 * more > 4000 + 10 * size {
+            return self.complete(values, 0).map(drop);
         }
+        self.sharpen(values, &vec![0.0; more], self.bound())
+    }
+
+    /// Extends `values` by the next ones, given estimates and how far off they can be.
+    fn sharpen(&self, values: &mut Vec<f64>, estimates: &[f64], error: f64) -> Result<()> {
+        let (size, bound) = (self.size(), self.bound());
+        let first = values.len();
+        values.extend(estimates);
+        let cycles = 50.0 * (size * (values.len() - first)) as f64;
+        let groups = values[first..].chunks_mut(GROUP).enumerate();
+        parallel::for_each(groups, cycles, |(): &mut (), (index, group)| {
+            bisect(self, first + index * GROUP, group, error, bound);
+            Ok(())
+        })?;
         // Two methods can order equal values differently in the last bits.
         (1..values.len()).for_each(|rank| values[rank] = values[rank].min(values[rank - 1]));
         Ok(())
@@ -57,14 +81,16 @@ impl Tridiagonal {
         let (size, count) = (self.size(), values.len());
         // A vector found by itself leans towards its neighbour by a rounding error over their gap.
         let apart = values.windows(2).all(|pair| pair[0] - pair[1] > 1e-11 * values[0]);
-        if apart && (3 * count <= size || size <= 128) {
+        if apart && !self.are_many(count) {
             let mut vectors = Array2::zeros((count, size));
+            let is_sound = AtomicBool::new(true);
             let each = vectors.as_slice_mut().expect("row-major").chunks_mut(size).zip(values);
             parallel::for_each(
                 each,
                 50.0 * (size * count) as f64,
                 |pivots: &mut Vec<[f64; 2]>, (vector, &value)| {
                     self.twisted_vector(value, pivots, vector);
+                    is_sound.fetch_and(self.residual(value, vector) <= 1e-13 * values[0], Relaxed);
                     Ok(())
                 },
             )?;
@@ -74,9 +100,7 @@ impl Tridiagonal {
                 .map(|((i, j), product)| (product - f64::from(i == j)).abs())
                 .sum::<f64>()
                 / count as f64;
-            let sound = vectors.rows().into_iter().zip(values).all(|(vector, &value)| {
-                self.residual(value, vector.as_slice().expect("row-major")) <= 1e-13 * values[0]
-            });
+            let sound = is_sound.into_inner();
             if sound && lean < 1e-13 {
                 return Ok(vectors);
             }
@@ -86,13 +110,7 @@ impl Tridiagonal {
                 return Ok(vectors);
             }
         }
-        let descending = lapack::tridiagonal_vectors(&self.diagonal, &self.off_diagonal)?
-            .rchunks_exact(size)
-            .take(count)
-            .flatten()
-            .copied()
-            .collect();
-        Ok(Array2::from_shape_vec((count, size), descending).expect("whole vectors"))
+        Ok(divide::eigenpairs(self, count)?.1)
     }
 
     /// The largest entry of `(T − value) vector`.
@@ -155,13 +173,24 @@ impl Tridiagonal {
     }
 }
 
-/// The eigenvalues of ranks `first..first + GROUP`, by bisection on counts of positive pivots.
+/// Sharpens the `values` from rank `first` on, which are within `error`, by bisection on counts of
+/// positive pivots. Small ones get their own relative accuracy, where a graded matrix defines it.
 #[pulp::with_simd(bisect = arch())]
 #[inline(always)]
-fn bisect_with<'a, S: Simd>(_simd: S, matrix: &'a Tridiagonal, first: usize) -> [f64; GROUP] {
-    let bound = largest_magnitude(&matrix.diagonal) + 2.0 * largest_magnitude(&matrix.off_diagonal);
-    let (mut middle, mut step) = ([0.0; GROUP], bound);
-    for _ in 0..58 {
+fn bisect_with<'a, S: Simd>(
+    _simd: S,
+    matrix: &'a Tridiagonal,
+    first: usize,
+    values: &'a mut [f64],
+    error: f64,
+    bound: f64,
+) {
+    let (mut middle, mut step) = ([0.0; GROUP], error);
+    middle[..values.len()].copy_from_slice(values);
+    let is_settled = |value: &f64, step: f64| {
+        step <= (1e-13 * value.abs()).clamp(1e-40 * bound, f64::EPSILON / 64.0 * bound)
+    };
+    while !middle[..values.len()].iter().all(|value| is_settled(value, step)) {
         let (mut pivots, mut above, mut square) = ([1.0; GROUP], [0.0; GROUP], 0.0);
         for (diagonal, beside) in matrix.diagonal.iter().zip(&matrix.off_diagonal) {
             for lane in 0..GROUP {
@@ -176,5 +205,5 @@ fn bisect_with<'a, S: Simd>(_simd: S, matrix: &'a Tridiagonal, first: usize) -> 
             middle[lane] += if above[lane] > (first + lane) as f64 { step } else { -step };
         }
     }
-    middle
+    values.copy_from_slice(&middle[..values.len()]);
 }

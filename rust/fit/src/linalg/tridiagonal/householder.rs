@@ -1,16 +1,21 @@
 //! Householder reduction of a symmetric matrix to tridiagonal form.
 //!
 //! Each step sweeps the remaining triangle once, finishing the previous step's update while it
-//! multiplies by its own reflector. Unlike LAPACK's, that sweep is shared between threads.
+//! multiplies by its own reflector. Unlike LAPACK's, that sweep is shared between threads. While the
+//! triangle is too large for the cache, the updates are [`Deferred`] instead.
 
 use eigenpipe_runtime::Real;
 use eigenpipe_simd::elementwise::{convert, dot, sum_of_squares};
-use eigenpipe_simd::{Buffer, arch, lanes};
+use eigenpipe_simd::{Ahead, Buffer, arch, lanes};
 use ndarray::Array2;
 use pulp::Simd;
 
+use super::deferred::{Deferred, ROWS, multiply_band};
 use super::eigenpairs::Tridiagonal;
 use crate::{Result, parallel};
+
+/// The size of a triangle up to which updating it at every step is the quicker way.
+const CACHED_BYTES: usize = 4 << 20;
 
 /// A symmetric matrix as `Q T Qᵀ`, where `Q` is a product of reflectors `I − factor · v vᵀ`.
 pub struct Tridiagonalization {
@@ -43,9 +48,13 @@ struct Vectors<'a, T> {
 impl Tridiagonalization {
     /// Reduces, in `T`, `scale` times the matrix whose upper triangle is given.
     pub fn new<T: Real>(mut matrix: Array2<f64>, scale: f64) -> Result<Self> {
-        let (size, band) = (matrix.nrows(), lanes::<T>().max(2));
+        let (size, band) = (matrix.nrows(), lanes::<T>().max(ROWS));
         let width = size.next_multiple_of(band);
-        let count = (size * size_of::<T>() / 3072 * 2).clamp(1, 8);
+        let count = match size * size_of::<T>() {
+            ..3072 => 1,
+            bytes => (bytes / 2048 * 2).min(16),
+        };
+        let is_large = |step: usize| (size - step).pow(2) * size_of::<T>() / 2 > CACHED_BYTES;
         let mut partitions: Vec<Partition> = (0..count).map(|_| Partition::default()).collect();
         parallel::for_each(
             partitions.iter_mut().enumerate(),
@@ -62,31 +71,51 @@ impl Tridiagonalization {
         )?;
 
         let [mut diagonal, mut off_diagonal, mut factors] = [(); 3].map(|()| vec![0.0; size]);
-        let mut buffers: [Buffer; 3] = Default::default();
-        let [mut v, w, mut reflector] = buffers.each_mut().map(|buffer| buffer.take::<T>(width));
+        let mut buffers: [Buffer; 4] = Default::default();
+        let [mut v, w, mut reflector, spare] =
+            buffers.each_mut().map(|buffer| buffer.take::<T>(width));
+        let mut deferred = is_large(0).then(Deferred::default);
         for (step, mut kept) in matrix.rows_mut().into_iter().enumerate() {
-            parallel::checkpoint()?;
             let partition = &partitions[step / band % count];
             let (top, start) = partition.bands[step / band / count];
-            let row = &partition.entries.view::<T>()[start + (step - top) * (width - top)..]
-                [step - top..width - top];
+            let mut row = &partition.entries.view::<T>()[start + (step - top) * (width - top)..]
+                [..width - top];
+            if let Some(deferred) = &mut deferred {
+                deferred.push([v, w], top);
+                spare[top..].copy_from_slice(row);
+                deferred.update(step, 1, top, &mut spare[top..], Ahead::default());
+                row = &spare[top..];
+            }
             let kept = &mut kept.as_slice_mut().expect("row-major")[step..];
-            let factor = start_step(row, &v[step..], &w[step..], &mut reflector[step..], kept);
-            (diagonal[step], off_diagonal[step], factors[step]) = factor;
+            (diagonal[step], off_diagonal[step], factors[step]) = start_step(
+                &row[step - top..],
+                &v[step..],
+                &w[step..],
+                &mut reflector[step..],
+                kept,
+            );
             (v[step], w[step]) = (T::zero(), T::zero());
             if step + 1 == size {
                 break;
             }
             let vectors = Vectors { v, w, reflector, first: step + 1, band };
-            if let [only] = &mut partitions[..] {
-                sweep(only, &vectors);
-            } else {
-                // The helpers are already awake from the last step, so less work repays sharing.
-                let cycles = ((size - step).pow(2) * size_of::<T>()) as f64 / 2.0;
-                parallel::for_each(partitions.iter_mut(), cycles, |(): &mut (), partition| {
-                    sweep(partition, &vectors);
-                    Ok(())
-                })?;
+            // The helpers are already awake from the last step, so less work repays sharing.
+            let cycles = ((size - step).pow(2) * size_of::<T>()) as f64 / 2.0;
+            let mut tasks: Vec<_> = partitions.iter_mut().enumerate().collect();
+            // What one step read last, the next reads first, while it is in cache.
+            if step % 2 == 1 {
+                tasks.reverse();
+            }
+            parallel::for_each(tasks.into_iter(), cycles, |(): &mut (), (index, partition)| {
+                match &deferred {
+                    Some(deferred) => partition.multiply(&vectors, deferred, index == count / 2),
+                    None => sweep(partition, &vectors),
+                }
+                Ok(())
+            })?;
+            if let Some(full) = deferred.as_mut().filter(|deferred| deferred.is_full()) {
+                full.clear();
+                deferred.take_if(|_| !is_large(step));
             }
             finish_step(
                 &partitions,
@@ -107,6 +136,28 @@ impl Tridiagonalization {
 }
 
 impl Partition {
+    /// Multiplies by the reflector, after the deferred updates if they are due. Otherwise the one
+    /// partition that `corrects` adds what they would have given.
+    fn multiply<T: Real>(&mut self, vectors: &Vectors<T>, deferred: &Deferred, corrects: bool) {
+        let Vectors { reflector, first, band, .. } = *vectors;
+        let (width, first) = (reflector.len(), first / band * band);
+        let product = self.product.take::<T>(width);
+        if corrects && !deferred.is_full() {
+            deferred.times(reflector, first, product);
+        } else {
+            product[first..].fill(T::zero());
+        }
+        let entries = self.entries.take::<T>(self.entries.view::<T>().len());
+        for &(top, start) in self.bands.iter().filter(|(top, _)| *top >= first) {
+            let (rows, later) = entries[start..].split_at_mut(band * (width - top));
+            if deferred.is_full() {
+                let ahead = Ahead::of(&later[..rows.len().min(later.len())]);
+                deferred.update(top, band, top, rows, ahead);
+            }
+            multiply_band(rows, &reflector[top..], &mut product[top..]);
+        }
+    }
+
     fn fill<T: Real>(
         &mut self,
         upper: &Array2<f64>,

@@ -28,6 +28,8 @@ pub enum Figure {
 pub enum Form {
     /// Whole numbers, two rows to a [`Pair`](eigenpipe_simd::Pair). The figures are `f32`.
     Pairs,
+    /// The same, four rows to a [`Quad`](eigenpipe_simd::Quad).
+    Quads,
     Single,
     #[default]
     Double,
@@ -56,16 +58,20 @@ impl Centred {
     }
 
     /// For unweighted rows of 8-bit integers.
-    pub fn fill_with_pairs(&mut self, block: &Block<f32>, width: usize) {
-        (self.rows, self.width, self.form) = (block.rows, width, Form::Pairs);
+    pub fn fill_with_integers(&mut self, block: &Block<f32>, width: usize, form: Form) {
+        (self.rows, self.width, self.form) = (block.rows, width, form);
         centre(self, block, true);
-        let capacity = self.capacity();
-        pair_up(self.panels.take(padded::<f32>(width) * capacity), capacity, block.rows);
+        let (capacity, rows) = (self.capacity(), block.rows);
+        let panels = self.panels.take(padded::<f32>(width) * capacity);
+        match form {
+            Form::Quads => interleave(panels, capacity, rows, [0, 8, 16, 24]),
+            _ => interleave(panels, capacity, rows, [0, 16]),
+        }
     }
 
     /// Vectors in a panel. The spare ones keep panels from falling on the same cache sets.
     fn capacity(&self) -> usize {
-        self.rows + 2
+        self.rows + 3
     }
 
     pub fn figure<T: Real>(&self, figure: Figure) -> &[T] {
@@ -85,10 +91,10 @@ fn centre_with<'a, S: Simd, T: Real>(
     block: &'a Block<'a, T>,
     pack: bool,
 ) {
-    let (width, capacity, whole) = (centred.width, centred.capacity(), centred.form == Form::Pairs);
+    let (width, capacity, form) = (centred.width, centred.capacity(), centred.form);
     assert!(block.values.len() >= block.rows * width + SLACK);
     let sweeps =
-        Sweeps::<S, T> { simd, values: block.values, rows: block.rows, width, capacity, whole };
+        Sweeps::<S, T> { simd, values: block.values, rows: block.rows, width, capacity, form };
     let vectors = width.div_ceil(T::lanes::<S>());
     let (figures, panels) = (
         centred.figures.take(5 * vectors),
@@ -126,22 +132,27 @@ fn centre_with<'a, S: Simd, T: Real>(
 /// Adding this to a small whole number leaves it, in two's complement, in the low bits.
 const ROUNDER: f32 = 1.5 * (1 << 23) as f32;
 
-/// Turns each panel's `rows` of whole numbers into half as many rows of pairs, in place.
-#[pulp::with_simd(pair_up = arch())]
+/// Packs each `N` of a panel's `rows` of whole numbers into one, in place, at these bit `shifts`.
+#[pulp::with_simd(interleave = arch())]
 #[inline(always)]
-fn pair_up_with<'a, S: Simd>(simd: S, panels: &'a mut [f32], capacity: usize, rows: usize) {
-    let (rounder, low_half, sixteen) =
-        (simd.splat_f32s(ROUNDER), simd.splat_u32s(0xffff), simd.splat_u32s(16));
+fn interleave_with<'a, S: Simd, const N: usize>(
+    simd: S,
+    panels: &'a mut [f32],
+    capacity: usize,
+    rows: usize,
+    shifts: [u32; N],
+) {
+    let (rounder, mask) = (simd.splat_f32s(ROUNDER), simd.splat_u32s((1 << (32 / N)) - 1));
     for panel in bytemuck::cast_slice_mut::<_, S::f32s>(panels).chunks_exact_mut(capacity) {
-        panel[rows] = simd.splat_f32s(0.0);
-        for pair in 0..rows.div_ceil(2) {
-            let low =
-                simd.and_u32s(bytemuck::cast(simd.add_f32s(panel[2 * pair], rounder)), low_half);
-            let high = simd.wrapping_dyn_shl_u32s(
-                bytemuck::cast(simd.add_f32s(panel[2 * pair + 1], rounder)),
-                sixteen,
-            );
-            panel[pair] = bytemuck::cast(simd.or_u32s(low, high));
+        panel[rows..].fill(simd.splat_f32s(0.0));
+        for term in 0..rows.div_ceil(N) {
+            let mut packed = simd.splat_u32s(0);
+            for (&row, shift) in panel[N * term..][..N].iter().zip(shifts) {
+                let bits = simd.and_u32s(bytemuck::cast(simd.add_f32s(row, rounder)), mask);
+                packed =
+                    simd.or_u32s(packed, simd.wrapping_dyn_shl_u32s(bits, simd.splat_u32s(shift)));
+            }
+            panel[term] = bytemuck::cast(packed);
         }
     }
 }
@@ -153,8 +164,7 @@ struct Sweeps<'a, S, T> {
     rows: usize,
     width: usize,
     capacity: usize,
-    /// Whether the shift must be a whole number.
-    whole: bool,
+    form: Form,
 }
 
 impl<S: Simd, T: Real> Sweeps<'_, S, T> {
@@ -204,9 +214,15 @@ impl<S: Simd, T: Real> Sweeps<'_, S, T> {
         for vector in 0..vectors {
             // Clamped, so that a constant column centres to exactly 0.
             let mut mean = T::vmul(simd, shift[vector], fraction);
-            if self.whole {
+            if matches!(self.form, Form::Pairs | Form::Quads) {
                 let rounder = T::splat(simd, T::of(ROUNDER.into()));
                 mean = T::vsub(simd, T::vadd(simd, mean, rounder), rounder);
+            }
+            if self.form == Form::Quads {
+                // Every deviation must fit a signed byte.
+                let least = T::vsub(simd, maximum[vector], T::splat(simd, T::of(127.0)));
+                let most = T::vadd(simd, minimum[vector], T::splat(simd, T::of(128.0)));
+                mean = T::vmin(simd, T::vmax(simd, mean, least), most);
             }
             shift[vector] = T::vmin(simd, T::vmax(simd, mean, minimum[vector]), maximum[vector]);
         }

@@ -1,8 +1,8 @@
-//! How a pass is cut into segments, groups and blocks. Only the shape of the data decides.
+//! How a pass is cut into segments, groups and blocks. Only the shape of the data decides the sums.
 
 use std::ops::Range;
 
-use eigenpipe_simd::{DEPTH, Pair};
+use eigenpipe_simd::{DEPTH, Pair, Quad};
 
 use super::centre::Form;
 use crate::data::Rows;
@@ -13,6 +13,9 @@ use crate::precision::Precision;
 const SHARED_WIDTH: usize = 1024;
 /// What a block and its centred copy may each take of L1.
 const BLOCK_BYTES: usize = 14 << 10;
+
+/// Blocks whose corrections are applied together. Any group that divides it gives the same sums.
+pub const BATCH: usize = 32;
 
 pub struct Pass<'a> {
     pub rows: &'a Rows,
@@ -29,7 +32,11 @@ impl<'a> Pass<'a> {
         let (length, width) = (rows.source.n_rows(), rows.width());
         let form = match products.max(rows.source.precision()) {
             _ if comoments && width > 32 && rows.are_unweighted_bytes() && Pair::is_fast() => {
-                Form::Pairs
+                if Quad::is_fast() {
+                    Form::Quads
+                } else {
+                    Form::Pairs
+                }
             }
             Precision::Single => Form::Single,
             Precision::Double => Form::Double,
@@ -37,13 +44,14 @@ impl<'a> Pass<'a> {
         let in_cache =
             (BLOCK_BYTES / (width * if form == Form::Double { 8 } else { 4 })).next_multiple_of(8);
         let block_rows = match form {
-            Form::Pairs => 2 * DEPTH,
+            Form::Pairs | Form::Quads => 2 * DEPTH,
             _ if !comoments => in_cache.max(rows.source.copy_height()).clamp(32, DEPTH),
             _ if in_cache >= 96 => in_cache.min(DEPTH),
             _ => DEPTH,
         };
         let shared = comoments && (width > SHARED_WIDTH || (width >= 256 && length < 96 * width));
-        Self { rows, comoments, form, block_rows, group: if shared { 8 } else { 1 } }
+        let group = if shared { parallel::count().next_power_of_two().clamp(8, BATCH) } else { 1 };
+        Self { rows, comoments, form, block_rows, group }
     }
 
     /// The precision that the products come out in. Those of integers are exact.
@@ -73,7 +81,7 @@ impl<'a> Pass<'a> {
         let worth_merging = (length
             / if self.comoments { 2048.max(6 * self.rows.width()) } else { 64 })
         .min((self.cycles() / parallel::PARALLEL_CYCLES) as usize);
-        let count = worth_merging.min(64.max((self.cycles() / 1e8) as usize)) & !1;
+        let count = worth_merging.min(64.max((self.cycles() / 1e7) as usize)) & !1;
         parallel::pieces(
             length,
             if self.group > 1 || count == 0 {

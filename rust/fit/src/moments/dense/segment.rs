@@ -4,11 +4,11 @@ use std::marker::PhantomData;
 use std::ops::Range;
 
 use eigenpipe_simd::elementwise::all_finite;
-use eigenpipe_simd::{Accumulate, Ahead, Operand, Pair, Part, Term, multiply, padded};
+use eigenpipe_simd::{Accumulate, Ahead, Operand, Pair, Part, Term, Unbiased, multiply, padded};
 
 use super::centre::{Centred, Figure, Form};
 use super::corrections::{Corrections, add_figures};
-use super::pass::Pass;
+use super::pass::{BATCH, Pass};
 use crate::data::Reader;
 use crate::moments::Moments;
 use crate::{Result, parallel};
@@ -16,7 +16,6 @@ use crate::{Result, parallel};
 /// Column ranges whose squares, even when weighted, `f32` holds in full.
 const F32_RANGES: Range<f32> = 1e-12..1e15;
 const F32_LEAST_WEIGHT: f64 = 1e-10;
-const CORRECTION_BATCH: usize = 64;
 /// Rows of the sums that one thread updates at a time: whole tiles on every instruction set.
 const BAND: usize = 48;
 
@@ -61,16 +60,22 @@ impl Pass<'_> {
                 parallel::report(end as f64 / self.rows.source.n_rows() as f64)?;
             }
             let next = self.rows.source.ahead(end..range.end.min(end + span));
-            self.add_products(&mut sums, blocks, corrections, end == range.end, next)?;
+            let is_due =
+                end == range.end || (end - range.start).is_multiple_of(BATCH * self.block_rows);
+            self.add_products(&mut sums, blocks, corrections, is_due, next)?;
         }
         let fraction = if sums.count > 0 { 1.0 / sums.weight } else { 0.0 };
         match &mut sums.comoments {
             Some(comoments) => {
-                for (i, row) in comoments.rows_mut().into_iter().enumerate() {
-                    let row = &mut row.into_slice().expect("row-major")[i..width];
-                    row.iter_mut().for_each(|sum| *sum *= fraction);
-                    sums.squares[i] = row[0];
-                }
+                let stride = comoments.ncols().max(1);
+                let rows = comoments.as_slice_mut().expect("row-major").chunks_mut(stride);
+                let rows = rows.zip(&mut sums.squares).enumerate();
+                let cycles = (width * width) as f64 / 4.0;
+                parallel::for_each(rows, cycles, |(): &mut (), (i, (row, square))| {
+                    row[i..width].iter_mut().for_each(|sum| *sum *= fraction);
+                    *square = row[i];
+                    Ok(())
+                })?;
             }
             None => sums.squares.iter_mut().for_each(|sum| *sum *= fraction),
         }
@@ -84,8 +89,8 @@ impl Pass<'_> {
         centred: &mut Centred,
     ) -> Result<()> {
         let width = self.rows.width();
-        if self.form == Form::Pairs {
-            centred.fill_with_pairs(&self.rows.read(range, reader)?, width);
+        if matches!(self.form, Form::Pairs | Form::Quads) {
+            centred.fill_with_integers(&self.rows.read(range, reader)?, width, self.form);
             return Ok(());
         }
         if self.form == Form::Single {
@@ -119,18 +124,14 @@ impl Pass<'_> {
         sums: &mut Moments,
         blocks: &[(Reader, Centred)],
         corrections: &mut Corrections,
-        last: bool,
+        is_due: bool,
         next: Ahead,
     ) -> Result<()> {
         let width = sums.width();
         let Some(comoments) = &mut sums.comoments else { return Ok(()) };
         let stride = comoments.ncols();
         let totals = comoments.as_slice_mut().expect("row-major");
-        let due = if last || corrections.count >= CORRECTION_BATCH {
-            std::mem::take(&mut corrections.count)
-        } else {
-            0
-        };
+        let due = if is_due { std::mem::take(&mut corrections.count) } else { 0 };
         let add_band = |first: usize, totals: &mut [f64], ahead| {
             let mut band = Band {
                 lines: first..first + totals.len() / stride,
@@ -146,6 +147,7 @@ impl Pass<'_> {
                         block.rows.div_ceil(2),
                         ahead,
                     ),
+                    Form::Quads => band.add_quads(block, ahead),
                     Form::Single => {
                         band.add::<f32>(block.operand(), block.operand(), block.rows, ahead)
                     }
@@ -172,7 +174,8 @@ impl Pass<'_> {
             }
             return Ok(());
         }
-        let band = if width >= 32 * BAND { 2 * BAND } else { BAND };
+        // The first band is the longest, and should be at most half of a thread's share.
+        let band = (width / (4 * parallel::count()).max(16) / 16 * 16).clamp(32, 2 * BAND);
         let cycles = (blocks.len() * self.block_rows * width) as f64 * width as f64 / 32.0;
         parallel::for_each(
             totals.chunks_mut(band * stride).enumerate(),
@@ -194,6 +197,16 @@ struct Band<'a> {
 }
 
 impl Band<'_> {
+    fn add_quads(&mut self, block: &Centred, ahead: Ahead) {
+        let sink = Unbiased {
+            totals: Accumulate { totals: self.totals, stride: self.stride },
+            line_sums: &block.figure(Figure::Residual)[self.lines.clone()],
+        };
+        let [left, right] =
+            [self.lines.end, self.width].map(|end| block.operand().lines(self.lines.start..end));
+        multiply(left, right, block.rows.div_ceil(4), Part::Upper, ahead, sink);
+    }
+
     fn add<T: Term>(&mut self, left: Operand<T>, right: Operand<T>, depth: usize, ahead: Ahead) {
         let sink = Accumulate { totals: self.totals, stride: self.stride };
         multiply(

@@ -1,5 +1,7 @@
 //! The transpose of a dense data matrix, as a source whose rows are the live columns.
 
+mod byte_gram;
+
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -25,6 +27,7 @@ pub struct DenseTranspose {
     source: Arc<dyn Source>,
     roots: Vec<(usize, f64)>,
     scaling: Scaling,
+    holds_bytes: bool,
 }
 
 impl DenseTranspose {
@@ -44,7 +47,16 @@ impl DenseTranspose {
             })?;
             source = Arc::new(Strided::from_vec::<f64>(values, width));
         }
-        Ok(Self { source, roots: scaling.roots()?, scaling: scaling.clone() })
+        Ok(Self { source, roots: scaling.roots()?, scaling: scaling.clone(), holds_bytes: false })
+    }
+
+    /// The live columns of unweighted 8-bit rows, neither centred nor scaled.
+    pub fn of_bytes(scaling: &Scaling) -> Result<Self> {
+        let mut raw = Self { holds_bytes: true, ..Self::new(scaling)? };
+        raw.scaling.center.fill(0.0);
+        raw.scaling.scale.fill(1.0);
+        raw.scaling.offset.fill(0.0);
+        Ok(raw)
     }
 
     /// Visits the live columns `lines` in slabs of at most `height` rows, before they are transposed.
@@ -159,7 +171,8 @@ impl Transpose for DenseTranspose {
     }
 
     fn gram(self: Arc<Self>) -> Result<Array2<f64>> {
-        second_moments(self.clone(), self.scaling.products)
+        let exact = byte_gram::byte_gram(&self.scaling)?;
+        exact.map_or_else(|| second_moments(self.clone(), self.scaling.products), Ok)
     }
 
     fn squares(&self) -> Option<&Array1<f64>> {
@@ -229,6 +242,10 @@ impl Source for DenseTranspose {
     fn copy(&self, rows: Range<usize>, columns: Range<usize>, out: Floats) -> Result<()> {
         assert_eq!(columns, 0..self.n_columns(), "only whole rows are read");
         either_float!(out, out => self.copy_as(rows, out))
+    }
+
+    fn holds_bytes(&self) -> bool {
+        self.holds_bytes
     }
 
     fn copy_height(&self) -> usize {
