@@ -25,4 +25,5 @@ def main(names: list[str]) -> None:
         subprocess.run([sys.executable, "-m", "benches", name], check=True)
 
 
-main(sys.argv[1:])
+if __name__ == "__main__":
+    main(sys.argv[1:])

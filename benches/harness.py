@@ -118,6 +118,16 @@ def power_law(rows: int, columns: int, dtype: Any = np.float64, decay: float = 1
     return X if floats == dtype else np.clip(X * 20 + 128, 0, 255).astype(dtype)
 
 
+def banded(rows: int, columns: int, dtype: Any = np.float64) -> Any:
+    """Like `power_law`, but each column is correlated with two others only, which is quick."""
+    rng = np.random.default_rng(rows + columns)
+    X = rng.standard_normal((rows, columns), dtype)
+    X += 0.7 * np.roll(X, 1, axis=1)
+    X *= (rng.permutation(columns) + 1.0) ** -0.5
+    X += rng.uniform(-1, 1, columns)
+    return X
+
+
 def _blas_kernels() -> str:
     """An OpenBLAS that does not know the processor runs slow kernels, which would flatter us."""
     for name in ("faiss", "scipy.linalg"):

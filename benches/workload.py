@@ -76,13 +76,16 @@ def _measure(work: Workload) -> tuple[Row, Row]:
     return fitted, _row(f"transform: {name}", times, work.transform_target, share)
 
 
-def measure_all(workloads: Sequence[Workload]) -> Iterator[Row]:
+def measure_all(
+    workloads: Sequence[Workload], targets: tuple[float, float] = (3, 2)
+) -> Iterator[Row]:
+    """Each workload's rows, and then the geometric means for fit and transform."""
     pairs = []
     for work in workloads:
         pairs.append(_measure(work))
         yield from pairs[-1]
     for name, rows, target in zip(
-        ("fit", "transform"), zip(*pairs, strict=True), (3, 2), strict=True
+        ("fit", "transform"), zip(*pairs, strict=True), targets, strict=True
     ):
         yield Row(
             f"{name}: geometric mean", "", "", geometric_mean(row.ratio for row in rows), target

@@ -21,4 +21,4 @@ WORKLOADS = [
 
 
 def run() -> Iterator[Row]:
-    return measure_all(WORKLOADS)
+    return measure_all(WORKLOADS, (5, 3))
