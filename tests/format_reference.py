@@ -2,6 +2,7 @@
 
 import json
 import zlib
+from statistics import NormalDist
 
 import numpy as np
 
@@ -60,6 +61,56 @@ def _kernel_values(kernel, x, landmarks):
             return _unit(x) @ _unit(landmarks).T
 
 
+def _divided(x, divisor):
+    return x / np.where(divisor == 0, 1, divisor)[:, None]
+
+
+def _yeo_johnson(x, lambdas, inverse=False):
+    a = np.where(x < 0, 2 - lambdas, lambdas)
+    divisor = np.where(a == 0, 1, a)
+    if inverse:
+        log = np.log1p(np.maximum(a * abs(x), 2.0**-52 - 1)) / divisor
+        return np.sign(x) * np.expm1(np.where(a == 0, abs(x), log))
+    return np.sign(x) * np.where(a == 0, np.log1p(abs(x)), np.expm1(a * np.log1p(abs(x))) / divisor)
+
+
+def _piecewise(x, knots, values, margin=0.0):
+    knots, values = (np.broadcast_to(own, (x.shape[1], own.shape[1])) for own in (knots, values))
+    columns = []
+    for column, k, v in zip(x.T, knots, values, strict=True):
+        # Interpolation from each side takes that side's end of a repeated knot.
+        columns.append((np.interp(column, k, v) + np.interp(-column, -k[::-1], v[::-1])) / 2)
+    y = np.transpose(columns)
+    y = np.where((x >= knots[:, -1]) | (x + margin > knots[:, -1]), values[:, -1], y)
+    y = np.where((x <= knots[:, 0]) | (x - margin < knots[:, 0]), values[:, 0], y)
+    return np.where(np.isnan(x), np.nan, y)
+
+
+def _swapped(parts):
+    knots, values = np.broadcast_arrays(parts["knots"], parts["values"])
+    falls = values[:, :1] > values[:, -1:]
+    return {
+        "knots": np.where(falls, values[:, ::-1], values),
+        "values": np.where(falls, knots[:, ::-1], knots),
+    }
+
+
+def _normal_scores(x, knots, values, margin=0.0):
+    least = 1e-7 - 2.0**-52
+    p = np.clip(_piecewise(x, knots, values, margin), least, 1 - least)
+    return np.where(np.isnan(p), p, np.vectorize(NormalDist().inv_cdf)(np.nan_to_num(p, nan=0.5)))
+
+
+#: The kinds whose inverse is another kind.
+_OPPOSITES = {
+    "yeo_johnson": "yeo_johnson_inverse",
+    "yeo_johnson_inverse": "yeo_johnson",
+    "piecewise": "piecewise",
+    "normal_scores": "normal_scores_inverse",
+    "normal_scores_inverse": "normal_scores",
+}
+
+
 def _parts(tensors, prefix):
     return {name.removeprefix(prefix): tensors[name] for name in tensors if name.startswith(prefix)}
 
@@ -74,6 +125,25 @@ def _forward(step, parts, x):
             return np.sign(x) * np.expm1(abs(x))
         case "normalize":
             return _unit(x)
+        case "normalize_l1":
+            return _divided(x, abs(x).sum(axis=1))
+        case "normalize_max":
+            return _divided(x, abs(x).max(axis=1))
+        case "standardize_rows":
+            x = x - x[:, :1]
+            return _unit(x - x.mean(axis=1, keepdims=True)) * np.sqrt(x.shape[1] - 1)
+        case "clip":
+            return np.clip(x, parts["lower"], parts["upper"])
+        case "is_missing":
+            return np.isnan(x).astype(float)
+        case "yeo_johnson" | "yeo_johnson_inverse":
+            return _yeo_johnson(x, parts["lambdas"], step["kind"] != "yeo_johnson")
+        case "piecewise":
+            return _piecewise(x, **parts)
+        case "normal_scores":
+            return _normal_scores(x, **parts)
+        case "normal_scores_inverse":
+            return _piecewise(np.vectorize(NormalDist().cdf)(x), **parts, margin=1e-7)
         case "kernel":
             x = _kernel_values(step["kernel"], x, parts["landmarks"])
     x = (x - parts.get("center", 0)) * parts.get("scale", 1)
@@ -84,6 +154,11 @@ def _backward(step, parts, y):
     match step["kind"]:
         case "impute" | "normalize":
             return y
+        case "normalize_l1" | "normalize_max" | "standardize_rows" | "clip" | "is_missing":
+            return y
+        case kind if kind in _OPPOSITES:
+            parts = _swapped(parts) if "knots" in parts else parts
+            return _forward({"kind": _OPPOSITES[kind]}, parts, y)
         case "log1p" | "expm1":
             return _forward({"kind": "expm1" if step["kind"] == "log1p" else "log1p"}, {}, y)
         case "kernel":

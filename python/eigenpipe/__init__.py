@@ -11,20 +11,39 @@ from ._errors import NotFittedError
 from .loading import from_bytes, from_config, load
 from .pipeline import Pipeline
 from .stage import Selector, Stage
+from .stages.clipping import Clip, Winsorize
 from .stages.ica import ICA
 from .stages.impute import Impute
+from .stages.indicator import MissingIndicator
 from .stages.iterative import ConvergenceWarning
 from .stages.kernel_pca import KernelPCA
 from .stages.minka import MinkaMLE
 from .stages.noise_rules import GavishDonoho, ParallelAnalysis
 from .stages.nonlinear import Log1p, Normalize
 from .stages.pca import PCA
+from .stages.power import PowerTransform
+from .stages.quantile import QuantileTransform
 from .stages.scaling import Center, MinMaxScale, RobustScale, Scale, Standardize
 from .stages.selectors import CumulativeVariance, DropLeading, Kaiser, MinEigenvalue, TopK
 from .stages.sparse_pca import SparsePCA
 from .stages.varimax import Varimax
 from .stages.whiten import Whiten
-from .steps import Affine, FillGaps, KernelMap, SignedLog, Step, UnitLength
+from .steps import (
+    Affine,
+    Bounds,
+    FillGaps,
+    IsMissing,
+    KernelMap,
+    NormalScores,
+    Piecewise,
+    RowZScores,
+    SignedLog,
+    Step,
+    UnitLength,
+    UnitMax,
+    UnitSum,
+    YeoJohnson,
+)
 from .summary import MergeableSummary, Summary
 
 _core.set_library_folder(_os.path.dirname(_os.path.abspath(__file__)))
@@ -51,13 +70,16 @@ __all__ = [
     "ICA",
     "PCA",
     "Affine",
+    "Bounds",
     "Center",
+    "Clip",
     "ConvergenceWarning",
     "CumulativeVariance",
     "DropLeading",
     "FillGaps",
     "GavishDonoho",
     "Impute",
+    "IsMissing",
     "Kaiser",
     "KernelMap",
     "KernelPCA",
@@ -66,11 +88,17 @@ __all__ = [
     "MinEigenvalue",
     "MinMaxScale",
     "MinkaMLE",
+    "MissingIndicator",
+    "NormalScores",
     "Normalize",
     "NotFittedError",
     "ParallelAnalysis",
+    "Piecewise",
     "Pipeline",
+    "PowerTransform",
+    "QuantileTransform",
     "RobustScale",
+    "RowZScores",
     "Scale",
     "Selector",
     "SignedLog",
@@ -81,8 +109,12 @@ __all__ = [
     "Summary",
     "TopK",
     "UnitLength",
+    "UnitMax",
+    "UnitSum",
     "Varimax",
     "Whiten",
+    "Winsorize",
+    "YeoJohnson",
     "describe",
     "from_bytes",
     "from_config",

@@ -58,6 +58,25 @@ def models():
     entry["content"]["steps"] = [{"kind": "expm1"}]
     yield "expm1", format_reference.write(entry, tensors)
     yield "normalize", fitted(ep.Normalize())
+    yield "normalize_l1", fitted(ep.Normalize("l1"))
+    yield "normalize_max", fitted(ep.Normalize("max"))
+    yield "standardize_rows", fitted(ep.Normalize("standard"))
+    yield "clip", fitted(ep.Winsorize(0.2, 0.7))
+    yield "is_missing", fitted(ep.MissingIndicator())
+    yield "yeo_johnson", fitted(ep.PowerTransform())
+    yield "piecewise", fitted(ep.QuantileTransform(), X=TRAINING.round())
+    yield "normal_scores", fitted(ep.QuantileTransform("normal", 5))
+    # These two are also what the inverse of a model holds.
+    entry, tensors = format_reference.read(fitted(ep.PowerTransform()))
+    entry["content"]["steps"] = [{"kind": "yeo_johnson_inverse"}]
+    yield "yeo_johnson_inverse", format_reference.write(entry, tensors)
+    entry, tensors = format_reference.read(fitted(ep.QuantileTransform(n_quantiles=5)))
+    entry["content"]["steps"] = [{"kind": "normal_scores_inverse"}]
+    tensors |= {
+        "steps.0.knots": tensors["steps.0.values"],
+        "steps.0.values": tensors["steps.0.knots"],
+    }
+    yield "normal_scores_inverse", format_reference.write(entry, tensors)
     for kernel in ("rbf", "polynomial", "cosine"):
         yield f"kernel_{kernel}", fitted(Landmarks(kernel))
 
@@ -75,7 +94,7 @@ def add(name, data, **expected):
 
 if __name__ == "__main__":
     for name, data in models():
-        rows = np.where(np.eye(3), np.nan, ROWS) if name == "impute" else ROWS
+        rows = np.where(np.eye(3), np.nan, ROWS) if name in ("impute", "is_missing") else ROWS
         expected = {"input": rows, "output": format_reference.transform(data, rows)}
         if name not in ("kernel_polynomial", "kernel_cosine"):
             expected["restored"] = format_reference.inverse_transform(data, expected["output"])

@@ -11,6 +11,7 @@ import numpy as np
 from .. import _core
 from .._types import Array
 from ..steps import UnitLength
+from . import onnx_columns
 from .fitted import Fit, run
 from .probes import probes, with_cosine_unrolled
 
@@ -103,15 +104,10 @@ def _sum_of_squares(graph: _Graph, x: str) -> str:
     return graph("ReduceSum", graph("Mul", x, x), graph.constant([1], np.int64))
 
 
-def _divided(graph: _Graph, x: str, divisor: str) -> str:
-    """`x / divisor`, or `x` where that is 0."""
-    return graph("Div", x, graph("Where", graph("Equal", divisor, 0.0), 1.0, divisor))
-
-
 def _normalize(graph: _Graph, x: str) -> str:
     # Dividing by the largest entry first keeps the squares in range.
-    x = _divided(graph, x, graph("ReduceMax", graph("Abs", x), axes=[1]))
-    return _divided(graph, x, graph("Sqrt", _sum_of_squares(graph, x)))
+    x = onnx_columns.normalize_max(graph, x)
+    return onnx_columns.divided(graph, x, graph("Sqrt", _sum_of_squares(graph, x)))
 
 
 def _kernel(graph: _Graph, x: str, kernel: dict[str, Any], landmarks: Array) -> str:
@@ -143,6 +139,7 @@ _STEPS: dict[str, Callable[..., str]] = {
     "expm1": _expm1,
     "normalize": _normalize,
     "kernel": _kernel,
+    **onnx_columns.STEPS,
 }
 
 

@@ -1,8 +1,13 @@
-"""Preprocessing that is not affine."""
+"""Preprocessing that is not affine, and learns nothing."""
 
-from ..steps import SignedLog, UnitLength
+from typing import Literal
+
+from .._checks import bad_parameter
+from ..steps import RowZScores, SignedLog, Step, UnitLength, UnitMax, UnitSum
 from ..summary import Summary
 from .scaling import Columnwise
+
+_NORMS = {"l2": UnitLength, "l1": UnitSum, "max": UnitMax, "standard": RowZScores}
 
 
 class Log1p(Columnwise):
@@ -16,10 +21,32 @@ class Log1p(Columnwise):
 
 
 class Normalize(Columnwise):
-    """Scales each row to length 1; a row of zeros stays. Its inverse passes values through."""
+    """Scales each row by itself. Its inverse passes values through.
+
+    Parameters
+    ----------
+    norm : {"l2", "l1", "max", "standard"}, default="l2"
+        What becomes 1: the row's length, the sum of its magnitudes, or the largest of them. A row
+        of zeros stays. "standard" gives the row's z-scores (the standard normal variate of
+        spectroscopy), with divisor p − 1, and zeros for a constant row.
+
+    Examples
+    --------
+    >>> import eigenpipe as ep
+    >>> ep.Normalize("l1").fit_transform([[1.0, 3.0], [0.0, 0.0]])
+    array([[0.25, 0.75],
+           [0.  , 0.  ]])
+    """
 
     needs = "nothing"
     affine = False
 
-    def learn(self, summary: Summary) -> UnitLength:
-        return UnitLength()
+    def __init__(self, norm: Literal["l2", "l1", "max", "standard"] = "l2") -> None:
+        self.norm = norm
+
+    def validate(self) -> None:
+        if not (isinstance(self.norm, str) and self.norm in _NORMS):
+            raise bad_parameter(self, "norm", f"one of {tuple(_NORMS)}")
+
+    def learn(self, summary: Summary) -> Step:
+        return _NORMS[self.norm]()

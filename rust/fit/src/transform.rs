@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use eigenpipe_runtime::{Fused, Model, Real};
+use eigenpipe_runtime::{Affine, Fused, Model, Real, Step, StoredMap};
 use eigenpipe_simd::Buffer;
 use eigenpipe_simd::elementwise::all_finite;
 use eigenpipe_simd::elementwise::largest_magnitude;
@@ -14,8 +14,7 @@ use crate::{Error, Result, memory, parallel};
 /// A model, with what applying it to sparse rows needs worked out once.
 pub struct Applier {
     pub model: Arc<Model>,
-    /// The steps after those that keep zeros, as one matrix and offset, if they are one.
-    folded: OnceBox<Option<Fused>>,
+    folded: OnceBox<Option<(Option<StoredMap>, Fused)>>,
 }
 
 impl Applier {
@@ -40,24 +39,31 @@ impl Applier {
         let model = &*self.model;
         let fits = source.n_columns() == model.n_inputs()
             && out.len() == source.n_rows() * model.n_outputs();
-        if let Some(stored) = source.sparse().filter(|_| fits) {
-            let (stored, rest) = stored.through(model.steps())?;
-            let fold = || {
-                Model::new(model.n_inputs(), rest.to_vec(), false)
-                    .ok()?
-                    .as_affine()
-                    .and_then(fold_center)
-            };
-            if let Some(map) = self.folded.get_or_init(|| Box::new(fold())) {
-                sparse::project(&stored.less(&map.center)?, map, out)?;
-                // Otherwise the dense path finds the entry that is to blame.
-                if all_finite(out) {
-                    return Ok(());
-                }
+        if let Some(stored) = source.sparse().filter(|_| fits)
+            && let Some((leading, map)) = self.folded.get_or_init(|| Box::new(fold(model)))
+        {
+            let mapped = leading.as_ref().map(|own| stored.mapped(own, true)).transpose()?;
+            sparse::project(&mapped.as_ref().unwrap_or(stored).less(&map.center)?, map, out)?;
+            // Otherwise the dense path finds the entry that is to blame.
+            if all_finite(out) {
+                return Ok(());
             }
         }
         apply(model, source, out)
     }
+}
+
+/// The steps that map stored entries, and the rest as one matrix and offset, if they are one.
+///
+/// The rest takes entries less what zeros have become, which are 0 where nothing is stored.
+fn fold(model: &Model) -> Option<(Option<StoredMap>, Fused)> {
+    let (steps, width) = (model.steps(), model.n_inputs());
+    let (count, leading) = StoredMap::leading(steps, width, |_, map| map.can_shift()).unzip();
+    let offset = leading.as_ref().filter(|own| !own.keeps_zeros()).map(|own| own.implicit.clone());
+    let back =
+        offset.map(|offset| Step::Affine(Affine { offset: Some(offset), ..Affine::default() }));
+    let rest = back.map(Arc::new).into_iter().chain(steps[count.unwrap_or(0)..].iter().cloned());
+    Some((leading, fold_center(Model::new(width, rest.collect(), false).ok()?.as_affine()?)?))
 }
 
 /// Moves a dense map's centre into its offset, except where that would cancel many digits.

@@ -138,7 +138,12 @@ pub fn fuse(steps: &[Arc<Step>], mut width: usize) -> Vec<Sweep<'_>> {
                 sweeps.push(Sweep::Nonlinear(step));
                 continue;
             }
-            Step::Impute(_) | Step::Log1p | Step::Expm1 | Step::Normalize => {
+            Step::Impute(_)
+            | Step::Log1p
+            | Step::Expm1
+            | Step::Normalize
+            | Step::RowNorm(_)
+            | Step::Column(_) => {
                 sweeps.push(Sweep::Nonlinear(step));
                 continue;
             }
@@ -162,6 +167,6 @@ pub(crate) fn effective(steps: &[Arc<Step>]) -> impl Iterator<Item = &Step> {
     steps.iter().map(|step| &**step).filter(move |step| {
         let properties = step.properties();
         mixed |= !(properties.is_per_column || properties.confines_missing);
-        !(mixed && properties.fills_missing)
+        !(mixed && properties.fills_missing && !properties.loses_values)
     })
 }

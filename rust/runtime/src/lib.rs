@@ -53,10 +53,10 @@ pub use matrix::Matrix;
 pub use model::Compact;
 pub use model::{Model, Projector};
 #[doc(hidden)]
-pub use ops::map_sparse_row;
+pub use ops::StoredMap;
 #[doc(hidden)]
 pub use program::suits_f32;
 pub use step::{
-    Affine, Branch, Branches, Kernel, KernelMap, Linear, Lookup, LookupColumn, Properties, Step,
-    Table,
+    Affine, Branch, Branches, ColumnMap, Kernel, KernelMap, Linear, Link, Lookup, LookupColumn,
+    Piecewise, Properties, RowNorm, Step, Table,
 };

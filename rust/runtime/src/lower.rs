@@ -49,7 +49,8 @@ pub fn lower(sweeps: Vec<Sweep<'_>>) -> (Vec<Lowered<'_>>, bool) {
             }
             Sweep::Nonlinear(step) => {
                 let properties = step.properties();
-                if properties.confines_missing && std::mem::take(&mut has_spread) {
+                let could_hide = properties.confines_missing || properties.loses_values;
+                if could_hide && std::mem::take(&mut has_spread) {
                     lowered.push(Lowered::Poison);
                 }
                 has_spread |= !(properties.is_per_column || properties.confines_missing);

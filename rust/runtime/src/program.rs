@@ -64,7 +64,10 @@ pub fn suits_f32(sweeps: &[Sweep]) -> bool {
             Step::Branches(step) => {
                 step.branches.iter().all(|own| suits_f32(&fuse(&own.steps, own.columns.len())))
             }
-            Step::Affine(_) | Step::Log1p | Step::Expm1 | Step::Normalize => true,
+            Step::Affine(_) | Step::Log1p | Step::Expm1 | Step::Normalize | Step::RowNorm(_) => {
+                true
+            }
+            Step::Column(map) => map.suits_f32(fits),
         },
     })
 }

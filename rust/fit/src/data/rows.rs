@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use eigenpipe_runtime::{Model, Real, Step};
+use eigenpipe_runtime::{Model, Real, Step, StoredMap};
 use eigenpipe_simd::Buffer;
 
 use super::weights::Weights;
@@ -18,6 +18,8 @@ pub(crate) const SLACK: usize = 16;
 pub struct Rows {
     pub source: Arc<dyn Source>,
     weights: Option<Weights>,
+    /// Sparse rows and the steps that make `source` of them, if it is not sparse itself.
+    sparse_origin: Option<Arc<(Sparse, Vec<Arc<Step>>)>>,
 }
 
 /// One thread's memory for reading blocks.
@@ -38,13 +40,13 @@ pub struct Block<'a, T> {
 
 impl Rows {
     pub fn new(source: Arc<dyn Source>) -> Self {
-        Self { source, weights: None }
+        Self { source, weights: None, sparse_origin: None }
     }
 
     /// # Errors
     /// Unless `weights` is one column with a finite, non-negative number for each row.
     pub fn weighted(source: Arc<dyn Source>, weights: Arc<dyn Source>) -> Result<Self> {
-        Ok(Self { weights: Some(Weights::new(weights, source.n_rows())?), source })
+        Ok(Self { weights: Some(Weights::new(weights, source.n_rows())?), ..Self::new(source) })
     }
 
     /// The same weights on the rows as `model` maps them.
@@ -64,18 +66,24 @@ impl Rows {
         }
         let exact = steps.iter().all(|step| step.properties().is_exact);
         let precision = if exact { rows.source.precision() } else { Precision::Double };
-        Ok(rows.mapped(Model::new(rows.width(), steps.to_vec(), false)?, precision))
+        let sparse_origin = rows.source.sparse().map(|own| Arc::new((own.clone(), steps.to_vec())));
+        let model = Model::new(rows.width(), steps.to_vec(), false)?;
+        Ok(Self { sparse_origin, ..rows.mapped(model, precision) })
     }
 
     /// The stored entries of sparse rows, and each column's value where nothing is stored.
     pub(crate) fn stored(&self) -> Result<Option<(Sparse, Vec<f64>)>> {
-        Ok(self.source.sparse().map(|sparse| (sparse.clone(), vec![0.0; self.width()])))
+        let Some((sparse, steps)) = self.sparse_origin.as_deref() else {
+            return Ok(self.source.sparse().map(|own| (own.clone(), vec![0.0; self.width()])));
+        };
+        let map = StoredMap::new(steps, sparse.n_columns());
+        map.map(|map| Ok((sparse.mapped(&map, false)?, map.implicit))).transpose()
     }
 
     /// The same weights on other values.
     pub fn with_source(&self, source: Arc<dyn Source>) -> Self {
         assert_eq!(source.n_rows(), self.source.n_rows());
-        Self { source, ..self.clone() }
+        Self { source, weights: self.weights.clone(), sparse_origin: None }
     }
 
     /// The number of rows whose weight is above 0.

@@ -4,14 +4,14 @@ mod in_batches;
 
 use std::sync::{Arc, Mutex};
 
-use eigenpipe_runtime::{Affine, Fused, Step};
+use eigenpipe_runtime::{Affine, Fused, Step, StoredMap};
 use ndarray::Array2;
 
 use super::carry::{self, Magnitudes, Seen};
 use super::table::{Known, Origin, Table};
 use crate::data::Rows;
 use crate::linalg::{self, Eigen, mirrored};
-use crate::moments::{Moments, ObservedMoments, StreamingMoments, check_count};
+use crate::moments::{Moments, ObservedMoments, StreamingMoments, check_count, round_off};
 use crate::parallel::lock;
 use crate::pca::{Input, Pca, Problem};
 use crate::precision::Precision;
@@ -26,6 +26,9 @@ pub struct StageInput {
     steps: Vec<Arc<Step>>,
     /// Those steps as one.
     map: Fused,
+    /// What zeros have become, if the table's last step takes that off to keep its rows sparse.
+    /// The first of `steps` then adds it again.
+    shift: Option<Arc<[f64]>>,
     magnitudes: Magnitudes,
     earlier_needs_f64: bool,
     /// For the uncentred and the centred second moments.
@@ -70,7 +73,7 @@ impl StageInput {
     fn of_table(table: Table, magnitudes: Magnitudes, earlier_needs_f64: bool) -> Self {
         let (map, steps) = (Fused::new(&Affine::default(), table.width), Vec::new());
         let (table, decompositions) = (Arc::new(table), Default::default());
-        Self { table, steps, map, magnitudes, earlier_needs_f64, decompositions }
+        Self { table, steps, map, shift: None, magnitudes, earlier_needs_f64, decompositions }
     }
 
     /// The steps from the pipeline's input to the rows that [`StageInput::supply`] wants, and
@@ -111,13 +114,14 @@ impl StageInput {
         }
         let mut steps = self.steps.clone();
         let seen = Seen { table: &self.table, map: &self.map, magnitudes: &self.magnitudes };
-        let (known, magnitudes) = match step.as_affine() {
+        let (mut known, magnitudes) = match step.as_affine() {
             Some(affine) if affine.linear.is_none() => {
                 steps.push(step.clone());
                 return Ok(Self {
                     table: self.table.clone(),
                     steps,
                     map: self.map.clone().then(Fused::new(affine, width)),
+                    shift: self.shift.clone(),
                     magnitudes: self.magnitudes.clone(),
                     earlier_needs_f64: self.earlier_needs_f64,
                     decompositions: Default::default(),
@@ -144,13 +148,33 @@ impl StageInput {
                 (known, if is_exact { Magnitudes::Deviations } else { Magnitudes::Values })
             }
         };
-        let steps = [&self.table.steps[..], &steps, &[step]].concat();
+        let mut steps = [self.after_table(&steps), vec![step]].concat();
+        let stored = self.has_sparse_input().then(|| StoredMap::new(&steps, width)).flatten();
+        let shift =
+            stored.filter(|map| !map.keeps_zeros() && map.can_shift()).map(|map| map.implicit);
+        if let Some(shift) = &shift {
+            steps.push(Arc::new(Step::Affine(Affine {
+                center: Some(shift.clone()),
+                ..Affine::default()
+            })));
+            // The rows are rounded at the size that they had before the shift.
+            for (tolerance, &shift) in known.inherited.iter_mut().flatten().zip(shift) {
+                *tolerance = tolerance.max(round_off(f64::EPSILON, shift));
+            }
+        }
         let (origin, known) = (self.table.origin.clone(), Mutex::new(known));
-        Ok(Self::of_table(
-            Table { width, components, origin, steps, known },
-            magnitudes,
-            self.needs_f64(),
-        ))
+        let table = Table { width, components, origin, steps, known };
+        let next = Self::of_table(table, magnitudes, self.needs_f64());
+        let Some(shift) = shift else { return Ok(next) };
+        let back = Affine { offset: Some(shift.clone()), ..Affine::default() };
+        let (map, steps) = (Fused::new(&back, width), vec![Arc::new(Step::Affine(back))]);
+        Ok(Self { map, steps, shift: Some(shift.into()), ..next })
+    }
+
+    /// The steps from the input through the table's `own`, without a shift and its undoing.
+    fn after_table(&self, own: &[Arc<Step>]) -> Vec<Arc<Step>> {
+        let (before, pair) = (&self.table.steps, usize::from(self.shift.is_some()));
+        [&before[..before.len() - pair], &own[pair..]].concat()
     }
 
     pub fn width(&self) -> usize {
@@ -182,16 +206,21 @@ impl StageInput {
     /// The rows as this stage sees them. `purpose` names what is impossible without them.
     pub fn rows(&self, purpose: &'static str) -> Result<Rows> {
         match self.table.input_rows() {
-            Some(rows) if !self.steps.is_empty() => {
-                rows.after(&[&self.table.steps[..], &self.steps].concat())
-            }
+            Some(rows) if !self.steps.is_empty() => rows.after(&self.after_table(&self.steps)),
             _ => self.table.rows(purpose),
         }
     }
 
     /// The moments of the latest pass, before any per-column steps, if there has been one.
     pub fn accumulated(&self) -> Option<Arc<Moments>> {
-        self.table.peek(|known| known.accumulated.clone())
+        let mut moments = self.table.peek(|known| known.accumulated.clone())?;
+        if let Some(shift) = &self.shift {
+            let Moments { origin, minimum, maximum, .. } = Arc::make_mut(&mut moments);
+            for values in [origin, minimum, maximum] {
+                values.iter_mut().zip(shift.iter()).for_each(|(value, shift)| *value += shift);
+            }
+        }
+        Some(moments)
     }
 
     pub fn has_sparse_input(&self) -> bool {

@@ -1,5 +1,6 @@
 //! The model file. `docs/format.md` specifies it.
 
+mod column_maps;
 #[doc(hidden)]
 pub mod container;
 mod limits;

@@ -6,20 +6,31 @@ use std::sync::Arc;
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize};
 
+use super::column_maps;
 use super::container::{Borrowed, Tensor, damaged};
 use crate::{
     Affine, Branch, Branches, Kernel, KernelMap, Linear, Lookup, LookupColumn, Matrix, Result,
-    Step, Table,
+    RowNorm, Step, Table,
 };
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum Kind {
+pub(super) enum Kind {
     Affine,
     Impute,
     Log1p,
     Expm1,
     Normalize,
+    NormalizeL1,
+    NormalizeMax,
+    StandardizeRows,
+    Clip,
+    IsMissing,
+    YeoJohnson,
+    YeoJohnsonInverse,
+    Piecewise,
+    NormalScores,
+    NormalScoresInverse,
     Kernel,
     Lookup,
     Branches,
@@ -107,6 +118,10 @@ pub fn write<'a>(step: &'a Step, prefix: &str, tensors: &mut Borrowed<'a>) -> Re
         Step::Log1p => Kind::Log1p,
         Step::Expm1 => Kind::Expm1,
         Step::Normalize => Kind::Normalize,
+        Step::RowNorm(RowNorm::L1) => Kind::NormalizeL1,
+        Step::RowNorm(RowNorm::Max) => Kind::NormalizeMax,
+        Step::RowNorm(RowNorm::Standard) => Kind::StandardizeRows,
+        Step::Column(map) => column_maps::write(map, &mut writer),
         Step::Kernel(map) => {
             writer.matrix("landmarks", Some(&map.landmarks));
             writer.affine(&map.map);
@@ -149,6 +164,9 @@ pub fn read(record: Record, prefix: &str, tensors: &mut BTreeMap<String, Tensor>
         (Kind::Log1p, None, None) => Step::Log1p,
         (Kind::Expm1, None, None) => Step::Expm1,
         (Kind::Normalize, None, None) => Step::Normalize,
+        (Kind::NormalizeL1, None, None) => Step::RowNorm(RowNorm::L1),
+        (Kind::NormalizeMax, None, None) => Step::RowNorm(RowNorm::Max),
+        (Kind::StandardizeRows, None, None) => Step::RowNorm(RowNorm::Standard),
         (Kind::Kernel, Some(kernel), inverse) => {
             let landmarks = reader.matrix("landmarks")?.ok_or_else(|| missing("landmarks"))?;
             let map = reader.affine()?;
@@ -157,23 +175,26 @@ pub fn read(record: Record, prefix: &str, tensors: &mut BTreeMap<String, Tensor>
                 .transpose()?;
             Step::Kernel(Box::new(KernelMap { kernel, landmarks, map, inverse }))
         }
+        (kind, None, None) => {
+            Step::Column(column_maps::read(kind, &mut reader)?.ok_or_else(unsuited)?)
+        }
         _ => return Err(unsuited()),
     })
 }
 
-struct Writer<'a, 'b> {
+pub(super) struct Writer<'a, 'b> {
     prefix: &'b str,
     tensors: &'b mut Borrowed<'a>,
 }
 
 impl<'a> Writer<'a, '_> {
-    fn vector(&mut self, part: &str, values: Option<&'a [f64]>) {
+    pub fn vector(&mut self, part: &str, values: Option<&'a [f64]>) {
         self.tensors.extend(
             values.map(|values| (format!("{}.{part}", self.prefix), (vec![values.len()], values))),
         );
     }
 
-    fn matrix(&mut self, part: &str, matrix: Option<&'a Matrix>) {
+    pub fn matrix(&mut self, part: &str, matrix: Option<&'a Matrix>) {
         let tensor = matrix.map(|matrix| (vec![matrix.rows(), matrix.columns()], matrix.values()));
         self.tensors.extend(tensor.map(|tensor| (format!("{}.{part}", self.prefix), tensor)));
     }
@@ -218,8 +239,8 @@ impl<'a> Writer<'a, '_> {
     }
 }
 
-struct Reader<'a> {
-    prefix: &'a str,
+pub(super) struct Reader<'a> {
+    pub prefix: &'a str,
     tensors: &'a mut BTreeMap<String, Tensor>,
 }
 
@@ -234,11 +255,11 @@ impl Reader<'_> {
         }
     }
 
-    fn vector(&mut self, part: &str) -> Result<Option<Vec<f64>>> {
+    pub fn vector(&mut self, part: &str) -> Result<Option<Vec<f64>>> {
         Ok(self.take(part, 1)?.map(|tensor| tensor.values))
     }
 
-    fn matrix(&mut self, part: &str) -> Result<Option<Matrix>> {
+    pub fn matrix(&mut self, part: &str) -> Result<Option<Matrix>> {
         let matrix = self
             .take(part, 2)?
             .map(|tensor| Matrix::new(tensor.shape[0], tensor.shape[1], tensor.values));

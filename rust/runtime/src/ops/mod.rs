@@ -1,21 +1,24 @@
 //! Sweeps compiled for one float type. Each maps a block of packed rows to another.
 
 mod categorical;
+mod column_map;
 mod dense;
 mod kernel_features;
 mod per_column;
+mod piecewise;
 mod row_length;
-
-use std::sync::Arc;
+mod stored;
 
 use categorical::{Embed, Tables};
+use column_map::ColumnOp;
 use dense::Dense;
 use kernel_features::KernelFeatures;
 use per_column::Diagonal;
+pub use stored::StoredMap;
 
-use crate::fuse::{Sweep, effective};
+use crate::fuse::Sweep;
 use crate::lower::Slot;
-use crate::{Fused, Lookup, Step};
+use crate::{Fused, Lookup, RowNorm, Step};
 use eigenpipe_simd::elementwise::repeated;
 use eigenpipe_simd::{Ahead, Buffer, Real};
 
@@ -26,6 +29,8 @@ pub enum Op<T> {
     Log1p,
     Expm1,
     Normalize(usize),
+    RowNorm(RowNorm, usize),
+    Column(ColumnOp<T>),
     Kernel(KernelFeatures<T>),
     Tables(Tables),
     Encode(Lookup),
@@ -62,6 +67,8 @@ impl<T: Real> Op<T> {
             Step::Log1p => (Self::Log1p, inputs),
             Step::Expm1 => (Self::Expm1, inputs),
             Step::Normalize => (Self::Normalize(inputs), inputs),
+            Step::RowNorm(norm) => (Self::RowNorm(*norm, inputs), inputs),
+            Step::Column(map) => (Self::Column(ColumnOp::new(map)), inputs),
             Step::Kernel(map) => (
                 Self::Kernel(KernelFeatures::new(map.kernel, &map.landmarks)),
                 map.landmarks.rows(),
@@ -87,6 +94,8 @@ impl<T: Real> Op<T> {
             | Self::Impute(_)
             | Self::Log1p
             | Self::Expm1
+            | Self::RowNorm(..)
+            | Self::Column(_)
             | Self::Normalize(_) => false,
         }
     }
@@ -100,35 +109,14 @@ impl<T: Real> Op<T> {
             Self::Log1p => per_column::log1p(values, out),
             Self::Expm1 => per_column::expm1(values, out),
             Self::Normalize(width) => row_length::normalize(*width, values, out),
+            Self::RowNorm(norm, width) => row_length::divide_by_norm(*norm, *width, values, out),
+            Self::Column(op) => op.apply(values, out),
             Self::Kernel(features) => features.apply(rows, values, out, ahead, work),
             Self::Tables(tables) => tables.apply(values, out),
             Self::Encode(lookup) => categorical::encode(lookup, values, out),
             Self::Expand(slots) => categorical::expand(slots, values, out),
             Self::Embed(embed) => embed.apply(rows, values, out, ahead, work),
             Self::Poison => per_column::impute(&[T::infinity(); 64], values, out),
-        }
-    }
-}
-
-/// Applies steps that leave zeros as they are to the stored entries of one sparse row.
-///
-/// # Panics
-/// If a step does not keep zeros.
-pub fn map_sparse_row(steps: &[Arc<Step>], columns: &[i32], values: &mut [f64]) {
-    for step in effective(steps).filter(|_| !columns.is_empty()) {
-        let before = values.to_vec();
-        match step {
-            Step::Impute(fill) => per_column::impute(
-                &columns.iter().map(|&column| fill[column as usize]).collect::<Vec<_>>(),
-                &before,
-                values,
-            ),
-            Step::Log1p => per_column::log1p(&before, values),
-            Step::Expm1 => per_column::expm1(&before, values),
-            Step::Normalize => row_length::normalize(before.len(), &before, values),
-            Step::Affine(_) | Step::Kernel(_) | Step::Lookup(_) | Step::Branches(_) => {
-                panic!("the step does not keep zeros")
-            }
         }
     }
 }

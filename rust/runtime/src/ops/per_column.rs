@@ -2,6 +2,7 @@
 
 use pulp::Simd;
 
+use super::column_map::gathered;
 use super::rounded_center;
 use crate::Fused;
 use eigenpipe_simd::elementwise::repeated;
@@ -29,6 +30,13 @@ impl<T: Real> Diagonal<T> {
             scale: repeated(map.scale.iter().map(|&scale| towards_zero::<T>(scale))),
             offset: repeated(offset.into_iter()),
         }
+    }
+
+    /// The map of a row that has these columns.
+    pub fn gathered(&self, columns: &[i32]) -> Self {
+        let [center, scale, offset] =
+            [&self.center, &self.scale, &self.offset].map(|all| gathered(all, columns));
+        Self { center, scale, offset }
     }
 }
 

@@ -1,13 +1,20 @@
 //! What a stage learns: the few kinds of step that a model is made of.
 
 mod branches;
+mod column_map;
 mod lookup;
+mod piecewise;
+mod row_norm;
 
 use std::sync::Arc;
 
 pub(crate) use branches::restorable;
 pub use branches::{Branch, Branches};
+pub use column_map::ColumnMap;
 pub use lookup::{Lookup, LookupColumn, Table};
+pub(crate) use piecewise::LEAST_PROBABILITY;
+pub use piecewise::{Link, Piecewise};
+pub use row_norm::RowNorm;
 
 use crate::error::ensure;
 use crate::{Matrix, Result};
@@ -27,6 +34,8 @@ pub enum Step {
     Expm1,
     /// Scales each row to length 1; a zero row stays zero. Its inverse changes nothing.
     Normalize,
+    RowNorm(RowNorm),
+    Column(ColumnMap),
     Kernel(Box<KernelMap>),
     Lookup(Lookup),
     Branches(Branches),
@@ -47,7 +56,7 @@ pub struct Properties {
     pub emits_missing: bool,
     /// Its output tells nothing of the input's values, so its inverse restores no column.
     pub loses_values: bool,
-    /// Zeros stay zeros, so sparse rows stay sparse.
+    /// It only scales each row, by a function of the entries that are not 0.
     pub keeps_zeros: bool,
     /// It rounds nothing, in any precision.
     pub is_exact: bool,
@@ -190,7 +199,8 @@ impl Step {
         match self {
             Self::Affine(affine) => affine.check(inputs),
             Self::Impute(fill) => check_vector("fill", Some(fill), inputs).map(|()| inputs),
-            Self::Log1p | Self::Expm1 | Self::Normalize => Ok(inputs),
+            Self::Log1p | Self::Expm1 | Self::Normalize | Self::RowNorm(_) => Ok(inputs),
+            Self::Column(map) => map.check(inputs),
             Self::Kernel(map) => map.check(inputs),
             Self::Lookup(lookup) => lookup.check(inputs),
             Self::Branches(branches) => branches.check(inputs),
@@ -204,11 +214,11 @@ impl Step {
         match self {
             Self::Affine(Affine { linear: None, .. }) => per_column,
             Self::Affine(_) => Properties { makes_new_columns: true, ..none },
-            Self::Impute(_) => {
-                Properties { fills_missing: true, is_exact: true, keeps_zeros: true, ..per_column }
-            }
-            Self::Log1p | Self::Expm1 => Properties { keeps_zeros: true, ..per_column },
+            Self::Impute(_) => Properties { fills_missing: true, is_exact: true, ..per_column },
+            Self::Log1p | Self::Expm1 => per_column,
             Self::Normalize => Properties { keeps_zeros: true, ..none },
+            Self::RowNorm(norm) => norm.properties(),
+            Self::Column(map) => map.properties(),
             Self::Kernel(_) => Properties { makes_new_columns: true, needs_f64: true, ..none },
             Self::Lookup(lookup) => Properties {
                 makes_new_columns: true,
@@ -233,6 +243,8 @@ impl Step {
             Self::Affine(_) | Self::Kernel(_) | Self::Lookup(_) | Self::Branches(_) => None,
             Self::Impute(_) => each(&|_| 1.0),
             Self::Log1p => each(&|value| (1.0 + value).recip()),
+            Self::RowNorm(norm) => Some(norm.slopes(typical)),
+            Self::Column(map) => map.slopes(typical),
             Self::Expm1 => each(&f64::exp),
             Self::Normalize => {
                 let length = typical.iter().copied().fold(0.0, f64::hypot);
@@ -246,7 +258,10 @@ impl Step {
     pub fn size_and_work(&self, inputs: usize) -> (usize, usize) {
         match self {
             Self::Affine(affine) => affine.size_and_work(inputs),
-            Self::Impute(_) | Self::Log1p | Self::Expm1 | Self::Normalize => (inputs, 32 * inputs),
+            Self::Impute(_) | Self::Log1p | Self::Expm1 | Self::Normalize | Self::RowNorm(_) => {
+                (inputs, 32 * inputs)
+            }
+            Self::Column(map) => map.size_and_work(inputs),
             Self::Kernel(kernel) => {
                 let (count, own) = (kernel.landmarks.rows(), kernel.landmarks.values().len());
                 let (size, work) = kernel.map.size_and_work(count);
@@ -262,7 +277,8 @@ impl Step {
     fn inverse(&self) -> Result<Option<Self>> {
         Ok(match self {
             Self::Affine(affine) => Some(Self::Affine(affine.inverse())),
-            Self::Impute(_) | Self::Normalize => None,
+            Self::Impute(_) | Self::Normalize | Self::RowNorm(_) => None,
+            Self::Column(map) => map.inverse()?.map(Self::Column),
             Self::Log1p => Some(Self::Expm1),
             Self::Expm1 => Some(Self::Log1p),
             Self::Kernel(map) => {

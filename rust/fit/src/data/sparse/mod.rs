@@ -10,13 +10,14 @@ use std::ops::Range;
 use std::sync::Arc;
 
 pub(crate) use columns::SparseColumns;
-use eigenpipe_runtime::{Real, Step};
+use eigenpipe_runtime::{Affine, Real, Step, StoredMap};
 pub(crate) use products::{LINE, project, second_moment_product};
 
 use crate::data::{Floats, Rows, Shared, Source, either_float};
 use crate::precision::Precision;
 use crate::{Error, Result, memory, parallel};
 use eigenpipe_simd::Buffer;
+use eigenpipe_simd::elementwise::convert;
 
 #[derive(Clone)]
 pub enum Data {
@@ -171,20 +172,48 @@ impl Sparse {
         )
     }
 
-    /// Applies the leading `steps` that leave zeros as they are. Returns the steps that remain.
-    pub(crate) fn through<'a>(&self, steps: &'a [Arc<Step>]) -> Result<(Self, &'a [Arc<Step>])> {
-        let keeps_zeros = |step: &&Arc<Step>| step.properties().keeps_zeros;
-        let (leading, rest) = steps.split_at(steps.iter().take_while(keeps_zeros).count());
-        if leading.is_empty() {
-            return Ok((self.clone(), rest));
-        }
-        let mapped = self.rebuilt(self.nnz(), |old_columns, old_values, columns, values| {
-            columns.extend_from_slice(old_columns);
-            let first = values.len();
-            values.extend_from_slice(old_values);
-            eigenpipe_runtime::map_sparse_row(leading, old_columns, &mut values[first..]);
+    /// The same entries as `map` makes them. With `less_implicit`, less what it makes of zeros.
+    pub(crate) fn mapped(&self, map: &StoredMap, less_implicit: bool) -> Result<Self> {
+        require_room(self.nnz())?;
+        let (indptr, indices) = ((*self.indptr).as_ref(), (*self.indices).as_ref());
+        let mut data = vec![0.0; self.nnz()];
+        let (mut rest, height) = (&mut data[..], (2048 * self.n_rows() / self.nnz().max(1)).max(1));
+        let runs = parallel::pieces(self.n_rows(), 16 * height).map(|rows| {
+            let out = rest.split_off_mut(..self.span(rows.clone()).len());
+            (rows, out.expect("the rows share out the entries"))
+        });
+        let less_implicit = less_implicit && !map.keeps_zeros();
+        parallel::for_each(runs, 20.0 * self.nnz() as f64, |(): &mut (), (run, mut out)| {
+            for first in run.clone().step_by(height) {
+                let end = run.end.min(first + height);
+                let span = self.span(first..end);
+                let out = out.split_off_mut(..span.len()).expect("the run holds these rows");
+                match &self.data {
+                    Data::Single(entries) => convert(&(**entries).as_ref()[span.clone()], out),
+                    Data::Double(entries) => convert(&(**entries).as_ref()[span.clone()], out),
+                }
+                map.apply(&indptr[first..=end], &indices[span.clone()], out);
+                if less_implicit {
+                    let entries = out.iter_mut().zip(&indices[span]);
+                    entries.for_each(|(out, &column)| *out -= map.implicit[column as usize]);
+                }
+            }
+            Ok(())
         })?;
-        Ok((mapped, rest))
+        Ok(Self { data: Data::Double(Arc::new(data)), ..self.clone() })
+    }
+
+    /// Applies the leading `steps` that together leave zeros as they are. Returns the others.
+    pub(crate) fn through<'a>(&self, steps: &'a [Arc<Step>]) -> Result<(Self, &'a [Arc<Step>])> {
+        let is_undone = |count: usize, map: &StoredMap| {
+            let shift = Affine { center: Some(map.implicit.clone()), ..Affine::default() };
+            steps.get(count).and_then(|step| step.as_affine()) == Some(&shift)
+        };
+        let suits = |count, map: &StoredMap| map.keeps_zeros() || is_undone(count, map);
+        let Some((count, map)) = StoredMap::leading(steps, self.width, suits) else {
+            return Ok((self.clone(), steps));
+        };
+        Ok((self.mapped(&map, true)?, &steps[count + usize::from(!map.keeps_zeros())..]))
     }
 
     fn copy_as<T: Real>(&self, rows: Range<usize>, wanted: Range<usize>, out: &mut [T]) {
