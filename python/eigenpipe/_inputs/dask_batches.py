@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import re
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial, reduce
 from typing import Any
@@ -178,8 +179,10 @@ class DaskBatches(Batches):
         node = dask.delayed(_merge_all, pure=False)
         while len(level) > 1:
             level = [node(merge, *level[at : at + FAN_IN]) for at in range(0, len(level), FAN_IN)]
-        # The vectors of a Lanczos pass are large, and have to travel.
-        with dask.config.set({"distributed.admin.large-graph-warning-threshold": MAX_BYTES}):
+        # The vectors of a Lanczos pass are large, and have to travel. Undoing a setting that was
+        # made before the import of distributed would take all of its defaults away.
+        options = {"distributed.admin.large-graph-warning-threshold": MAX_BYTES}
+        with dask.config.set(options if "distributed" in sys.modules else {}):
             merged: tuple[Any, Checksum] = _compute(level[0], leaves)
         return merged
 
