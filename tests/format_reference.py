@@ -144,6 +144,10 @@ def _forward(step, parts, x):
             return _normal_scores(x, **parts)
         case "normal_scores_inverse":
             return _piecewise(np.vectorize(NormalDist().cdf)(x), **parts, margin=1e-7)
+        case "int8":
+            return np.clip(np.rint(x / parts["unit"]), -127, 127)
+        case "binary":
+            return np.packbits(x > 0, axis=1).astype(float)
         case "kernel":
             x = _kernel_values(step["kernel"], x, parts["landmarks"])
     x = (x - parts.get("center", 0)) * parts.get("scale", 1)
@@ -161,6 +165,11 @@ def _backward(step, parts, y):
             return _forward({"kind": _OPPOSITES[kind]}, parts, y)
         case "log1p" | "expm1":
             return _forward({"kind": "expm1" if step["kind"] == "log1p" else "log1p"}, {}, y)
+        case "int8":
+            return y * parts["unit"]
+        case "binary":
+            bits = np.unpackbits(y.astype(np.uint8), axis=1, count=len(parts["unit"]))
+            return (2.0 * bits - 1) * parts["unit"]
         case "kernel":
             return _forward(step["inverse"], _parts(parts, "back."), y)
     y = y - parts.get("offset", 0)

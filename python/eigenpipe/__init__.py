@@ -12,6 +12,7 @@ from .loading import from_bytes, from_config, load
 from .pipeline import Pipeline
 from .stage import Selector, Stage
 from .stages.clipping import Clip, Winsorize
+from .stages.codes import Quantize, Rotate
 from .stages.ica import ICA
 from .stages.impute import Impute
 from .stages.indicator import MissingIndicator
@@ -31,6 +32,7 @@ from .stages.whiten import Whiten
 from .steps import (
     Affine,
     Bounds,
+    Codes,
     FillGaps,
     IsMissing,
     KernelMap,
@@ -73,6 +75,7 @@ __all__ = [
     "Bounds",
     "Center",
     "Clip",
+    "Codes",
     "ConvergenceWarning",
     "CumulativeVariance",
     "DropLeading",
@@ -97,7 +100,9 @@ __all__ = [
     "Pipeline",
     "PowerTransform",
     "QuantileTransform",
+    "Quantize",
     "RobustScale",
+    "Rotate",
     "RowZScores",
     "Scale",
     "Selector",

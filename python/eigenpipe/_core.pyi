@@ -34,6 +34,15 @@ class Source:
     def is_single(self) -> bool:
         """Whether results are float32."""
 
+def stacked(arrays: Sequence[NDArray[Any]]) -> Source:
+    """The arrays one below the other. A 1-D one is a row."""
+
+def joined(parts: Sequence[tuple[Source, int, int]]) -> Source:
+    """Side by side, each source's columns from a start up to a stop."""
+
+def bfloat16_tensor(capsule: object) -> tuple[Source, int] | None:
+    """A DLPack tensor and its number of dimensions, if it is of bfloat16."""
+
 class Rows:
     """A source with the weights of its rows."""
 
@@ -104,6 +113,9 @@ class Model:
     def steps(self) -> list[Step]: ...
     @property
     def restored_columns(self) -> list[int]: ...
+    @property
+    def code_dtype(self) -> str | None:
+        """The name of the dtype of the results, if they are codes."""
     def fused(self) -> tuple[list[Step], bool]:
         """The steps as the runtime carries them out, and whether float32 can."""
     def inverse(self) -> Model: ...
@@ -280,6 +292,10 @@ def noise_spectra(
     variances: _Array, freedom: int, heavy: list[float], draws: int, seed: int
 ) -> _Array:
     """One row of eigenvalues for each draw of independent columns with these variances."""
+
+def largest_magnitude(input: StageInput) -> float: ...
+def itq(rows: _Array, weights: _Array, start: _Array) -> _Array:
+    """The k × k rotation."""
 
 def varimax(loadings: _Array) -> _Array:
     """The k × k rotation."""

@@ -282,6 +282,23 @@ class _NormalScoresInverse(Piecewise):
     _kind = "normal_scores_inverse"
 
 
+class Codes(Step):
+    """Bytes for vector search. It must be the last step.
+
+    "int8" gives `x / unit`, rounded and clipped to ±127. "binary" gives the packed bits of `x > 0`.
+    `unit` has an entry for each column: what a code of 1 decodes to.
+    """
+
+    def __init__(self, code: Literal["int8", "binary"], unit: ArrayLike) -> None:
+        self.code = code
+        self.unit = unit
+
+    def _compile(self) -> _core.Step:
+        if self.code not in ("int8", "binary"):
+            raise ValueError(f"the code must be 'int8' or 'binary', not {self.code!r}")
+        return _core.Step(f'{{"kind":"{self.code}"}}', {"unit": _floats("unit", self.unit, 1)})
+
+
 class KernelMap(Step):
     """Each row's kernel values with the rows of `landmarks`, and the affine map `then` of those.
 
@@ -353,6 +370,8 @@ def kernel_record(name: str, gamma: float, coef0: float, degree: int) -> dict[st
 
 
 def _decompile(record: dict[str, Any], parts: dict[str, Array]) -> Step:
+    if record["kind"] in ("int8", "binary"):
+        return Codes(record["kind"], parts["unit"])
     return _KINDS[record["kind"]]._decompile(record, parts)
 
 

@@ -77,6 +77,8 @@ def models():
         "steps.0.values": tensors["steps.0.knots"],
     }
     yield "normal_scores_inverse", format_reference.write(entry, tensors)
+    for code in ("int8", "binary"):
+        yield code, fitted(ep.Center(), ep.Rotate(), ep.Quantize(code))
     for kernel in ("rbf", "polynomial", "cosine"):
         yield f"kernel_{kernel}", fitted(Landmarks(kernel))
 

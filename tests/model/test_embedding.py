@@ -112,6 +112,7 @@ def library(libraries):
     library.eigenpipe_from_bytes.argtypes = [pointer, size, pointer]
     for function in (library.eigenpipe_transform_f32, library.eigenpipe_transform_f64):
         function.argtypes = [pointer, pointer, size, size, pointer]
+    library.eigenpipe_quantize_f32.argtypes = [pointer, pointer, size, size, pointer]
     return library
 
 
@@ -201,3 +202,25 @@ def test_the_first_row_starts_no_thread_and_imports_nothing_optional(saved):
         print("libeigenpipe_openblas" in open("/proc/self/maps").read())
     """)
     assert printed.split() == ["eigenpipe", "True", "False"]
+
+
+@pytest.mark.parametrize("code", ["int8", "binary"])
+def test_c_gives_the_same_codes(code, library, load, saved, tmp_path):
+    rows = np.tile(saved[2], (40, 1)).astype(np.float32)
+    pipe = ep.Pipeline([ep.PCA(27), ep.Rotate(), ep.Quantize(code)]).fit(rows)
+    pipe.save(tmp_path / "codes")
+    out = np.zeros_like(codes := pipe.transform(rows))
+
+    def quantize(path):
+        return library.eigenpipe_quantize_f32(
+            load(path), rows.ctypes.data, *rows.shape, out.ctypes.data
+        )
+
+    assert quantize(tmp_path / "codes") == STATUS["OK"]
+    np.testing.assert_array_equal(out, codes)
+    rows[11_000, 2] = np.nan
+    assert quantize(tmp_path / "codes") != STATUS["OK"]
+    assert b"row 11000, column 2" in library.eigenpipe_last_error()
+    rows = rows[:2]
+    assert quantize(saved[1]) != STATUS["OK"]
+    assert b"Quantize" in library.eigenpipe_last_error()

@@ -10,6 +10,7 @@ import numpy as np
 from .. import _core
 from .._types import AnyArray, Labels
 from .table import Table, listed
+from .tensors import is_tensor, open_tensor, tensor_values
 
 _RESHAPE = " Reshape your data: X.reshape(len(X), -1) makes a row of each item."
 
@@ -53,12 +54,17 @@ def _refuse_containers(values: Any, name: str) -> None:
 def numeric(values: Any, name: str) -> AnyArray:
     """`values` as an array of a type that the core reads. Only exotic types are copied."""
     if type(values) is not np.ndarray:
+        values = tensor_values(values, name) if is_tensor(values) else values
+        if isinstance(values, list | tuple) and values and is_tensor(values[0]):
+            values = [tensor_values(own, name) if is_tensor(own) else own for own in values]
         _refuse_containers(values, name)
     try:
         array = np.asarray(values)
     except ValueError as error:
         raise ValueError(f"{name} is not a table with rows of equal length: {error}") from None
     kind = array.dtype.kind
+    if array.dtype.isbuiltin == 2 and array.dtype.type.__module__ == "ml_dtypes":
+        return array if array.dtype.name == "bfloat16" else array.astype(np.float32)
     if kind in "fiub":
         return array if array.itemsize <= 8 else array.astype(np.float64)
     if kind == "c":
@@ -90,11 +96,17 @@ def mask_of(values: object) -> AnyArray | None:
 
 def _unwrapped(values: Any) -> Any:
     """The array behind an array-like, with its mask if it has one, as a netCDF variable does."""
+    if is_tensor(values):
+        return values
     is_wrapper = hasattr(values, "__array__") and not isinstance(values, np.ndarray)
     return np.asanyarray(values) if is_wrapper else values
 
 
 def read_array(X: Any) -> Table:
+    if is_tensor(X):
+        X = open_tensor(X, "X")
+        if isinstance(X, tuple):
+            return Table(X[0], is_row=X[1] == 1)
     X = _unwrapped(X)
     array = numeric(X, "X")
     if array.ndim not in (1, 2):

@@ -14,6 +14,8 @@ from .lazy import is_array_like, is_dask, is_lazy, row_slice, slice_height
 from .records import as_record, read_mapping, read_records
 from .sparse import read_sparse
 from .table import Table
+from .tensors import is_tensor
+from .vectors import Unpacked, read_unpacked, unpack
 
 
 def is_batched(X: Any) -> bool:
@@ -25,12 +27,14 @@ def is_batched(X: Any) -> bool:
 
 def read(X: Any, labels: Labels | None = None) -> Table:
     """Reads `X`. If it has labels of its own, `labels` picks its columns and their order."""
+    if isinstance(X, np.ndarray | np.void) and X.dtype.names is not None:
+        X = {name: X[name] for name in X.dtype.names}
+    if type(X := unpack(X, labels)) is Unpacked:
+        return read_unpacked(X)
     if type(X) is dict:
         return read_mapping(X, labels)
-    if isinstance(X, np.ndarray | np.void):
-        if X.dtype.names is None:
-            return read_array(X)
-        return read_mapping({name: X[name] for name in X.dtype.names}, labels)
+    if isinstance(X, np.ndarray | np.void) or is_tensor(X):
+        return read_array(X)
     # Before other mappings, since one sparse format is a dict.
     if "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(X):
         return read_sparse(X)

@@ -27,18 +27,18 @@ def _is_plain(dtype: object) -> bool:
     return isinstance(dtype, np.dtype) and dtype.kind in "fiub" and dtype.itemsize <= 8
 
 
-def _features(
+def features(
     names: list[Any], wanted: Labels | None, index: Collection[object] = ()
 ) -> tuple[Labels, list[int]]:
     """As `match`, but without the columns in which pandas or Dask has stored its index."""
     if wanted is None:
         is_index = re.compile(r"__index_level_\d+__|__null_dask_index__").fullmatch
-        features = [
+        kept = [
             name
             for name in names
             if name not in index and not (isinstance(name, str) and is_index(name))
         ]
-        wanted = match(features, None)[0] if len(features) < len(names) else None
+        wanted = match(kept, None)[0] if len(kept) < len(names) else None
     return match(names, wanted)
 
 
@@ -66,7 +66,7 @@ def _as_one_array(frame: Any) -> AnyArray | None:
 
 
 def _read_pandas(frame: Any, wanted: Labels | None) -> Table:
-    labels, positions = _features(frame.columns.tolist(), wanted)
+    labels, positions = features(frame.columns.tolist(), wanted)
     index, values = frame.index, _as_one_array(frame)
     if values is not None and positions == list(range(values.shape[1])):
         return Table(_core.Source(values), labels, index=index)
@@ -99,7 +99,7 @@ def read_frame(X: Any, wanted: Labels | None) -> Table | None:
     if pyarrow is not None and isinstance(X, pyarrow.Table | pyarrow.RecordBatch):
         # narwhals refuses duplicated labels, even on columns that are not read.
         index = (X.schema.pandas_metadata or {}).get("index_columns", ()) if wanted is None else ()
-        X = X.select(_features(X.schema.names, wanted, index)[1])
+        X = X.select(features(X.schema.names, wanted, index)[1])
         X = X if isinstance(X, pyarrow.Table) else pyarrow.table(X)
     frame = nw.from_native(X, pass_through=True)
     if isinstance(frame, nw.LazyFrame):
@@ -108,7 +108,7 @@ def read_frame(X: Any, wanted: Labels | None) -> Table | None:
         return None
     native = frame.to_native()
     schema = frame.schema
-    labels = _features(list(schema), wanted)[0]
+    labels = features(list(schema), wanted)[0]
 
     def read_field(label: Any, name: str) -> object:
         is_plain = type(schema[label]) in PLAIN_IN_ARROW

@@ -55,7 +55,8 @@ def _check_out(out: Any, X: Any, shape: tuple[int, ...], dtype: type) -> None:
 def _apply(model: _core.Model, table: _inputs.Table, X: Any, out: Any) -> AnyArray:
     shape = (model.n_outputs,) if table.is_row else (table.source.shape[0], model.n_outputs)
     if out is not None:
-        _check_out(out, X, shape, np.float32 if table.source.is_single else np.float64)
+        floats = np.float32 if table.source.is_single else np.float64
+        _check_out(out, X, shape, np.dtype(model.code_dtype or floats).type)
     if out is None:
         return model.apply(table.source).reshape(shape)
     # The core fills `out` itself if it can see that the two lie apart.
@@ -114,6 +115,8 @@ def apply(
     try:  # Unlike `naming_columns`, this costs a single row nothing.
         result = _apply(model, table, X, out)
     except ValueError as error:
+        if inverse and fit.model.code_dtype == "uint8" and "too large" in str(error):
+            error.args = ("Binary codes must be whole numbers from 0 to 255, as in uint8.",)
         name_column(error, table.labels or labels)
         raise
     if container == "default" or out is not None:

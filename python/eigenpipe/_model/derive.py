@@ -31,6 +31,8 @@ def keeping(own: FittedStep, kept: Sequence[int], n_samples: int) -> FittedStep:
 
 def truncate(fit: Fit, k: int) -> Fit:
     """The fit that its last PCA would have given with its first `k` components."""
+    if fit.model.code_dtype is not None:
+        raise ValueError("Fewer components of this model need a refit, since it ends with codes.")
     at = fit.mixing_steps[-1] if fit.mixing_steps else None
     if at is None or at != fit.pca:
         cause = "it has no PCA" if at is None else f"{fit.steps[at].name} mixes them"

@@ -132,6 +132,21 @@ def _kernel(graph: _Graph, x: str, kernel: dict[str, Any], landmarks: Array) -> 
     return graph("Exp", graph("Where", graph("Greater", exponent, 0.0), 0.0, exponent))
 
 
+def _int8(graph: _Graph, x: str, unit: Array) -> str:
+    rounded = graph("Round", graph("Mul", x, 1 / unit))
+    return graph("Cast", graph("Min", graph("Max", rounded, -127.0), 127.0), to=TensorProto.INT8)
+
+
+def _binary(graph: _Graph, x: str, unit: Array) -> str:
+    bits, spare = graph("Cast", graph("Greater", x, 0.0), to=TensorProto.FLOAT), -len(unit) % 8
+    if spare:
+        bits = graph("Pad", bits, graph.constant([0, 0, 0, spare], np.int64))
+    bits = graph("Reshape", bits, graph.constant([-1, (len(unit) + spare) // 8, 8], np.int64))
+    values = graph("Mul", bits, graph.constant([128 >> at for at in range(8)], np.float32))
+    sums = graph("ReduceSum", values, graph.constant([2], np.int64), keepdims=0)
+    return graph("Cast", sums, to=TensorProto.UINT8)
+
+
 _STEPS: dict[str, Callable[..., str]] = {
     "affine": _affine,
     "impute": _impute,
@@ -139,6 +154,8 @@ _STEPS: dict[str, Callable[..., str]] = {
     "expm1": _expm1,
     "normalize": _normalize,
     "kernel": _kernel,
+    "int8": _int8,
+    "binary": _binary,
     **onnx_columns.STEPS,
 }
 
@@ -169,7 +186,7 @@ def export(fit: Fit, dtype: np.dtype[Any]) -> bytes:
     if dtype not in (np.float32, np.float64):
         raise ValueError(f"to_onnx: dtype must be float32 or float64, not {dtype}.")
     if dtype == np.float32 and not fit.training.is_single:
-        _check_float32_input(fit)
+        _check_float32_input(fit.with_steps(fit.steps[:-1]) if fit.model.code_dtype else fit)
     steps, suits_float32 = fit.model.fused()
     graph = _Graph(dtype if suits_float32 else np.dtype(np.float64))
     outer, inner = map(helper.np_dtype_to_tensor_dtype, (dtype, graph.dtype))
@@ -178,14 +195,15 @@ def export(fit: Fit, dtype: np.dtype[Any]) -> bytes:
     for step in steps:
         record = json.loads(step.record)
         x = _STEPS[record.pop("kind")](graph, x, **record, **step.parts())
-    if inner != outer:
+    codes = fit.model.code_dtype and helper.np_dtype_to_tensor_dtype(np.dtype(fit.model.code_dtype))
+    if inner != outer and not codes:
         graph("Cast", x, to=outer)
     elif not graph.nodes:
         graph("Identity", x)
     graph.nodes[-1].output[0] = "Y"
 
     rows = helper.make_tensor_value_info("X", outer, ["rows", fit.model.n_inputs])
-    results = helper.make_tensor_value_info("Y", outer, ["rows", fit.model.n_outputs])
+    results = helper.make_tensor_value_info("Y", codes or outer, ["rows", fit.model.n_outputs])
     model = helper.make_model(
         helper.make_graph(graph.nodes, "eigenpipe", [rows], [results], graph.constants),
         ir_version=IR_VERSION,

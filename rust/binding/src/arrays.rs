@@ -31,6 +31,7 @@ pub fn layout(array: &Bound<PyUntypedArray>) -> Option<Layout> {
         (b'b', 1) => Bool,
         (b'i', size @ (1 | 2 | 4 | 8)) => [I8, I16, I32, I64][size.ilog2() as usize],
         (b'u', size @ (1 | 2 | 4 | 8)) => [U8, U16, U32, U64][size.ilog2() as usize],
+        (b'V', 2) if is_bfloat16(&dtype) => BF16,
         _ => return None,
     };
     let (shape, strides) = match (array.shape(), array.strides()) {
@@ -47,6 +48,12 @@ pub fn layout(array: &Bound<PyUntypedArray>) -> Option<Layout> {
         element,
         swapped: dtype.is_native_byteorder() == Some(false),
     })
+}
+
+/// The dtype of that name is not NumPy's own, but comes from the package ml_dtypes.
+#[cold]
+fn is_bfloat16(dtype: &Bound<numpy::PyArrayDescr>) -> bool {
+    dtype.typeobj().name().is_ok_and(|name| name == "bfloat16")
 }
 
 pub fn strided(array: &Bound<PyUntypedArray>) -> PyResult<Strided<'static>> {

@@ -3,6 +3,7 @@
 mod arrays;
 mod arrow;
 mod batches;
+mod codes;
 mod diagnose;
 mod errors;
 mod file;
@@ -15,6 +16,7 @@ mod rows;
 mod source;
 mod stage_input;
 mod step;
+mod vectors;
 mod work;
 
 use pyo3::prelude::*;
@@ -30,10 +32,12 @@ fn _core(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_class::<stage_input::StageInput>()?;
     batches::register(module)?;
     per_column::register(module)?;
+    codes::register(module)?;
     diagnose::register(module)?;
     methods::register(module)?;
     errors::register(module)?;
     file::register(module)?;
+    vectors::register(module)?;
     work::register(module)?;
     linalg::register(module)
 }

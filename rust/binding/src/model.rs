@@ -4,7 +4,7 @@ use eigenpipe_fit::data::{self, Element, Layout, Strided};
 use eigenpipe_fit::parallel::PARALLEL_CYCLES;
 use eigenpipe_fit::precision::Precision;
 use eigenpipe_fit::transform::Applier;
-use eigenpipe_runtime::{self as runtime, Real};
+use eigenpipe_runtime::{self as runtime, Code, Real};
 use numpy::npyffi::NPY_ARRAY_WRITEABLE;
 use numpy::{PyUntypedArray, PyUntypedArrayMethods};
 use pyo3::exceptions::PyValueError;
@@ -67,6 +67,12 @@ impl Model {
     #[getter]
     fn restored_columns(&self) -> Vec<usize> {
         self.model().restored_columns()
+    }
+
+    /// The name of the dtype of the results, if they are codes.
+    #[getter]
+    fn code_dtype(&self) -> Option<&'static str> {
+        self.model().code().map(|code| if code == Code::Int8 { "int8" } else { "uint8" })
     }
 
     #[getter]
@@ -151,10 +157,42 @@ impl Model {
         shape: &[usize],
         out: Option<Array<'py>>,
     ) -> PyResult<Array<'py>> {
+        if let Some(code) = self.model().code() {
+            return self.fill_codes(py, code, source, shape, out);
+        }
         match source.precision() {
             Precision::Single => self.fill_as::<f32>(py, source, shape, out),
             Precision::Double => self.fill_as::<f64>(py, source, shape, out),
         }
+    }
+
+    #[inline(never)]
+    fn fill_codes<'py>(
+        &self,
+        py: Python<'py>,
+        code: Code,
+        source: &dyn data::Source,
+        shape: &[usize],
+        out: Option<Array<'py>>,
+    ) -> PyResult<Array<'py>> {
+        let out = match code {
+            Code::Int8 => output::<i8>(py, Element::I8, shape, out)?,
+            Code::Binary => output::<u8>(py, Element::U8, shape, out)?,
+        };
+        self.applier.reserve::<f64>(source.n_rows()).map_err(to_python)?;
+        // SAFETY: as in `fill_as`, for bytes.
+        let bytes = unsafe {
+            std::slice::from_raw_parts_mut((*out.as_array_ptr()).data.cast::<u8>(), out.len())
+        };
+        let mut quantize = || match source.precision() {
+            Precision::Single => self.applier.quantize::<f32>(source, bytes),
+            Precision::Double => self.applier.quantize::<f64>(source, bytes),
+        };
+        match source.n_rows() <= self.few_rows {
+            true => quantize().map_err(to_python)?,
+            false => detached(py, quantize)?,
+        }
+        Ok(out)
     }
 
     #[inline]
@@ -166,15 +204,7 @@ impl Model {
         out: Option<Array<'py>>,
     ) -> PyResult<Array<'py>> {
         let length = shape.iter().product();
-        let out = match out {
-            Some(out) if out.len() == length && is_writable::<T>(&out) => out,
-            Some(_) => {
-                return Err(PyValueError::new_err(
-                    "out must be writable and row-major, with the result's shape and dtype",
-                ));
-            }
-            None => empty::<T>(py, shape)?,
-        };
+        let out = output::<T>(py, if T::IS_F32 { Element::F32 } else { Element::F64 }, shape, out)?;
         self.applier.reserve::<T>(source.n_rows()).map_err(to_python)?;
         // SAFETY: `out` is new, or was just found to be `length` aligned, contiguous, writable `T`
         // that `transform` found apart from the source. The core writes each before reading it.
@@ -190,8 +220,28 @@ impl Model {
     }
 }
 
-fn is_writable<T: Real>(out: &Array) -> bool {
-    let element = if T::IS_F32 { Element::F32 } else { Element::F64 };
+/// `out` if it can take a result of this shape and element, or a new array if there is none.
+#[inline]
+fn output<'py, T: numpy::Element>(
+    py: Python<'py>,
+    element: Element,
+    shape: &[usize],
+    out: Option<Array<'py>>,
+) -> PyResult<Array<'py>> {
+    match out {
+        Some(out)
+            if out.len() == shape.iter().product::<usize>() && is_writable::<T>(&out, element) =>
+        {
+            Ok(out)
+        }
+        Some(_) => Err(PyValueError::new_err(
+            "out must be writable and row-major, with the result's shape and dtype",
+        )),
+        None => empty::<T>(py, shape),
+    }
+}
+
+fn is_writable<T>(out: &Array, element: Element) -> bool {
     // SAFETY: the pointer is to a live array object.
     let flags = unsafe { (*out.as_array_ptr()).flags };
     let is_native = |layout: Layout| {

@@ -125,6 +125,31 @@ enum EigenpipeStatus eigenpipe_transform_f64(const struct EigenpipeModel *model,
                                              double *out);
 
 /**
+ * As `eigenpipe_transform_f32`, for a model that ends with `Quantize`; any other is an error. Each
+ * row's code is `eigenpipe_n_outputs(model)` bytes: `int8_t` values, or packed bits.
+ *
+ * # Safety
+ * As for `eigenpipe_transform_f32`.
+ */
+enum EigenpipeStatus eigenpipe_quantize_f32(const struct EigenpipeModel *model,
+                                            const float *rows,
+                                            size_t n_rows,
+                                            size_t n_columns,
+                                            uint8_t *out);
+
+/**
+ * As `eigenpipe_quantize_f32`, from rows in double precision.
+ *
+ * # Safety
+ * As for `eigenpipe_transform_f32`.
+ */
+enum EigenpipeStatus eigenpipe_quantize_f64(const struct EigenpipeModel *model,
+                                            const double *rows,
+                                            size_t n_rows,
+                                            size_t n_columns,
+                                            uint8_t *out);
+
+/**
  * The message of this thread's latest failure, or "" if it has had none; never NULL. The text is
  * UTF-8, belongs to the library, and lasts until the thread's next failure or its end.
  */

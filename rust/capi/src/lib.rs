@@ -121,12 +121,13 @@ pub unsafe extern "C" fn eigenpipe_n_outputs(model: *const EigenpipeModel) -> us
 
 /// # Safety
 /// As for `eigenpipe_transform_f32`.
-unsafe fn transform<T: Real>(
+unsafe fn transform<T: Real, Out>(
     model: *const EigenpipeModel,
     rows: *const T,
     n_rows: usize,
     n_columns: usize,
-    out: *mut T,
+    out: *mut Out,
+    map: fn(&Model, &[T], &mut [Out]) -> eigenpipe_runtime::Result<()>,
 ) -> EigenpipeStatus {
     report(|| {
         // SAFETY: the caller passes null or a live model.
@@ -153,7 +154,7 @@ unsafe fn transform<T: Real>(
                 slice::from_raw_parts_mut(out, n_rows * outputs),
             )
         };
-        Ok(model.transform(rows, out)?)
+        Ok(map(model, rows, out)?)
     })
 }
 
@@ -172,7 +173,7 @@ pub unsafe extern "C" fn eigenpipe_transform_f32(
     out: *mut f32,
 ) -> EigenpipeStatus {
     // SAFETY: the caller makes the same promises.
-    unsafe { transform(model, rows, n_rows, n_columns, out) }
+    unsafe { transform(model, rows, n_rows, n_columns, out, Model::transform) }
 }
 
 /// As `eigenpipe_transform_f32`, in double precision.
@@ -188,7 +189,40 @@ pub unsafe extern "C" fn eigenpipe_transform_f64(
     out: *mut f64,
 ) -> EigenpipeStatus {
     // SAFETY: the caller makes the same promises.
-    unsafe { transform(model, rows, n_rows, n_columns, out) }
+    unsafe { transform(model, rows, n_rows, n_columns, out, Model::transform) }
+}
+
+/// As `eigenpipe_transform_f32`, for a model that ends with `Quantize`; any other is an error. Each
+/// row's code is `eigenpipe_n_outputs(model)` bytes: `int8_t` values, or packed bits.
+///
+/// # Safety
+/// As for `eigenpipe_transform_f32`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn eigenpipe_quantize_f32(
+    model: *const EigenpipeModel,
+    rows: *const f32,
+    n_rows: usize,
+    n_columns: usize,
+    out: *mut u8,
+) -> EigenpipeStatus {
+    // SAFETY: the caller makes the same promises.
+    unsafe { transform(model, rows, n_rows, n_columns, out, Model::quantize) }
+}
+
+/// As `eigenpipe_quantize_f32`, from rows in double precision.
+///
+/// # Safety
+/// As for `eigenpipe_transform_f32`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn eigenpipe_quantize_f64(
+    model: *const EigenpipeModel,
+    rows: *const f64,
+    n_rows: usize,
+    n_columns: usize,
+    out: *mut u8,
+) -> EigenpipeStatus {
+    // SAFETY: the caller makes the same promises.
+    unsafe { transform(model, rows, n_rows, n_columns, out, Model::quantize) }
 }
 
 /// The message of this thread's latest failure, or "" if it has had none; never NULL. The text is

@@ -15,11 +15,13 @@ use crate::{Error, Result, memory, parallel};
 pub struct Applier {
     pub model: Arc<Model>,
     folded: OnceBox<Option<(Option<StoredMap>, Fused)>>,
+    /// The model without its last step, which quantizes.
+    unquantized: OnceBox<Self>,
 }
 
 impl Applier {
     pub fn new(model: Arc<Model>) -> Self {
-        Self { model, folded: OnceBox::new() }
+        Self { model, folded: OnceBox::new(), unquantized: OnceBox::new() }
     }
 
     /// Fails unless there is room to pack the weights for `T`, and to map blocks of `rows`.
@@ -50,6 +52,30 @@ impl Applier {
             }
         }
         apply(model, source, out)
+    }
+
+    /// As [`Applier::apply`], for a model that ends by quantizing, with a byte for each output.
+    pub fn quantize<T: Real>(&self, source: &dyn Source, out: &mut [u8]) -> Result<()> {
+        let model = &*self.model;
+        if source.sparse().is_some()
+            && let [before @ .., last] = model.steps()
+        {
+            // The scores of sparse rows cost far less than those rows would when dense.
+            let scores = Model::new(model.n_inputs(), before.to_vec(), model.needs_f64())?;
+            let (width, rows) = (scores.n_outputs(), source.n_rows());
+            let job = || "Quantizing sparse rows".into();
+            memory::require(rows as f64 * width as f64, job, "Use transform_batches.")?;
+            let mut floats = vec![T::zero(); rows * width];
+            let applier = self.unquantized.get_or_init(|| Box::new(Self::new(Arc::new(scores))));
+            applier.apply(source, &mut floats)?;
+            let last = Model::new(width, vec![last.clone()], false)?;
+            return Ok(last.quantize(&floats, out)?);
+        }
+        in_tasks::<T, u8>(model, source, out, |first, buffer, out| {
+            model.quantize_with(out, |at, floats: &mut [T]| {
+                map_rows(model, source, first + at, true, buffer, floats)
+            })
+        })
     }
 }
 
@@ -93,6 +119,18 @@ fn fold_center(mut map: Fused) -> Option<Fused> {
 /// # Errors
 /// Those of [`Model::transform`], for the first bad row.
 pub fn apply<T: Real>(model: &Model, source: &dyn Source, out: &mut [T]) -> Result<()> {
+    in_tasks::<T, T>(model, source, out, |first, buffer, out| {
+        map_rows(model, source, first, true, buffer, out)
+    })
+}
+
+/// Spreads the rows over the threads. `map` fills a part of `out`, from the first row that it is for.
+fn in_tasks<T: Real, Out: Send>(
+    model: &Model,
+    source: &dyn Source,
+    out: &mut [Out],
+    map: impl Fn(usize, &mut Buffer, &mut [Out]) -> Result<()> + Sync,
+) -> Result<()> {
     let (rows, inputs, outputs) = (source.n_rows(), model.n_inputs(), model.n_outputs());
     if source.n_columns() != inputs || out.len() != rows * outputs {
         return Err(Error::Invalid(format!(
@@ -111,6 +149,6 @@ pub fn apply<T: Real>(model: &Model, source: &dyn Source, out: &mut [T]) -> Resu
     let task_rows = longest.next_multiple_of(block_rows).min(even_share).max(1).next_multiple_of(4);
     let tasks = out.chunks_mut(task_rows * outputs).enumerate();
     parallel::for_each(tasks, rows as f64 * row_cycles, |buffer: &mut Buffer, (task, out)| {
-        map_rows(model, source, task * task_rows, true, buffer, out)
+        map(task * task_rows, buffer, out)
     })
 }

@@ -133,7 +133,7 @@ pub fn fuse(steps: &[Arc<Step>], mut width: usize) -> Vec<Sweep<'_>> {
                 width = kernel.landmarks.rows();
                 &kernel.map
             }
-            Step::Lookup(_) | Step::Branches(_) => {
+            Step::Lookup(_) | Step::Branches(_) | Step::Quantize(_) => {
                 width = step.check(width).expect("the steps are checked");
                 sweeps.push(Sweep::Nonlinear(step));
                 continue;

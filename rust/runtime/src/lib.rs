@@ -29,6 +29,7 @@
 //!   wrong length, NaN or infinity.
 //! - **The inverse** is another model, [`Model::inverse`].
 
+mod codes;
 mod error;
 mod explain;
 pub mod file;
@@ -57,6 +58,6 @@ pub use ops::StoredMap;
 #[doc(hidden)]
 pub use program::suits_f32;
 pub use step::{
-    Affine, Branch, Branches, ColumnMap, Kernel, KernelMap, Linear, Link, Lookup, LookupColumn,
-    Piecewise, Properties, RowNorm, Step, Table,
+    Affine, Branch, Branches, Code, ColumnMap, Kernel, KernelMap, Linear, Link, Lookup,
+    LookupColumn, Piecewise, Properties, Quantizer, RowNorm, Step, Table,
 };

@@ -10,8 +10,8 @@ use crate::explain::explain;
 use crate::fuse::{Sweep, effective, fuse};
 use crate::lower::{Slot, lower, split_tail};
 use crate::program::{Program, Scratch, suits_f32};
-use crate::step::{inverses, restorable};
-use crate::{Affine, Branches, Error, Fused, Result, Step};
+use crate::step::{final_code, inverses, restorable};
+use crate::{Affine, Branches, Code, Error, Fused, Result, Step};
 use eigenpipe_simd::elementwise::{all_finite, convert};
 use eigenpipe_simd::{Ahead, Buffer, Real};
 
@@ -24,6 +24,7 @@ pub struct Model {
     n_outputs: usize,
     steps: Vec<Arc<Step>>,
     needs_f64: bool,
+    code: Option<Code>,
     size: usize,
     work: usize,
     /// `None` if `f32` rows must be computed in `f64`.
@@ -58,6 +59,7 @@ impl Model {
         Ok(Self {
             n_inputs,
             n_outputs,
+            code: final_code(&steps)?,
             steps,
             needs_f64,
             size,
@@ -83,6 +85,12 @@ impl Model {
     /// Whether the fit found `f32` arithmetic too coarse for this model.
     pub fn needs_f64(&self) -> bool {
         self.needs_f64
+    }
+
+    /// The kind of code that the outputs are, if the model ends by quantizing. Each output is then
+    /// a whole number that fits in a byte, and [`Model::quantize`] writes it as one.
+    pub fn code(&self) -> Option<Code> {
+        self.code
     }
 
     /// Whether NaN is accepted in any input column.

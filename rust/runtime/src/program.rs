@@ -61,6 +61,7 @@ pub fn suits_f32(sweeps: &[Sweep]) -> bool {
                 Table::Indicators(_) => true,
                 Table::Dense(table) => fits(largest_magnitude(table.values())),
             }),
+            Step::Quantize(step) => step.unit.iter().copied().all(fits),
             Step::Branches(step) => {
                 step.branches.iter().all(|own| suits_f32(&fuse(&own.steps, own.columns.len())))
             }

@@ -7,7 +7,7 @@ use eigenpipe_runtime::Real;
 use eigenpipe_simd::arch;
 use pulp::Simd;
 
-use super::element::{Flag, Half, Stored, Swapped};
+use super::element::{BrainHalf, Flag, Half, Stored, Swapped};
 use super::transpose::transposed;
 use super::{Element, Layout};
 
@@ -19,7 +19,7 @@ pub const BAND: usize = 16;
 /// Evaluates `$body` with `$E` as the type that stores `$element`.
 macro_rules! with_stored {
     ($element:expr, $E:ident => $body:expr) => {
-        with_stored!($element, $E => $body; Bool Flag, I8 i8, U8 u8, I16 i16, U16 u16, I32 i32, U32 u32, I64 i64, U64 u64, F16 Half, F32 f32, F64 f64)
+        with_stored!($element, $E => $body; Bool Flag, I8 i8, U8 u8, I16 i16, U16 u16, I32 i32, U32 u32, I64 i64, U64 u64, F16 Half, BF16 BrainHalf, F32 f32, F64 f64)
     };
     ($element:expr, $E:ident => $body:expr; $($variant:ident $type:ty),+) => {
         match $element {$(

@@ -17,6 +17,7 @@ pub enum Element {
     I64,
     U64,
     F16,
+    BF16,
     F32,
     F64,
 }
@@ -25,7 +26,7 @@ impl Element {
     pub fn size(self) -> usize {
         match self {
             Self::Bool | Self::I8 | Self::U8 => 1,
-            Self::I16 | Self::U16 | Self::F16 => 2,
+            Self::I16 | Self::U16 | Self::F16 | Self::BF16 => 2,
             Self::I32 | Self::U32 | Self::F32 => 4,
             Self::I64 | Self::U64 | Self::F64 => 8,
         }
@@ -78,6 +79,18 @@ impl Stored for Half {
         let normal = (magnitude << 13) + (rebias << 23);
         let subnormal = (magnitude as i32 as f32 / (1 << 24) as f32).to_bits();
         f32::from_bits(sign | if magnitude < 0x400 { subnormal } else { normal }).to()
+    }
+}
+
+/// bfloat16: the upper half of an `f32`.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(transparent)]
+pub(super) struct BrainHalf(u16);
+
+impl Stored for BrainHalf {
+    #[inline(always)]
+    fn to<T: Real>(self) -> T {
+        f32::from_bits(u32::from(self.0) << 16).to()
     }
 }
 

@@ -1,5 +1,6 @@
 //! Where rows come from. A source converts blocks as they are read and is never copied whole.
 
+mod blocks;
 mod columns;
 mod convert;
 mod element;
@@ -12,6 +13,7 @@ mod strided;
 mod transpose;
 mod weights;
 
+pub use blocks::{Joined, Stacked};
 pub use columns::{Bits, Chunk, Columns, Values};
 pub use element::Element;
 pub use mapped::{Mapped, map_rows};

@@ -1,12 +1,14 @@
 //! Independent, sparse, kernel and varimax components. A set of vectors is always the rows of a matrix.
 
 mod ica;
+mod itq;
 mod kernel_pca;
 mod sparse_pca;
 mod varimax;
 
 use eigenpipe_simd::elementwise::largest_magnitude;
 pub use ica::{Independent, ica};
+pub use itq::itq;
 pub use kernel_pca::{Expansion, KernelComponents, kernel_inverse, kernel_pca};
 use ndarray::{Array2, ArrayView2};
 pub use sparse_pca::{SparseComponents, sparse_pca};

@@ -1,6 +1,7 @@
 //! A table seen through per-column affine steps, which need no new pass over its rows.
 
 mod in_batches;
+mod largest;
 
 use std::sync::{Arc, Mutex};
 

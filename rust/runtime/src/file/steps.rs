@@ -9,8 +9,8 @@ use serde::{Deserialize, Deserializer, Serialize};
 use super::column_maps;
 use super::container::{Borrowed, Tensor, damaged};
 use crate::{
-    Affine, Branch, Branches, Kernel, KernelMap, Linear, Lookup, LookupColumn, Matrix, Result,
-    RowNorm, Step, Table,
+    Affine, Branch, Branches, Code, Kernel, KernelMap, Linear, Lookup, LookupColumn, Matrix,
+    Quantizer, Result, RowNorm, Step, Table,
 };
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -34,6 +34,10 @@ pub(super) enum Kind {
     Kernel,
     Lookup,
     Branches,
+    Int8,
+    Binary,
+    FromInt8,
+    FromBinary,
 }
 
 // Not a tagged enum, in which serde lets unknown keys pass beside a variant without fields.
@@ -137,6 +141,15 @@ pub fn write<'a>(step: &'a Step, prefix: &str, tensors: &mut Borrowed<'a>) -> Re
             branches = Some(writer.branches(step));
             Kind::Branches
         }
+        Step::Quantize(step) => {
+            writer.vector("unit", Some(&step.unit));
+            match (step.code, step.decodes) {
+                (Code::Int8, false) => Kind::Int8,
+                (Code::Binary, false) => Kind::Binary,
+                (Code::Int8, true) => Kind::FromInt8,
+                (Code::Binary, true) => Kind::FromBinary,
+            }
+        }
     };
     let inverse = inverse.map(|step| Box::new(write(step, &format!("{prefix}.back"), tensors)));
     Record { kind, kernel, inverse, lookup, branches }
@@ -167,6 +180,17 @@ pub fn read(record: Record, prefix: &str, tensors: &mut BTreeMap<String, Tensor>
         (Kind::NormalizeL1, None, None) => Step::RowNorm(RowNorm::L1),
         (Kind::NormalizeMax, None, None) => Step::RowNorm(RowNorm::Max),
         (Kind::StandardizeRows, None, None) => Step::RowNorm(RowNorm::Standard),
+        (kind @ (Kind::Int8 | Kind::Binary | Kind::FromInt8 | Kind::FromBinary), None, None) => {
+            Step::Quantize(Quantizer {
+                code: if matches!(kind, Kind::Int8 | Kind::FromInt8) {
+                    Code::Int8
+                } else {
+                    Code::Binary
+                },
+                unit: reader.vector("unit")?.ok_or_else(|| missing("unit"))?,
+                decodes: matches!(kind, Kind::FromInt8 | Kind::FromBinary),
+            })
+        }
         (Kind::Kernel, Some(kernel), inverse) => {
             let landmarks = reader.matrix("landmarks")?.ok_or_else(|| missing("landmarks"))?;
             let map = reader.affine()?;

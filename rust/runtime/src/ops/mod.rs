@@ -6,6 +6,7 @@ mod dense;
 mod kernel_features;
 mod per_column;
 mod piecewise;
+mod quantize;
 mod row_length;
 mod stored;
 
@@ -14,6 +15,7 @@ use column_map::ColumnOp;
 use dense::Dense;
 use kernel_features::KernelFeatures;
 use per_column::Diagonal;
+use quantize::Quantize;
 pub use stored::StoredMap;
 
 use crate::fuse::Sweep;
@@ -37,6 +39,7 @@ pub enum Op<T> {
     Expand(Vec<Slot>),
     Embed(Embed<T>),
     Poison,
+    Quantize(Quantize<T>),
 }
 
 /// Memory that an op may use while it runs.
@@ -76,6 +79,9 @@ impl<T: Real> Op<T> {
             Step::Lookup(lookup) => {
                 (Self::Tables(Tables::new(lookup)), step.check(inputs).expect("it was checked"))
             }
+            Step::Quantize(own) => {
+                (Self::Quantize(Quantize::new(own)), step.check(inputs).expect("it was checked"))
+            }
             Step::Branches(_) => unreachable!("branches are lowered to programs"),
         }
     }
@@ -89,7 +95,11 @@ impl<T: Real> Op<T> {
     pub fn multiplies(&self) -> bool {
         match self {
             Self::Dense(_) | Self::Kernel(_) | Self::Embed(_) => true,
-            Self::Tables(_) | Self::Encode(_) | Self::Expand(_) | Self::Poison => false,
+            Self::Tables(_)
+            | Self::Encode(_)
+            | Self::Expand(_)
+            | Self::Poison
+            | Self::Quantize(_) => false,
             Self::Diagonal(_)
             | Self::Impute(_)
             | Self::Log1p
@@ -116,6 +126,7 @@ impl<T: Real> Op<T> {
             Self::Encode(lookup) => categorical::encode(lookup, values, out),
             Self::Expand(slots) => categorical::expand(slots, values, out),
             Self::Embed(embed) => embed.apply(rows, values, out, ahead, work),
+            Self::Quantize(quantize) => quantize.apply(values, out),
             Self::Poison => per_column::impute(&[T::infinity(); 64], values, out),
         }
     }

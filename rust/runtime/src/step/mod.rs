@@ -4,6 +4,7 @@ mod branches;
 mod column_map;
 mod lookup;
 mod piecewise;
+mod quantize;
 mod row_norm;
 
 use std::sync::Arc;
@@ -14,6 +15,8 @@ pub use column_map::ColumnMap;
 pub use lookup::{Lookup, LookupColumn, Table};
 pub(crate) use piecewise::LEAST_PROBABILITY;
 pub use piecewise::{Link, Piecewise};
+pub(crate) use quantize::final_code;
+pub use quantize::{Code, Quantizer};
 pub use row_norm::RowNorm;
 
 use crate::error::ensure;
@@ -39,6 +42,7 @@ pub enum Step {
     Kernel(Box<KernelMap>),
     Lookup(Lookup),
     Branches(Branches),
+    Quantize(Quantizer),
 }
 
 /// See [`Step::properties`].
@@ -204,6 +208,7 @@ impl Step {
             Self::Kernel(map) => map.check(inputs),
             Self::Lookup(lookup) => lookup.check(inputs),
             Self::Branches(branches) => branches.check(inputs),
+            Self::Quantize(step) => step.check(inputs),
         }
     }
 
@@ -227,6 +232,7 @@ impl Step {
                 ..none
             },
             Self::Branches(branches) => branches.properties(),
+            Self::Quantize(step) => step.properties(),
         }
     }
 
@@ -241,6 +247,7 @@ impl Step {
         let each = |slope: &dyn Fn(f64) -> f64| Some(typical.iter().copied().map(slope).collect());
         match self {
             Self::Affine(_) | Self::Kernel(_) | Self::Lookup(_) | Self::Branches(_) => None,
+            Self::Quantize(_) => None,
             Self::Impute(_) => each(&|_| 1.0),
             Self::Log1p => each(&|value| (1.0 + value).recip()),
             Self::RowNorm(norm) => Some(norm.slopes(typical)),
@@ -270,6 +277,7 @@ impl Step {
             }
             Self::Lookup(lookup) => lookup.size_and_work(),
             Self::Branches(branches) => branches.size_and_work(),
+            Self::Quantize(step) => (step.unit.len(), 8 * step.unit.len()),
         }
     }
 
@@ -292,6 +300,9 @@ impl Step {
                 Some(Self::Lookup(Lookup { decodes: !lookup.decodes, ..lookup.clone() }))
             }
             Self::Branches(branches) => Some(Self::Branches(branches.inverse()?)),
+            Self::Quantize(step) => {
+                Some(Self::Quantize(Quantizer { decodes: !step.decodes, ..step.clone() }))
+            }
         })
     }
 }
