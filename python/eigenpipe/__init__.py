@@ -8,11 +8,14 @@ from . import _core
 from ._core import __version__ as __version__
 from ._core import get_num_threads, set_num_threads
 from ._errors import NotFittedError
+from ._model.lookup import Lookup
+from .columns import Columns
 from .loading import from_bytes, from_config, load
 from .pipeline import Pipeline
 from .stage import Selector, Stage
 from .stages.clipping import Clip, Winsorize
 from .stages.codes import Quantize, Rotate
+from .stages.famd import FAMD
 from .stages.ica import ICA
 from .stages.impute import Impute
 from .stages.indicator import MissingIndicator
@@ -21,6 +24,7 @@ from .stages.kernel_pca import KernelPCA
 from .stages.minka import MinkaMLE
 from .stages.noise_rules import GavishDonoho, ParallelAnalysis
 from .stages.nonlinear import Log1p, Normalize
+from .stages.one_hot import OneHot
 from .stages.pca import PCA
 from .stages.power import PowerTransform
 from .stages.quantile import QuantileTransform
@@ -69,6 +73,7 @@ else:
 
 
 __all__ = [
+    "FAMD",
     "ICA",
     "PCA",
     "Affine",
@@ -76,6 +81,7 @@ __all__ = [
     "Center",
     "Clip",
     "Codes",
+    "Columns",
     "ConvergenceWarning",
     "CumulativeVariance",
     "DropLeading",
@@ -87,6 +93,7 @@ __all__ = [
     "KernelMap",
     "KernelPCA",
     "Log1p",
+    "Lookup",
     "MergeableSummary",
     "MinEigenvalue",
     "MinMaxScale",
@@ -95,6 +102,7 @@ __all__ = [
     "NormalScores",
     "Normalize",
     "NotFittedError",
+    "OneHot",
     "ParallelAnalysis",
     "Piecewise",
     "Pipeline",

@@ -4,6 +4,7 @@ import contextlib
 import functools
 import sys
 from collections.abc import Iterator
+from typing import Any
 
 from ._types import Labels
 
@@ -36,9 +37,25 @@ def not_fitted(stage: object) -> NotFittedError:
     )
 
 
+def _name_level(error: Any, labels: Any, column: int, value: float, nearest: float) -> None:
+    found = hasattr(labels, "unknown_level") and labels.unknown_level(error.row, column)
+    shown, near = found or (int(own) if own.is_integer() else own for own in (value, nearest))
+    shown = "a missing value" if value != value else f"{shown!r:.200}"
+    hint = (
+        ""
+        if value != value or near is None or near != near
+        else f" The nearest known level is {near!r:.200}."
+    )
+    error.args = (
+        f"{error}: {shown}.{hint} To accept it, use unknown='ignore' or a limit in OneHot.",
+    )
+
+
 def name_column(error: ValueError, labels: Labels | None) -> None:
     """Puts a column's label in place of its position in an error from the core."""
     column = error.__dict__.pop("column", None)
+    if (level := error.__dict__.pop("level", None)) is not None:
+        _name_level(error, labels, column, *level)
     if labels is not None and column is not None and column < len(labels):
         error.args = (str(error).replace(f"column {column}", f"column {labels[column]!r}", 1),)
 

@@ -60,6 +60,10 @@ class Parameters:
         """The entries of a pipeline. Any other stage has none."""
         return None
 
+    def _groups(self) -> Sequence[tuple[str, Any, Sequence[Any] | None]] | None:
+        """Of `Columns`: each group's name, columns and stages, which are None for "drop"."""
+        return None
+
     def _set_params(self, values: dict[str, Any]) -> None:
         for name, value in values.items():
             # Frozen dataclasses refuse `setattr`.

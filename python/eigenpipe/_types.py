@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from os import PathLike
-from typing import Any, Generic, TypeAlias, TypeVar
+from typing import Any, Generic, Literal, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +11,8 @@ Array: TypeAlias = NDArray[np.float64]
 AnyArray: TypeAlias = NDArray[Any]
 Label: TypeAlias = str | int
 Labels: TypeAlias = tuple[Label, ...]
+#: Of a column. An "empty" one has no value and no type to go by, and a date is of an "other" kind.
+Kind: TypeAlias = Literal["numeric", "boolean", "categorical", "empty", "other"]
 Path: TypeAlias = str | PathLike[str]
 Progress: TypeAlias = bool | Callable[[float], object]
 

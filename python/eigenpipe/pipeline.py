@@ -36,7 +36,7 @@ class Pipeline(Stage, ComponentAttributes, MixingAttributes, IterationAttributes
                 f"Pipeline takes a list of at least one stage, not {self.stages!r:.80}."
             )
         for stage in self.stages:
-            if not _is_entry(stage):
+            if not is_entry(stage):
                 raise TypeError(
                     "Pipeline takes stages, as in Pipeline([Standardize(), PCA()]), "
                     f"not {stage!r:.80}."
@@ -47,7 +47,7 @@ class Pipeline(Stage, ComponentAttributes, MixingAttributes, IterationAttributes
 
     def _children(self) -> dict[str, Any]:
         stages = self._members() or ()
-        if not all(map(_is_entry, stages)):
+        if not all(map(is_entry, stages)):
             return {}
         names = [
             stage if isinstance(stage, str) else type(stage).__name__.lower() for stage in stages
@@ -125,5 +125,5 @@ class Pipeline(Stage, ComponentAttributes, MixingAttributes, IterationAttributes
         return _ByName(zip(self._copy()._children(), self, strict=True))
 
 
-def _is_entry(stage: object) -> bool:
+def is_entry(stage: object) -> bool:
     return isinstance(stage, Stage) or (isinstance(stage, str) and stage == "passthrough")

@@ -18,13 +18,16 @@ class Stage(Estimator):
     Its parameters are those of its constructor, kept as attributes of the same names.
     """
 
-    #: What `learn` reads of its summary: "nothing", "gaps" (`observed_mean`), "moments" (mean and
+    #: What `learn` reads of its summary: "nothing", "gaps" (`observed_mean`), "levels",
+    #: "moments" (mean and
     #: variance), "extremes" (also minimum and maximum), "covariance" (also eigenpairs) or "rows".
     needs: ClassVar[str] = "moments"
     #: False if `learn` returns a step other than an `Affine`.
     affine: ClassVar[bool] = True
     #: True if its step takes missing values in and puts none out, as `needs = "gaps"` implies.
     fills_missing: ClassVar[bool] = False
+    #: False if, alone in a group of `Columns`, it leaves its columns to the other groups too.
+    claims_columns: ClassVar[bool] = True
     #: A "pca" has uncorrelated, orthonormal components. It takes the "selector" stages after it,
     #: past any that "whiten", and diagnostics describe it. A "rotation" mixes earlier components.
     role: ClassVar[Role | None] = None

@@ -64,6 +64,10 @@ class Step:
         }
         return _core.Step(f'{{"kind":"{self._kind}"}}', parts)
 
+    def _compile_for(self, known: Mapping[int, _core.Levels]) -> _core.Step:
+        """For an input whose categorical columns have these levels."""
+        return self._compile()
+
     @classmethod
     def _decompile(cls, record: dict[str, Any], parts: dict[str, Array]) -> Step:
         return cls(**{name: parts[part] for part, (name, _) in cls._tensors.items()})
@@ -358,6 +362,20 @@ class KernelMap(Step):
         return KernelMap(options.pop("name"), parts["landmarks"], then, inverse=inverse, **options)
 
 
+class Branches(Step):
+    """What `Columns` learns: for each branch, the positions of its columns and their steps."""
+
+    _kind = "branches"
+
+    def __init__(self, n_inputs: int, branches: list[tuple[list[int], list[Step]]]) -> None:
+        self.n_inputs = n_inputs
+        self.branches = branches
+
+    def _compile(self) -> _core.Step:
+        branches = [(own, [step._compile() for step in steps]) for own, steps in self.branches]
+        return _core.Step.of_branches(self.n_inputs, branches)
+
+
 def kernel_record(name: str, gamma: float, coef0: float, degree: int) -> dict[str, Any]:
     """A kernel as the model file has it."""
     options = {"gamma": float(gamma), "coef0": float(coef0), "degree": operator.index(degree)}
@@ -379,4 +397,18 @@ def decompile(step: _core.Step) -> Step:
     """A fitted step as its stage returned it, with copies of its arrays."""
     import json
 
-    return _decompile(json.loads(step.record), step.parts())
+    record = json.loads(step.record)
+    if (branches := step.branches) is not None:
+        inner = [(columns, list(map(decompile, steps))) for columns, steps in branches]
+        return Branches(record["branches"]["n_inputs"], inner)
+    return _decompile(record, step.parts())
+
+
+def suffix_of(step: _core.Step) -> str:
+    """What a step adds to the label of each column, if anything."""
+    import json
+
+    kind = json.loads(step.record)["kind"]
+    return next(
+        (getattr(cls, "suffix", "") for cls in Step.__subclasses__() if cls._kind == kind), ""
+    )

@@ -8,9 +8,9 @@ from typing import Any, Literal, Self, TypeVar
 
 import numpy as np
 
-from . import _core, _inputs
+from . import _core
 from ._checks import is_count
-from ._errors import naming_columns
+from ._inputs import level_moments
 from ._inputs.table import match
 from ._types import Array, Label, Labels, Path
 
@@ -44,16 +44,9 @@ class Summary:
         if needs not in ("moments", "covariance"):
             raise ValueError(f"needs must be 'moments' or 'covariance', not {needs!r}.")
         try:
-            if _inputs.is_batched(X):
-                from ._inputs.sources import as_batches
-
-                batches = as_batches(X, sample_weight)
-                return MergeableSummary(batches.moments((), needs == "covariance"), batches.labels)
-            rows, labels = _inputs.read_rows(X, sample_weight)
-            with naming_columns(labels):
-                return MergeableSummary(
-                    _core.StreamingMoments.of(rows, needs == "covariance"), labels
-                )
+            return MergeableSummary(
+                *level_moments.accumulate(X, sample_weight, needs == "covariance")
+            )
         except ValueError as error:
             error.args = (str(error).replace("Put Impute() first in the pipeline", _CANNOT_FILL),)
             raise
@@ -61,7 +54,8 @@ class Summary:
     @staticmethod
     def from_bytes(data: bytes) -> MergeableSummary:
         """Reads what `to_bytes` gave."""
-        return MergeableSummary(*_core.StreamingMoments.from_bytes(bytes(memoryview(data))))
+        moments, labels, counts = _core.StreamingMoments.from_bytes(bytes(memoryview(data)))
+        return MergeableSummary(moments, labels, {at: dict(own) for at, own in counts})
 
     @staticmethod
     def load(path: Path) -> MergeableSummary:
@@ -161,6 +155,19 @@ class Summary:
         """After a `PCA`, its components times the roots of their eigenvalues, p × k. Else None."""
         return None
 
+    def _frequencies(self) -> list[dict[Any, tuple[float, int]]]:
+        raise _core.RowsGoneError("counting levels needs the rows, which are gone")
+
+    @property
+    def levels(self) -> list[dict[Any, float]]:
+        """For each column, its sorted levels with their total weights. None, last, is missing."""
+        return [{level: both[0] for level, both in own.items()} for own in self._frequencies()]
+
+    @property
+    def level_counts(self) -> list[dict[Any, int]]:
+        """As `levels`, with the number of rows of each."""
+        return [{level: both[1] for level, both in own.items()} for own in self._frequencies()]
+
     def refuse_missing(self) -> None:
         """Raises at the first missing value, for a stage that reads whole rows."""
         self._ask(_core.StageInput.refuse_missing)
@@ -240,8 +247,31 @@ class MergeableSummary(Summary):
     # Makes `np.float64(0.9) * summary` come to us.
     __array_ufunc__ = None
 
-    def __init__(self, moments: _core.StreamingMoments, labels: Sequence[Label] | None) -> None:
-        self._moments, self._labels = moments, None if labels is None else tuple(labels)
+    def __init__(
+        self,
+        moments: _core.StreamingMoments,
+        labels: Sequence[Label] | None,
+        counts: level_moments.Counts | None = None,
+    ) -> None:
+        self._moments, self._counts = moments, counts or {}
+        self._labels = (
+            None if labels is None or getattr(labels, "is_positional", False) else tuple(labels)
+        )
+        self._width = level_moments.n_inputs(moments, self._counts)
+
+    def _level_frequencies(self) -> dict[int, dict[Any, tuple[float, int]]]:
+        weights = (self._moments.observed().mean * self.weight).tolist()
+        found: dict[int, dict[Any, tuple[float, int]]] = {at: {} for at in self._counts}
+        for (at, level), weight in zip(
+            level_moments.layout(self._width, self._counts), weights, strict=True
+        ):
+            if at in found and (count := self._counts[at][level]):
+                found[at][level] = weight, count
+        return found
+
+    def _frequencies(self) -> list[dict[Any, tuple[float, int]]]:
+        found = self._level_frequencies()
+        return [found.get(at, {}) for at in range(self._width)]
 
     def _ask(self, question: Callable[[_core.StageInput], _Answer]) -> _Answer:
         self._input = core = self._input or _core.StageInput.of_stream(self._moments, None, False)
@@ -273,6 +303,11 @@ class MergeableSummary(Summary):
             return NotImplemented
         if self.labels and other.labels:
             match(self.labels, other.labels)
+        if self._counts or other._counts:
+            merged, counts = level_moments.merge(
+                *((own._moments, own.labels, own._counts) for own in (self, other))
+            )
+            return MergeableSummary(merged, self.labels or other.labels, counts)
         merged = self._moments.merged(moments_in_order(other, self.labels))
         return MergeableSummary(merged, self.labels or other.labels)
 
@@ -283,7 +318,7 @@ class MergeableSummary(Summary):
     def __mul__(self, factor: float) -> MergeableSummary:
         if not isinstance(factor, Real):
             return NotImplemented
-        return MergeableSummary(self._moments.decayed(float(factor)), self.labels)
+        return MergeableSummary(self._moments.decayed(float(factor)), self.labels, self._counts)
 
     __rmul__ = __mul__
 
@@ -291,7 +326,9 @@ class MergeableSummary(Summary):
         """The contents of the file that `save` writes."""
         # This summary goes on from what is written, as one that is loaded will.
         self._moments, self._input = self._moments.anonymized(), None
-        return self._moments.to_bytes(self.labels)
+        return self._moments.to_bytes(
+            self.labels, [(at, list(own.items())) for at, own in self._counts.items()]
+        )
 
     def save(self, path: Path) -> None:
         """Writes the summary to `path`. A failure leaves any earlier file whole."""
@@ -309,6 +346,11 @@ class MergeableSummary(Summary):
 
 def moments_in_order(summary: MergeableSummary, labels: Labels | None) -> _core.StreamingMoments:
     """The summary's moments with their columns in the order of `labels`, where both have labels."""
+    if summary._counts:
+        name = (summary.labels or range(summary._width))[min(summary._counts)]
+        raise ValueError(
+            f"The summary's column {name!r} is not numeric. Start with Columns, OneHot or FAMD."
+        )
     if labels is None or summary.labels is None or labels == summary.labels:
         return summary._moments
     return summary._moments.select(match(summary.labels, labels)[1])

@@ -6,8 +6,10 @@ from types import MappingProxyType
 import numpy as np
 
 from .._errors import not_fitted
+from .._inputs.schema import is_positional, levels_of
 from .._model.basis import Basis
 from .._model.fitted import Fit, read_only
+from .._model.lookup import read_lookup
 from .._types import AnyArray, Array
 from ..steps import Step, decompile
 from .state import State
@@ -38,7 +40,12 @@ class FittedAttributes:
     @property
     def steps_(self) -> list[Step]:
         """Copies of what the stages learnt, in order, such as an `Affine`."""
-        return [decompile(own.step) for own in self._fit.steps]
+        return [
+            read_lookup(own.step, levels_of(self._fit.labels_before(at)))
+            if own.step.is_lookup
+            else decompile(own.step)
+            for at, own in enumerate(self._fit.steps)
+        ]
 
     @property
     def attributes_(self) -> Mapping[str, Array]:
@@ -66,7 +73,7 @@ class FittedAttributes:
     def feature_names_in_(self) -> AnyArray:
         """The labels of the input columns, after a fit on labelled data."""
         labels = (self._state.stream or self._fit).labels
-        if labels is None:
+        if labels is None or is_positional(labels):
             raise AttributeError("feature_names_in_ exists only after a fit on labelled columns.")
         return np.array([name if type(name) is int else str(name) for name in labels], object)
 

@@ -13,9 +13,11 @@ import numpy as np
 
 from .. import _core, _inputs
 from .._errors import UnavailableError
+from .._inputs.schema import Schema, is_positional, levels_of
 from .._inputs.table import to_label
 from .._model import config, derive, file
 from .._model.apply import apply, apply_in_batches
+from .._model.names import labels_after
 from .._model.subspace import pca_of
 from .._params import Parameters
 from .._types import AnyArray, Array, Path, Progress
@@ -194,7 +196,7 @@ class Estimator(Parameters, SklearnHooks):
     def inverse_transform(self, X: Any, out: AnyArray | None = None) -> Any:
         """Undoes the stages one by one, last first. What a stage dropped stays lost."""
         fit = self._fit
-        result = fit.inverse.transform(X, out)
+        result = fit.inverse.transform(X, out) if fit.takes_arrays else None
         return apply(fit, type(self).__name__, X, out, inverse=True) if result is None else result
 
     def get_feature_names_out(self, input_features: Any = None) -> AnyArray:
@@ -210,11 +212,13 @@ class Estimator(Parameters, SklearnHooks):
                 )
             if (
                 fit.labels is not None
+                and not is_positional(fit.labels)
                 and isinstance(fit.labels[0], str)
                 and tuple(map(to_label, given)) != fit.labels
             ):
                 raise ValueError("input_features is not equal to feature_names_in_.")
-            names = given if fit.prefix is None else names
+            known = Schema.of(map(to_label, given), levels_of(fit.labels))
+            names = labels_after(fit.steps, known, expected) or names
         return np.array([str(name) for name in names], dtype=object)
 
     def align_to(self, old: Estimator, *, rotate: bool = False) -> Self:

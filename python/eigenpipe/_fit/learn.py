@@ -10,10 +10,12 @@ import numpy as np
 
 from .. import _core
 from .._errors import name_column
+from .._inputs.schema import levels_of, selected
 from .._model.derive import keeping
 from .._model.fitted import Fit, FittedStep, Training
 from .._types import Array, Labels
 from ..steps import Step
+from .groups import choose_among, refuse_text
 from .plan import Task
 from .selection import select
 from .stage_input import StageInput
@@ -57,6 +59,10 @@ def _as_pca(own: FittedStep, variance: Array | None, task: Task, summary: StageI
 
 def _learn_step(task: Task, summary: StageInput) -> tuple[FittedStep, Array | None]:
     """The fitted step, and its outputs' variances if it promises that they are uncorrelated."""
+    if task.groups is not None:
+        return _learn_groups(task, summary), None
+    if levels := summary._levels():
+        refuse_text(task, summary.labels)
     step = task.stage.learn(summary)
     if not isinstance(step, Step):
         raise TypeError(
@@ -64,13 +70,49 @@ def _learn_step(task: Task, summary: StageInput) -> tuple[FittedStep, Array | No
         )
     try:
         attributes, variance = _copied(step.attributes) if step.attributes else {}, step._variance()
-        own = FittedStep(step._compile(), task.name, task.path, task.stage.role, attributes)
+        own = FittedStep(
+            step._compile_for(levels), task.name, task.path, task.stage.role, attributes
+        )
         if own.role == "pca" and (task.selectors or "noise_variance" not in attributes):
             own = _as_pca(own, variance, task, summary)
             variance = None if variance is None else own.attributes["explained_variance"]
     except ValueError as error:
         raise _unusable(task, error) from None
+    if levels and not own.step.takes_levels:
+        refuse_text(task, summary.labels, has_learnt=True)
     return own, variance
+
+
+def _learn_groups(task: Task, summary: StageInput) -> FittedStep:
+    assert task.groups is not None
+    labels, width, is_input = (
+        summary.labels,
+        summary.n_features,
+        summary._is_input and not summary._steps,
+    )
+    groups, branches = [], []
+    for number, (name, positions, tasks) in enumerate(
+        choose_among(task.groups, labels, width, is_input)
+    ):
+        steps = []
+        if tasks:
+            first = summary._of_group(number, positions, tasks[0].components)
+            first._first_labels, first._is_input = selected(labels, width, positions), is_input
+            try:
+                steps = _learn_all(tasks, [first], None)
+            except ValueError as error:
+                # A bad entry is located in the input, but a bad statistic in the group.
+                if getattr(error, "row", 0) is None:
+                    name_column(error, first._first_labels)
+                raise
+        groups.append((name, tuple(steps)))
+        branches.append((positions, [own.step for own in steps]))
+    if not groups:
+        raise ValueError(
+            f"{task.name} has no output: its groups drop or match none of the columns."
+        )
+    step = _core.Step.of_branches(width, branches)
+    return FittedStep(step, task.name, task.path, None, {}, tuple(groups))
 
 
 def _unusable(task: Task, error: ValueError) -> ValueError:
@@ -99,7 +141,11 @@ def _learn_all(
         try:
             own, variance = _learn_step(task, summary)
             own = own if amend is None else amend(len(steps), own)
-            if not is_measured and task.stage.needs not in ("nothing", "gaps"):
+            if (
+                not is_measured
+                and task.stage.needs not in ("nothing", "gaps")
+                and not own.step.takes_levels
+            ):
                 is_measured, moments = True, {} if summary is measured else {"mean": summary.mean}
                 if "column_variance" not in own.attributes:
                     moments["column_variance"] = summary.variance
@@ -119,6 +165,7 @@ def _learn_all(
         is_measured &= own.step.is_affine
         steps.append(own)
         following._first_labels, following._steps = summary._first_labels, tuple(steps)
+        following._first_width, following._is_input = measured.n_features, summary._is_input
         summaries.append(following)
     return steps
 
@@ -130,14 +177,21 @@ def learn(
     first._first_labels, summaries = labels, [first]
     try:
         steps = _learn_all(tasks, summaries, amend)
+        is_table = bool(steps) and (steps[0].step.is_lookup or bool(steps[0].groups))
+        if is_table:
+            # No figure of the input itself makes sense, so it is the output that is checked.
+            refuse_text(None, summaries[-1].labels if summaries[-1]._levels() else None)
+            summaries[-1].refuse_missing()
         # The effective count comes from a pass that some stage has made, and is worth no other.
-        training = Training(first.n_samples, first.n_samples)
+        training = Training(count := summaries[-is_table].n_samples, count)
         for summary in reversed(summaries):
             if summary._accumulated() is not None:
                 training = Training(training[0], summary.effective_samples, summary._flags()[1])
                 break
         attributes: dict[str, Array] = {}
         fit = Fit(first.n_features, steps, labels, training, attributes, summaries[-1]._flags()[0])
+        if is_table or levels_of(labels):
+            return fit, summaries
         has_missing = fit.model.accepts_nan
         if not has_missing:
             first.refuse_missing()

@@ -7,6 +7,7 @@ import copy
 from .. import _core
 from .._inputs.table import check_width, match
 from .stream import Stream
+from .table_stream import TableStream
 
 
 def _in_order_of(stream: Stream, model: Stream) -> Stream:
@@ -30,6 +31,8 @@ def merge_streams(ours: Stream, theirs: Stream, stage: str) -> Stream:
     """The stream of the rows of both."""
     if not (ours.width and theirs.width):
         return ours if ours.width else theirs
+    if isinstance(ours, TableStream) and isinstance(theirs, TableStream):
+        return ours.merged(theirs)
     theirs = _in_order_of(theirs, ours)
     check_width(theirs.width, ours.width, stage)
     both = copy.copy(ours)

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import Any, ClassVar, Literal, Protocol
+from typing import Any, ClassVar, Literal, NamedTuple, Protocol
 
 from .._types import Array
 from ..steps import Step
 from ..summary import Summary
 
-NEEDS = ("nothing", "gaps", "moments", "extremes", "covariance", "rows")
+NEEDS = ("nothing", "gaps", "levels", "moments", "extremes", "covariance", "rows")
 MAX_NESTING = 16
 MAX_STAGES = 4_000
 
@@ -29,6 +29,7 @@ class Learner(Protocol):
     needs: ClassVar[str]
     affine: ClassVar[bool]
     fills_missing: ClassVar[bool]
+    claims_columns: ClassVar[bool]
     role: ClassVar[Role | None]
 
     def learn(self, summary: Summary) -> Step: ...
@@ -38,13 +39,28 @@ class Learner(Protocol):
     def eigenpairs(self) -> int | None: ...
     def with_selectors(self, selectors: Any) -> Learner | None: ...
     def _members(self) -> Sequence[Any] | None: ...
+    def _groups(self) -> Sequence[tuple[str, Any, Sequence[Any] | None]] | None: ...
     def _own_params(self) -> dict[str, Any]: ...
+
+
+class Group(NamedTuple):
+    """Some columns with their plan, which is None if they are dropped."""
+
+    name: str
+    #: Labels or positions, a kind of column, or "remainder".
+    columns: Any
+    tasks: list[Task] | None
+
+    @property
+    def claims(self) -> bool:
+        """Whether its columns are withheld from groups of a kind, and from the remainder."""
+        return not self.tasks or any(task.claims for task in self.tasks)
 
 
 class Task:
     """A stage that is ready to learn."""
 
-    __slots__ = ("components", "name", "path", "selectors", "stage")
+    __slots__ = ("components", "groups", "name", "path", "selectors", "stage")
 
     def __init__(self, stage: Learner, path: tuple[int, ...]) -> None:
         self.stage, self.path = stage, path
@@ -53,10 +69,32 @@ class Task:
         self.selectors: list[Any] = []
         #: How many components the stages from here to the next nonlinear one expect to want.
         self.components: int | None = None
+        self.groups: list[Group] | None = None
+
+    @property
+    def claims(self) -> bool:
+        return self.stage.claims_columns
+
+    @property
+    def reads_table(self) -> bool:
+        """Whether it has groups or reads levels."""
+        return self.groups is not None or self.stage.needs == "levels"
+
+    @property
+    def may_take_levels(self) -> bool:
+        """A plugin is shown categorical columns, and only its step tells whether it takes them."""
+        is_plugin = not type(self.stage).__module__.startswith("eigenpipe")
+        return is_plugin or self.reads_table or not self.claims
 
     @property
     def fills_missing(self) -> bool:
         return self.stage.fills_missing or self.stage.needs == "gaps"
+
+
+def _flatten_all(members: Sequence[Any], path: tuple[int, ...], depth: int) -> Iterator[Task]:
+    for index, member in enumerate(members):
+        if not isinstance(member, str):
+            yield from _flatten(member, (*path, index), depth + 1)
 
 
 def _flatten(stage: Learner, path: tuple[int, ...], depth: int) -> Iterator[Task]:
@@ -64,13 +102,21 @@ def _flatten(stage: Learner, path: tuple[int, ...], depth: int) -> Iterator[Task
         raise _too_large()
     stage.validate()
     if (members := stage._members()) is not None:
-        for index, member in enumerate(members):
-            if not isinstance(member, str):
-                yield from _flatten(member, (*path, index), depth + 1)
+        yield from _flatten_all(members, path, depth)
         return
     for part in stage.expand():
         if part is stage:
-            yield Task(stage, path)
+            task = Task(stage, path)
+            if (groups := stage._groups()) is not None:
+                task.groups = [
+                    Group(
+                        name,
+                        columns,
+                        None if stages is None else _ordered(_flatten_all(stages, (), depth)),
+                    )
+                    for name, columns, stages in groups
+                ]
+            yield task
         else:
             yield from _flatten(part, path, depth + 1)
 
@@ -83,9 +129,13 @@ def _too_large() -> ValueError:
 
 
 def plan(stage: Learner) -> list[Task]:
+    return _ordered(_flatten(stage, (), 0))
+
+
+def _ordered(flat: Iterator[Task]) -> list[Task]:
     tasks: list[Task] = []
     selecting: Task | None = None
-    for count, task in enumerate(_flatten(stage, (), 0)):
+    for count, task in enumerate(flat):
         part = task.stage
         if count > MAX_STAGES:
             raise _too_large()

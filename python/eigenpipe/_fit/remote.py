@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from operator import methodcaller
 from typing import TypeVar
 
@@ -10,6 +11,7 @@ import numpy as np
 
 from .. import _core
 from .._inputs.batches import Batches
+from .._inputs.frequencies import Frequencies, frequencies_of, merge_frequencies
 from .._types import Array
 from .batch_solver import BatchSolver
 from .stage_input import StageInput, check_weighted_count
@@ -102,6 +104,10 @@ class RemoteInput(StageInput):
 
     def _accumulated(self) -> _core.StreamingMoments | None:
         return self._moments or super()._accumulated()
+
+    def _count_levels(self) -> Frequencies:
+        work = partial(frequencies_of, self._levels())
+        return self._batches.reduce(self._all_steps, work, merge_frequencies)
 
     def _observe(self) -> _core.Observed:
         observed, self._counted = self._batches.reduce(self._all_steps, _observe, _merge_observed)

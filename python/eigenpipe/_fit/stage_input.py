@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TypeVar
 
 import numpy as np
 
 from .. import _core
+from .._inputs.frequencies import Frequencies, frequencies_of
+from .._inputs.schema import levels_of
 from .._model.basis import Basis, scale_through, since_mixing
 from .._model.fitted import FittedStep, run
+from .._model.names import labels_after
 from .._types import Array, Labels
 from ..steps import Affine
 from ..summary import Summary
@@ -30,7 +33,11 @@ class StageInput(Summary):
     #: The labels of the pipeline's input, and the steps from there.
     _first_labels: Labels | None = None
     _steps: Sequence[FittedStep] = ()
+    _first_width = 0
+    #: Whether its first columns are the pipeline's input, or some of that.
+    _is_input = True
     _observed: _core.Observed | None = None
+    _counts: Frequencies | None = None
 
     def __init__(self, core: _core.StageInput) -> None:
         self._core = core
@@ -57,10 +64,26 @@ class StageInput(Summary):
 
     @property
     def labels(self) -> Labels | None:
-        for own in reversed(self._steps):
-            if own.step.makes_new_columns:
-                return tuple(f"{own.name.lower()}{index}" for index in range(self.n_features))
-        return self._first_labels
+        return labels_after(self._steps, self._first_labels, self._first_width or self.n_features)
+
+    def _levels(self) -> Mapping[int, _core.Levels]:
+        """Those of the categorical columns, which only groups pass on."""
+        if not levels_of(self._first_labels) or not all(own.groups for own in self._steps):
+            return {}
+        return levels_of(self.labels)
+
+    def _of_group(self, number: int, positions: list[int], components: int | None) -> StageInput:
+        """What the first stage of a group sees, but for its labels."""
+        picking = _core.Step.of_branches(self.n_features, [(positions, [])])
+        return self._through(picking, None, components)
+
+    def _frequencies(self) -> Frequencies:
+        if self._counts is None:
+            self._counts = self._count_levels()
+        return self._counts
+
+    def _count_levels(self) -> Frequencies:
+        return frequencies_of(self._levels(), self.rows)
 
     @property
     def n_samples(self) -> int:
@@ -122,3 +145,35 @@ class CompleteInput(StageInput):
     @property
     def observed_mean(self) -> Array:
         return self.mean
+
+
+class PartialInput(StageInput):
+    """Of a stream's rows, where only their number and width are known."""
+
+    def __init__(self, count: int, width: int) -> None:
+        self._rows, self._width = count, width
+
+    def _ask(self, question: Callable[[_core.StageInput], _Answer]) -> _Answer:
+        raise _core.RowsGoneError("what it asked for needs the rows, which are gone")
+
+    def _through(
+        self, step: _core.Step, variance: Array | None, components: int | None
+    ) -> StageInput:
+        return PartialInput(self._rows, step.n_outputs(self._width))
+
+    def _accumulated(self) -> None:
+        return None
+
+    def refuse_missing(self) -> None:
+        """Each batch has been checked."""
+
+    def _flags(self) -> tuple[bool, bool, None]:
+        return False, False, None
+
+    @property
+    def n_samples(self) -> int:
+        return self._rows
+
+    @property
+    def n_features(self) -> int:
+        return self._width

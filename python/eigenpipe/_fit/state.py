@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from itertools import zip_longest
 from typing import Any
 
@@ -15,8 +16,9 @@ from .._model.fitted import Fit
 from .._params import Parameters, Snapshot
 from .._types import AnyArray, Labels
 from ..summary import Summary, moments_in_order
+from .groups import first_schema
 from .learn import learn
-from .plan import plan
+from .plan import Task, plan
 from .recipe import Recipe, leading_tasks, signature
 from .stage_input import CompleteInput, StageInput, check_weighted_count
 from .stream import Stream, as_batch
@@ -27,6 +29,22 @@ Reference = tuple[Fit, bool]
 
 def _decline(X: object, out: object) -> None:
     return None
+
+
+def _stream_type(is_table: bool) -> type[Stream]:
+    if not is_table:
+        return Stream
+    from .table_stream import TableStream
+
+    return TableStream
+
+
+def _seen_of(stream: Stream, recipe: Recipe) -> StageInput:
+    if recipe.head is None:
+        return stream.seen_after(recipe)
+    from .table_input import first_input
+
+    return first_input(stream, recipe)  # type: ignore[arg-type]
 
 
 class State:
@@ -50,7 +68,7 @@ class State:
         self.config, self.solved, self.stream = config, solved, stream
         self.direct, self.reference, self.streaming = direct, reference, streaming
         self.project: Callable[[Any, Any], AnyArray | None] = (
-            solved.model.transform if solved and direct else _decline
+            solved.model.transform if solved and direct and solved.takes_arrays else _decline
         )
 
     @property
@@ -58,13 +76,13 @@ class State:
         """The result. A stream is solved the first time that it is asked for."""
         if self.solved is None and self.config is not None and self.stream is not None:
             tasks = plan(self.config.restore())
-            fit = learn(tasks, self.stream.seen_after(Recipe(tasks)), self.stream.labels)[0]
+            fit = learn(tasks, _seen_of(self.stream, Recipe(tasks)), self.stream.labels)[0]
             if self.reference is not None:
                 from .._model.align import align
 
                 fit = align(fit, *self.reference)
             self.solved = fit
-            self.project = self.solved.model.transform if self.direct else _decline
+            self.project = fit.model.transform if self.direct and fit.takes_arrays else _decline
         return self.solved
 
     def replace(self, **changes: Any) -> State:
@@ -93,16 +111,16 @@ class State:
         return State(
             None if config is None else Parameters._snapshot(config),
             fit and file.from_bytes(fit),
-            stream and Stream.from_data(stream),
+            stream and _stream_type("table" in stream).from_data(stream),
             data["direct"],
             reference and (file.from_bytes(reference[0]), reference[1]),
             stream is not None,
         )
 
 
-def _first_input(
-    X: Any, sample_weight: Any, components: int | None
-) -> tuple[StageInput, Labels | None]:
+def _first_input(X: Any, sample_weight: Any, tasks: list[Task]) -> tuple[StageInput, Labels | None]:
+    components = tasks[0].components if tasks else None
+    schema_of = partial(first_schema, tasks) if tasks and tasks[0].may_take_levels else None
     if isinstance(X, Summary):
         moments = moments_in_order(as_batch(X, sample_weight), None)
         check_weighted_count(moments.count)
@@ -112,10 +130,10 @@ def _first_input(
         from .._inputs.sources import as_batches
         from .remote import RemoteInput
 
-        batches = as_batches(X, sample_weight)
+        batches = as_batches(X, sample_weight, schema_of)
         core = _core.StageInput.of_remote_rows(batches.width, components)
         return RemoteInput(batches, core, components), batches.labels
-    rows, labels = _inputs.read_rows(X, sample_weight)
+    rows, labels = _inputs.read_rows(X, sample_weight, schema_of and schema_of(X), True)
     return StageInput(_core.StageInput.of_rows(rows, components)), labels
 
 
@@ -138,16 +156,21 @@ def fit(stage: Any, X: Any, sample_weight: Any, direct: bool) -> State:
     if _inputs.is_iterator(X):
         return _fit_stream(stage, X, sample_weight, direct)
     tasks = plan(stage)
-    config = Parameters._snapshot(stage)
-    fit, summaries = learn(
-        tasks, *_first_input(X, sample_weight, tasks[0].components if tasks else None)
-    )
-    return State(config, fit, Stream.after_fit(tasks, summaries), direct)
+    config, is_table = Parameters._snapshot(stage), bool(tasks) and tasks[0].reads_table
+    if is_table and isinstance(X, Summary):
+        state = extend(stage, State(), X, sample_weight, direct)
+        return state.replace(solved=state.fit, streaming=False)
+    fit, summaries = learn(tasks, *_first_input(X, sample_weight, tasks))
+    return State(config, fit, _stream_type(is_table).after_fit(tasks, summaries), direct)
 
 
 def _stream_of(state: State, recipe: Recipe, refusal: str) -> Stream:
     """The stream to go on from. `refusal` starts the error if there is none."""
-    stream = Stream(recipe.leading) if state.config is None else state.stream
+    stream = (
+        _stream_type(recipe.head is not None)(recipe.leading)
+        if state.config is None
+        else state.stream
+    )
     if stream is not None and stream.signature is None and state.config is not None:
         stream.signature = signature(leading_tasks(plan(state.config.restore())))
     obstacle = "it was loaded, or pickled after fit" if stream is None else stream.obstacle(recipe)

@@ -7,8 +7,8 @@ that fills missing values waits for the end, and until then the core keeps their
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -21,9 +21,7 @@ from ..summary import MergeableSummary, Summary, moments_in_order
 from .incomplete import IncompleteInput
 from .plan import Task
 from .recipe import Recipe, keeps_missing, leading_tasks, signature
-from .stage_input import CompleteInput, StageInput
-
-_Answer = TypeVar("_Answer")
+from .stage_input import CompleteInput, PartialInput, StageInput
 
 
 class Stream:
@@ -164,13 +162,16 @@ class Stream:
         else:
             self._add(_core.StreamingMoments.of(rows.after(steps), recipe.covariance))
 
-    def seen_after(self, recipe: Recipe, steps: Sequence[_core.Step] = ()) -> StageInput:
-        """What the stage that follows these leading `steps` sees."""
+    def check_count(self) -> None:
         if self.count < 2:
             raise NotFittedError(
                 f"partial_fit has seen {self.count} sample(s) with a weight above zero, but a fit "
                 "needs at least 2 rows."
             )
+
+    def seen_after(self, recipe: Recipe, steps: Sequence[_core.Step] = ()) -> StageInput:
+        """What the stage that follows these leading `steps` sees."""
+        self.check_count()
         moments = self.moments
         if moments is None or len(steps) < len(recipe.leading):
             return _LeadingInput(self, recipe, steps)
@@ -191,10 +192,14 @@ def _as_summary(recipe: Recipe, X: Any, sample_weight: Any, stage: str) -> Merge
             f"{reads_rows.name} needs the rows of each batch, so partial_fit cannot take a "
             "summary or a Dask collection. Pass the rows, or use fit."
         )
+    return as_summary(X, sample_weight, recipe.covariance, stage)
+
+
+def as_summary(X: Any, sample_weight: Any, covariance: bool, stage: str) -> MergeableSummary:
     if not isinstance(X, Summary):
-        return Summary.of(X, sample_weight, "covariance" if recipe.covariance else "moments")
+        return Summary.of(X, sample_weight, "covariance" if covariance else "moments")
     summary = as_batch(X, sample_weight)
-    if recipe.covariance and not moments_in_order(summary, None).has_covariance:
+    if covariance and not summary._moments.has_covariance:
         raise ValueError(f"{stage} needs a summary made with needs='covariance'.")
     return summary
 
@@ -207,37 +212,18 @@ def as_batch(summary: Summary, sample_weight: Any) -> MergeableSummary:
     return summary
 
 
-class _LeadingInput(StageInput):
+class _LeadingInput(PartialInput):
     """What a leading stage sees of a stream: its size, and maybe its observed mean."""
 
     def __init__(self, stream: Stream, recipe: Recipe, steps: Sequence[_core.Step]) -> None:
+        super().__init__(stream.count, _core.Model(stream.width, steps, False).n_outputs)
         self._stream, self._recipe, self._leading = stream, recipe, steps
         self._first_labels, self._observed = stream.labels, stream.means.get(len(steps))
-
-    def _ask(self, question: Callable[[_core.StageInput], _Answer]) -> _Answer:
-        raise _core.RowsGoneError("what it asked for needs the rows, which are gone")
 
     def _through(
         self, step: _core.Step, variance: Array | None, components: int | None
     ) -> StageInput:
         return self._stream.seen_after(self._recipe, (*self._leading, step))
-
-    def _accumulated(self) -> None:
-        return None
-
-    def refuse_missing(self) -> None:
-        """Each batch has been checked."""
-
-    def _flags(self) -> tuple[bool, bool, None]:
-        return False, False, None
-
-    @property
-    def n_samples(self) -> int:
-        return self._stream.count
-
-    @property
-    def n_features(self) -> int:
-        return _core.Model(self._stream.width, self._leading, False).n_outputs
 
     @property
     def mean(self) -> Array:

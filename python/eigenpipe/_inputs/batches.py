@@ -16,6 +16,7 @@ from .. import _core
 from .._errors import name_column
 from .._types import Array, Labels
 from .dispatch import read_rows
+from .schema import Schema, levels_of, union
 
 Part = TypeVar("Part")
 Steps = Sequence[_core.Step]
@@ -59,6 +60,8 @@ class Task(NamedTuple):
     steps: Steps
     labels: Labels | None
     width: int
+    #: Whether the result is the levels that occur in the batch, and not that of `work`.
+    finds_levels: bool = False
 
     def rows(self, batch: Any, weights: Any, place: Place) -> _core.Rows:
         """The one place where a batch becomes rows."""
@@ -71,6 +74,10 @@ class Task(NamedTuple):
 
     def run(self, batch: Any, weights: Any, place: Place) -> tuple[Any, Checksum]:
         try:
+            if self.finds_levels:
+                return levels_of(read_rows(batch, None, self.labels, True)[1]), Checksum(
+                    0, np.zeros(0)
+                )
             rows = self.rows(batch, weights, place)
             return self.work(rows.after(self.steps)), Checksum(rows.count, _core.checksum(rows))
         except ValueError as error:
@@ -136,6 +143,13 @@ class Batches(ABC):
             f"X changed during the fit: {change}. It must give the same rows each time that it is "
             f"read{order}."
         )
+
+    def find_levels(self, schema: Schema) -> None:
+        """Reads the source as `schema` says from now on, with the levels that a pass finds."""
+        self.labels, self.width = schema, len(schema)
+        if schema.levels:
+            task = Task(len, (), schema, self.width, finds_levels=True)  # type: ignore[arg-type]
+            self.labels = schema.with_levels(self._reduce(task, partial(_merge_checked, union))[0])
 
     def reduce(self, steps: Steps, work: Work[Part], merge: Merge[Part]) -> Part:
         """`work` on each batch's rows after `steps`, merged in a fixed order."""

@@ -12,6 +12,7 @@ from .._types import Labels
 from .arrays import for_each_row, read_array, read_weights
 from .lazy import is_array_like, is_dask, is_lazy, row_slice, slice_height
 from .records import as_record, read_mapping, read_records
+from .schema import Schema
 from .sparse import read_sparse
 from .table import Table
 from .tensors import is_tensor
@@ -25,8 +26,21 @@ def is_batched(X: Any) -> bool:
     return is_dask(X) or is_lazy(X)
 
 
-def read(X: Any, labels: Labels | None = None) -> Table:
-    """Reads `X`. If it has labels of its own, `labels` picks its columns and their order."""
+def read(X: Any, labels: Labels | None = None, learns: bool = False) -> Table:
+    """Reads `X`. If it has labels of its own, `labels` picks its columns and their order.
+
+    If `labels` is a `Schema`, its categorical columns become codes. With `learns`, their new levels
+    are added.
+    """
+    if type(labels) is Schema and not is_lazy(X):
+        from .mixed import read_mixed
+
+        if (table := read_mixed(X, labels, learns)) is not None:
+            return table
+        if labels.is_positional:
+            table = read(X)
+            table.labels = labels if table.source.shape[1] == len(labels) else None
+            return table
     if isinstance(X, np.ndarray | np.void) and X.dtype.names is not None:
         X = {name: X[name] for name in X.dtype.names}
     if type(X := unpack(X, labels)) is Unpacked:
@@ -60,10 +74,10 @@ def read(X: Any, labels: Labels | None = None) -> Table:
 
 
 def read_rows(
-    X: Any, sample_weight: Any, labels: Labels | None = None
+    X: Any, sample_weight: Any, labels: Labels | None = None, learns: bool = False
 ) -> tuple[_core.Rows, Labels | None]:
     """Reads rows to learn from, with their weights and labels."""
-    table = read(X, labels)
+    table = read(X, labels, learns)
     length, width = table.source.shape
     if table.is_row and not table.is_record:
         raise ValueError(

@@ -15,6 +15,7 @@ from .arrays import as_column
 from .batches import Batches, Checksum, Merge, Part, Place, Task, locate
 from .dispatch import read_rows
 from .lazy import is_array_like, is_dask, is_iterator, open_batches
+from .schema import SchemaOf
 
 #: A batch, its weights and its place.
 Piece = tuple[Any, Any, Place]
@@ -92,7 +93,7 @@ def no_batches() -> ValueError:
 class LocalBatches(Batches):
     """Holds two batches at a time: one that is worked on, and one that is being read."""
 
-    def __init__(self, X: Any, sample_weight: Any) -> None:
+    def __init__(self, X: Any, sample_weight: Any, schema_of: SchemaOf | None = None) -> None:
         self._source, self._weights = X, sample_weight
         self.is_weighted, self.is_array = sample_weight is not None, is_array_like(X)
         self.length = int(X.shape[0]) if self.is_array else math.nan
@@ -100,10 +101,13 @@ class LocalBatches(Batches):
         rest = pieces(X, sample_weight)
         if (first := next(rest, None)) is None:
             raise no_batches()
-        rows, self.labels = read_rows(first[0], None)
+        schema = schema_of and schema_of(first[0])
+        rows, self.labels = read_rows(first[0], None, schema, True)
         self.width = rows.shape[1]
         self._started: Iterator[Piece] | None = chain(iter([first]), rest)
         self._count = math.nan
+        if schema is not None:
+            self.find_levels(schema)
 
     def _pieces(self) -> Iterator[Piece]:
         started, self._started = self._started, None

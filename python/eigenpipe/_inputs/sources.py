@@ -5,18 +5,26 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from typing import Any
 
+import numpy as np
+
 from .batches import Batches, Part
 from .lazy import is_dask, is_lazy
 from .local_batches import LocalBatches, map_batches
+from .schema import SchemaOf
 
 
-def as_batches(X: Any, sample_weight: Any) -> Batches:
+def as_batches(X: Any, sample_weight: Any, schema_of: SchemaOf | None = None) -> Batches:
     """The passes over `X`, for which `is_batched` must hold."""
     if is_dask(X):
         from .dask_batches import DaskBatches
 
-        return DaskBatches(X, sample_weight)
-    return LocalBatches(X, sample_weight)
+        batches = DaskBatches(X, sample_weight)
+        # A frame's types are known without a pass.
+        head = X._meta if batches.labels else np.empty((0, batches.width), X.dtype)
+        if (schema := schema_of and schema_of(head)) is not None:
+            batches.find_levels(schema)
+        return batches
+    return LocalBatches(X, sample_weight, schema_of)
 
 
 def each_batch(

@@ -1,5 +1,7 @@
 """Flips or rotates one fit's axes to agree with another's."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from .. import _core
@@ -14,16 +16,42 @@ from .probes import probes, with_cosine_unrolled
 PER_AXIS = {"components": 0, "mixing": 1, "covariances": 1}
 
 
-def _order(new: Fit, old: Fit) -> list[int]:
-    """Where each of the old fit's input columns is among the new one's."""
+class Order(NamedTuple):
+    """Where each of the old fit's input columns is among the new one's, or −1 if it is not."""
+
+    positions: list[int]
+    #: What stands in for an absent column.
+    absent: Array | float = 0.0
+
+    def of(self, rows: Array) -> Array:
+        return np.where(np.less(self.positions, 0), self.absent, rows[:, self.positions])
+
+
+def _after_table(fit: Fit) -> Fit:
+    """The steps after those on groups and levels that the fit starts with."""
+    start = next(
+        (at for at, own in enumerate(fit.steps) if not (own.groups or own.step.is_lookup)),
+        len(fit.steps),
+    )
+    return fit.between(start, len(fit.steps)) if start else fit
+
+
+def _order(new: Fit, old: Fit, may_differ: bool) -> Order:
+    if may_differ and new.labels and old.labels:
+        # Either fit may have met levels that the other has not.
+        places, mean = {label: at for at, label in enumerate(new.labels)}, old.mean_before(0)
+        if not places.keys().isdisjoint(old.labels):
+            return Order(
+                [places.get(label, -1) for label in old.labels], 0.0 if mean is None else mean
+            )
     if new.labels is not None and old.labels is not None:
         match(old.labels, new.labels)
-        return match(new.labels, old.labels)[1]
+        return Order(match(new.labels, old.labels)[1])
     if new.model.n_inputs != old.model.n_inputs:
         raise ValueError(
             f"Cannot align a fit on {new.model.n_inputs} columns to one on {old.model.n_inputs}."
         )
-    return list(range(new.model.n_inputs))
+    return Order(list(range(new.model.n_inputs)))
 
 
 def _after_normalizing(fit: Fit) -> _core.Model:
@@ -33,13 +61,13 @@ def _after_normalizing(fit: Fit) -> _core.Model:
     return chain(fit.model.n_inputs, [*leading, *fit.steps[first:]])
 
 
-def _scores(new: Fit, old: Fit, order: list[int]) -> tuple[Array, Array]:
+def _scores(new: Fit, old: Fit, order: Order) -> tuple[Array, Array]:
     """Both fits' outputs on the same probes."""
     new, old = with_cosine_unrolled(new), with_cosine_unrolled(old)
     models = _after_normalizing(new), _after_normalizing(old)
     is_affine = all(step.is_affine for model in models for step in model.steps)
     pairs = [
-        (run(models[0], rows), run(models[1], rows[:, order])) for rows in probes(new, is_affine)
+        (run(models[0], rows), run(models[1], order.of(rows))) for rows in probes(new, is_affine)
     ]
     if not pairs:
         raise ValueError("rotate=True needs a fit that has components.")
@@ -47,7 +75,7 @@ def _scores(new: Fit, old: Fit, order: list[int]) -> tuple[Array, Array]:
     return ours, theirs
 
 
-def _rotation(new: Fit, old: Fit, order: list[int]) -> Array:
+def _rotation(new: Fit, old: Fit, order: Order) -> Array:
     """The orthogonal Procrustes solution. Null components stay where they are."""
     ours, theirs = _scores(new, old, order)
     products = _core.multiply(ours.T, theirs)
@@ -56,11 +84,11 @@ def _rotation(new: Fit, old: Fit, order: list[int]) -> Array:
     return _core.multiply(left, right)
 
 
-def _signs(new: Fit, old: Fit, order: list[int]) -> Array:
+def _signs(new: Fit, old: Fit, order: Order) -> Array:
     shared, signs = min(new.model.n_outputs, old.model.n_outputs), np.ones(new.model.n_outputs)
     if all(fit.mixing_steps == [fit.pca] for fit in (new, old)):
         ours, theirs = (fit.steps[fit.mixing_steps[0]].matrix() for fit in (new, old))
-        ours = ours[order]
+        ours = order._replace(absent=0.0).of(ours.T).T
     else:
         ours, theirs = _scores(new, old, order)
         ours = ours - ours.mean(axis=0)
@@ -100,7 +128,11 @@ def _follow(own: FittedStep, signs: Array, shift: Array) -> tuple[FittedStep, Ar
 
 
 def align(new: Fit, old: Fit, rotate: bool) -> Fit:
-    order, steps = _order(new, old), list(new.steps)
+    whole, new, old = new, _after_table(new), _after_table(old)
+    order, steps = _order(new, old, new is not whole), list(new.steps)
+    head = whole.steps[: len(whole.steps) - len(steps)]
+    if any(inner.is_basis for own in head for _, group in own.groups for inner in group):
+        raise ValueError("align_to cannot align components that lie inside a group of Columns.")
     if rotate and new.model.n_outputs != old.model.n_outputs:
         raise ValueError(
             f"rotate=True needs equal widths, but the fits have {new.model.n_outputs} and "
@@ -120,4 +152,4 @@ def align(new: Fit, old: Fit, rotate: bool) -> Fit:
         shift = np.zeros(len(signs))
         for at in range(last + 1, len(steps)):
             steps[at], shift = _follow(steps[at], signs, shift)
-    return new.with_steps(steps)
+    return whole.with_steps([*head, *steps])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -11,6 +12,7 @@ import numpy as np
 from .. import _core, _inputs
 from .._errors import name_column
 from .._inputs.records import plain_record
+from .._inputs.schema import is_positional, levels_of, selected
 from .._inputs.table import check_width, original, to_label
 from .._types import AnyArray, Labels
 from .fitted import Fit
@@ -60,7 +62,7 @@ def _apply(model: _core.Model, table: _inputs.Table, X: Any, out: Any) -> AnyArr
     if out is None:
         return model.apply(table.source).reshape(shape)
     # The core fills `out` itself if it can see that the two lie apart.
-    is_array = isinstance(X, np.ndarray) and not hasattr(X, "mask")
+    is_array = isinstance(X, np.ndarray) and not hasattr(X, "mask") and not levels_of(table.labels)
     if not is_array or model.transform(np.asarray(X), np.asarray(out)) is None:
         out[...] = model.apply(table.source).reshape(shape)
     filled: AnyArray = out
@@ -91,6 +93,8 @@ def apply(
     if (
         type(X) is dict
         and fit.labels
+        and fit.takes_arrays
+        and not is_positional(fit.labels)
         and fit.labels[0] != 0
         and container == "default"
         and not inverse
@@ -119,11 +123,31 @@ def apply(
             error.args = ("Binary codes must be whole numbers from 0 to 255, as in uint8.",)
         name_column(error, table.labels or labels)
         raise
+    if inverse and not fit.takes_arrays and out is None:
+        return _decoded(fit, result, table.index)
     if container == "default" or out is not None:
         return result
-    keeps_columns = fit.labels and table.labels and not fit.mixing_steps
+    keeps_columns = fit.labels and table.labels and fit.output_labels is fit.labels
     names = table.labels if keeps_columns and table.labels else fit.output_names
     return _to_frame(container, result, names, table.index)
+
+
+def _decoded(fit: Fit, codes: AnyArray, index: object) -> Any:
+    """The restored columns, in a frame if some have levels. A rare level comes back as missing."""
+    restored = selected(fit.labels, fit.model.n_inputs, fit.model.restored_columns)
+    if not restored.levels:
+        return codes
+    columns: list[Any] = list(np.atleast_2d(codes).T)
+    for at, levels in restored.levels.items():
+        choices = np.fromiter([*levels.to_list(), None], object)
+        columns[at] = choices[np.nan_to_num(columns[at], nan=-1).astype(int)].tolist()
+    if "pandas" not in sys.modules and "polars" in sys.modules:
+        return sys.modules["polars"].DataFrame(
+            columns, list(map(str, restored)), orient="col", strict=False
+        )
+    import pandas
+
+    return pandas.DataFrame(dict(zip(map(original, restored), columns, strict=True)), index=index)
 
 
 def _apply_to_slices(fit: Fit, stage: str, X: Any, out: Any, inverse: bool) -> AnyArray:

@@ -74,10 +74,10 @@ class Description:
     def variables(self, length: int = PLOT_LABEL_LENGTH) -> list[str]:
         """A short label for each row of `loadings`."""
         width = 0 if self.loadings is None else len(self.loadings)
-        own = self.fit.labels if self.sees_inputs else None
+        own = self.fit.labels_before(self.basis.first) if self.basis else None
         labels: Any = own if self._labels is None else list(self._labels)
         if labels is None:
-            return [f"{'x' if self.sees_inputs else 'mixed'}{at}" for at in range(width)]
+            return [f"x{at}" for at in range(width)]
         if len(labels) != width:
             raise ValueError(
                 f"There are {len(labels)} labels, but the components combine {width} columns."

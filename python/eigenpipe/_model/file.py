@@ -5,11 +5,13 @@ from __future__ import annotations
 import contextlib
 import copyreg
 import math
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .. import _core
+from .._inputs.schema import Schema, default_labels, is_positional, levels_of
 from .._inputs.table import original, to_label
 from .._types import Array, Labels
 from . import config
@@ -35,15 +37,36 @@ def damaged(part: str) -> ValueError:
     return ValueError(f"the file is damaged: {part} does not agree with its steps")
 
 
+def _entries(
+    steps: Sequence[FittedStep], prefix: str, tensors: dict[str, Array]
+) -> list[dict[str, Any]]:
+    """Describes `steps`, and adds those of their attributes that `tensors` lacks."""
+    entries = []
+    for at, own in enumerate(steps):
+        for name, values in own.attributes.items():
+            if values is not tensors.get(name):
+                tensors[f"{prefix}.{at}.{name}"] = values
+        entry: dict[str, Any] = {
+            "name": own.name,
+            "path": own.path,
+            "role": own.role,
+            "attributes": sorted(own.attributes),
+        }
+        if own.groups:
+            entry["groups"] = [
+                [name, _entries(inner, f"{prefix}.{at}.{number}", tensors)]
+                for number, (name, inner) in enumerate(own.groups)
+            ]
+        entries.append(entry)
+    return entries
+
+
 def write(fit: Fit, stage_config: Any = None) -> bytes:
     import json
 
     # What `attributes_` shows goes by its own name, where Rust programs look for it.
     tensors: dict[str, Array] = dict(fit.attributes)
-    for at, own in enumerate(fit.steps):
-        for name, values in own.attributes.items():
-            if values is not tensors.get(name):
-                tensors[f"stages.{at}.{name}"] = values
+    stages = _entries(fit.steps, "stages", tensors)
     if "mean" not in tensors:
         tensors[PLACEHOLDER] = np.zeros(fit.model.n_inputs)
     names = None
@@ -55,28 +78,57 @@ def write(fit: Fit, stage_config: Any = None) -> bytes:
         "config": stage_config,
         "names": names,
         **fit.training._asdict(),
-        "stages": [
-            {
-                "name": own.name,
-                "path": own.path,
-                "role": own.role,
-                "attributes": sorted(own.attributes),
-            }
-            for own in fit.steps
-        ],
+        "stages": stages,
     }
-    return _core.write_model(fit.model, fit.labels, tensors, json.dumps(description))
+    labels = None if is_positional(fit.labels) else fit.labels
+    return _core.write_model(
+        fit.model, labels, dict(levels_of(fit.labels)), tensors, json.dumps(description)
+    )
 
 
 def read(data: bytes) -> Contents:
     import json
 
-    model, labels, attributes, text = _core.read_model(data)
-    return Contents(model, None if labels is None else tuple(labels), attributes, json.loads(text))
+    model, names, levels, attributes, text = _core.read_model(data)
+    labels: Labels | None = None if names is None else tuple(names)
+    unused = (
+        set(range(model.n_inputs)) - _used(model.steps, range(model.n_inputs))
+        if model.steps and model.steps[0].branches
+        else set()
+    )
+    if levels or unused:
+        labels = Schema.of(labels or default_labels(model.n_inputs), levels, labels is None, unused)
+    return Contents(model, labels, attributes, json.loads(text))
+
+
+def _used(steps: Sequence[_core.Step], columns: Sequence[int]) -> set[int]:
+    """Those of `columns` that no leading step with branches drops."""
+    if not steps or (branches := steps[0].branches) is None:
+        return set(columns)
+    return set().union(*(_used(inner, [columns[at] for at in own]) for own, inner in branches))
+
+
+def _groups(
+    step: _core.Step, at: str, entry: Any, unused: dict[str, Array], tensors: dict[str, Array]
+) -> tuple[Any, ...]:
+    found, groups = [], entry.get("groups", [])
+    if type(groups) is not list or len(groups) != len(branches := step.branches or ()):
+        raise damaged(f"its groups of stage {at}")
+    for number, (group, (_, steps)) in enumerate(zip(groups, branches, strict=True)):
+        match group:
+            case [str(name), list(entries)] if len(name) <= MAX_NAME and len(entries) == len(steps):
+                inner = [
+                    _fitted_step(own, f"{at}.{number}.{index}", entries[index], unused, tensors)
+                    for index, own in enumerate(steps)
+                ]
+                found.append((name, tuple(inner)))
+            case _:
+                raise damaged(f"its groups of stage {at}")
+    return tuple(found)
 
 
 def _fitted_step(
-    step: _core.Step, at: int, entry: Any, unused: dict[str, Array], tensors: dict[str, Array]
+    step: _core.Step, at: str, entry: Any, unused: dict[str, Array], tensors: dict[str, Array]
 ) -> FittedStep:
     match entry:
         case {
@@ -85,7 +137,7 @@ def _fitted_step(
             "role": role,
             "attributes": list(names),
         } if (
-            len(entry) == 4
+            len(entry) == 4 + ("groups" in entry)
             and len(name) <= MAX_NAME
             and role in ROLES
             and all(type(index) is int for index in path or ())
@@ -98,7 +150,10 @@ def _fitted_step(
                     raise damaged(f"attribute {key!r}")
                 attributes[key] = tensors[stored]
                 unused.pop(stored, None)
-            return FittedStep(step, name, None if path is None else tuple(path), role, attributes)
+            groups = _groups(step, at, entry, unused, tensors)
+            return FittedStep(
+                step, name, None if path is None else tuple(path), role, attributes, groups
+            )
     raise damaged(f"its description of stage {at}")
 
 
@@ -115,12 +170,15 @@ def to_fit(contents: Contents) -> Fit:
         } if len(description) == 6 and len(entries) == len(model.steps):
             unused = {name: values for name, values in tensors.items() if name != PLACEHOLDER}
             steps = [
-                _fitted_step(step, at, entry, unused, tensors)
+                _fitted_step(step, str(at), entry, unused, tensors)
                 for at, (step, entry) in enumerate(zip(model.steps, entries, strict=True))
             ]
             if names is not None:
                 spelled = tuple(map(to_label, config.decode_value(names)))
-                labels = spelled if spelled == labels else labels
+                if spelled == labels:
+                    labels = (
+                        Schema.of(spelled, labels.levels) if isinstance(labels, Schema) else spelled
+                    )
             training = Training(count, effective, is_single)
             return checked(Fit(model.n_inputs, steps, labels, training, unused, model.needs_f64))
     raise ValueError("the file is damaged: its description of the pipeline is not valid")
@@ -130,10 +188,16 @@ def checked(fit: Fit) -> Fit:
     """Refuses a loaded fit that no stages could have given."""
     if not (1 <= fit.training.n_samples < 2**63 and 0 < fit.training.effective_samples < math.inf):
         raise damaged("its number of rows")
-    width = fit.model.n_inputs
-    _check_shapes(fit.own_attributes, {"mean": (width,)})
-    for own in fit.steps:
-        count = _core.Model(width, [own.step], False).n_outputs
+    _check_shapes(fit.own_attributes, {"mean": (fit.model.n_inputs,)})
+    _check_steps(fit.steps, fit.model.n_inputs)
+    return fit
+
+
+def _check_steps(steps: Sequence[FittedStep], width: int) -> None:
+    for own in steps:
+        count = own.step.n_outputs(width)
+        for (_, inner), (columns, _) in zip(own.groups, own.step.branches or (), strict=False):
+            _check_steps(inner, len(columns))
         shapes: dict[str, tuple[int, ...]] = {
             "mean": (width,),
             "column_variance": (width,),
@@ -151,7 +215,6 @@ def checked(fit: Fit) -> Fit:
             shapes |= {"total_variance": (), "noise_variance": ()}
         _check_shapes(own.attributes, shapes)
         width = count
-    return fit
 
 
 def _check_shapes(attributes: Any, shapes: dict[str, tuple[int, ...]]) -> None:

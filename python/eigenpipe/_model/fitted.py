@@ -8,7 +8,9 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from .. import _core
+from .._inputs.schema import levels_of
 from .._types import Array, Labels, lazy
+from .names import labels_after
 
 
 def read_only(values: Any) -> Array:
@@ -39,6 +41,8 @@ class FittedStep(NamedTuple):
     path: tuple[int, ...] | None
     role: str | None
     attributes: Mapping[str, Array]
+    #: If the step has branches: each one's name and fitted steps.
+    groups: tuple[tuple[str, tuple[FittedStep, ...]], ...] = ()
 
     @property
     def is_basis(self) -> bool:
@@ -152,9 +156,16 @@ class Fit:
 
     @lazy
     def output_labels(self) -> Labels | None:
-        if (prefix := self.prefix) is None:
-            return self.labels
-        return tuple(f"{prefix}{index}" for index in range(self.model.n_outputs))
+        return self.labels_before(len(self.steps))
+
+    def labels_before(self, position: int) -> Labels | None:
+        """Those of the columns that a step sees."""
+        return labels_after(self.steps[:position], self.labels, self.model.n_inputs)
+
+    @property
+    def takes_arrays(self) -> bool:
+        """Whether the numbers of an array are its values. For a column with levels they are not."""
+        return not levels_of(self.labels)
 
     @property
     def output_names(self) -> Labels:

@@ -182,6 +182,9 @@ def _with_stable_scale(fit: Fit, position: int, refit: FittedStep) -> FittedStep
 
     The other rows give such a column no spread, so it would be measured in arbitrary units.
     """
+    if refit.groups or refit.step.is_lookup:
+        # The other rows may lack a level that the fold has.
+        return fit.steps[position]
     parts, known = refit.step.parts(), fit.steps[position].step.part("scale")
     scale = parts.get("scale")
     if scale is None or known is None or "matrix" in parts or scale.shape != known.shape:

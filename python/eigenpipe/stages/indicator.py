@@ -21,6 +21,7 @@ class MissingIndicator(Columnwise):
     needs = "nothing"
     affine = False
     fills_missing = True
+    claims_columns = False
 
     def learn(self, summary: Summary) -> IsMissing:
         return IsMissing()

@@ -12,28 +12,28 @@ use pyo3::types::PyCapsule;
 use crate::arrays::Foreign;
 
 #[repr(C)]
-struct Schema {
-    format: *const c_char,
+pub struct Schema {
+    pub format: *const c_char,
     name: *const c_char,
     metadata: *const c_char,
     flags: i64,
     n_children: i64,
     children: *mut c_void,
-    dictionary: *mut c_void,
+    pub dictionary: *mut c_void,
     release: Option<unsafe extern "C" fn(*mut Self)>,
     private_data: *mut c_void,
 }
 
 #[repr(C)]
-struct Array {
-    length: i64,
-    null_count: i64,
-    offset: i64,
+pub struct Array {
+    pub length: i64,
+    pub null_count: i64,
+    pub offset: i64,
     n_buffers: i64,
     n_children: i64,
-    buffers: *const *const u8,
+    pub buffers: *const *const u8,
     children: *mut c_void,
-    dictionary: *mut c_void,
+    pub dictionary: *mut c_void,
     release: Option<unsafe extern "C" fn(*mut Self)>,
     private_data: *mut c_void,
 }
@@ -66,7 +66,7 @@ unsafe impl Send for Array {}
 // SAFETY: as above.
 unsafe impl Sync for Array {}
 
-fn element(format: &CStr) -> Option<Element> {
+pub fn element(format: &CStr) -> Option<Element> {
     use Element::*;
     let [letter] = format.to_bytes() else { return None };
     let position = b"bcCsSiIlLefg".iter().position(|known| known == letter)?;
@@ -75,17 +75,26 @@ fn element(format: &CStr) -> Option<Element> {
 
 /// The chunks of the numeric or Boolean column behind `column.__arrow_c_stream__()`.
 pub fn chunks(column: &Bound<PyAny>) -> PyResult<Vec<Chunk>> {
-    let failure = || PyValueError::new_err("the column cannot be read as Arrow numbers");
+    let (schema, arrays) = import(column)?;
+    // SAFETY: a schema's format is a C string.
+    let element = element(unsafe { CStr::from_ptr(schema.format) })
+        .filter(|_| schema.dictionary.is_null() && arrays.iter().all(|own| own.n_buffers == 2))
+        .ok_or_else(|| PyValueError::new_err("the column cannot be read as Arrow numbers"))?;
+    Ok(arrays.into_iter().map(|array| chunk(array, element)).collect())
+}
+
+/// The column's type, and its chunks that are not empty.
+pub fn import(column: &Bound<PyAny>) -> PyResult<(Schema, Vec<Arc<Array>>)> {
+    let failure = || PyValueError::new_err("the column's Arrow stream cannot be read");
     let capsule = column.call_method0("__arrow_c_stream__")?.cast_into::<PyCapsule>()?;
     let stream = capsule.pointer_checked(Some(c"arrow_array_stream"))?.cast::<Stream>().as_ptr();
     // SAFETY: a capsule of that name holds a stream, which it releases itself; the schema is
     // zeroed, as "released", for the producer to fill, and is read only if that succeeded.
-    let element = unsafe {
+    let schema = unsafe {
         let mut schema: Schema = zeroed();
-        let is_plain = (*stream).release.is_some()
-            && ((*stream).get_schema)(stream, &mut schema) == 0
-            && schema.dictionary.is_null();
-        is_plain.then(|| element(CStr::from_ptr(schema.format))).flatten().ok_or_else(failure)?
+        let is_read =
+            (*stream).release.is_some() && ((*stream).get_schema)(stream, &mut schema) == 0;
+        is_read.then_some(schema).ok_or_else(failure)?
     };
     let mut chunks = Vec::new();
     loop {
@@ -95,15 +104,15 @@ pub fn chunks(column: &Bound<PyAny>) -> PyResult<Vec<Chunk>> {
             (((*stream).get_next)(stream, &mut array) == 0).then_some(array).ok_or_else(failure)?
         };
         match array.release {
-            None => return Ok(chunks),
-            Some(_) if array.n_buffers != 2 => return Err(failure()),
-            Some(_) if array.length > 0 => chunks.push(chunk(Arc::new(array), element)),
+            None => return Ok((schema, chunks)),
+            Some(_) if array.length > 0 => chunks.push(Arc::new(array)),
             Some(_) => {}
         }
     }
 }
 
-fn chunk(array: Arc<Array>, element: Element) -> Chunk {
+/// `array` must hold entries of that type.
+pub fn chunk(array: Arc<Array>, element: Element) -> Chunk {
     let (length, offset, size) = (array.length as usize, array.offset as usize, element.size());
     // SAFETY: a primitive array has a validity bitmap, which may be null, and a buffer of values,
     // each with `offset + length` entries that live until the array is released.

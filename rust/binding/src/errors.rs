@@ -40,11 +40,13 @@ pub fn to_python(error: impl Into<Error>) -> PyErr {
                 column,
             )
         }
-        Error::Runtime(Runtime::UnknownLevel { row, column, value }) => {
+        Error::Runtime(Runtime::UnknownLevel { row, column, value, nearest }) => {
             let message =
                 format!("X has a level that training did not have at row {row}, column {column}");
             let error = located(message, Some(row), column);
-            Python::attach(|py| error.value(py).setattr("level", value)).err().unwrap_or(error)
+            Python::attach(|py| error.value(py).setattr("level", (value, nearest)))
+                .err()
+                .unwrap_or(error)
         }
         error @ Error::Range { column } => located(format!("{error}: rescale it."), None, column),
         error @ Error::RowsGone(_) => RowsGoneError::new_err(error.to_string()),

@@ -8,6 +8,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 
 use crate::arrays::{reserve, to_bytes, to_tensor};
+use crate::levels::Levels;
 use crate::model::Model;
 use crate::work::detached;
 
@@ -46,6 +47,7 @@ fn write_model<'py>(
     py: Python<'py>,
     model: &Model,
     labels: Labels,
+    levels: BTreeMap<usize, Bound<Levels>>,
     attributes: BTreeMap<String, PyReadonlyArrayDyn<f64>>,
     description: &str,
 ) -> PyResult<Bound<'py, PyBytes>> {
@@ -56,7 +58,7 @@ fn write_model<'py>(
     let file = ModelFile {
         model: model.model().clone(),
         labels: to_labels(labels),
-        levels: BTreeMap::new(),
+        levels: levels.into_iter().map(|(at, own)| (at, own.get().0.clone())).collect(),
         attributes,
         description: serde_json::from_str(description).map_err(|error| {
             PyValueError::new_err(format!("cannot write the stages' parameters: {error}"))
@@ -65,18 +67,25 @@ fn write_model<'py>(
     to_bytes(py, &detached(py, || Ok(file.to_bytes()?))?)
 }
 
-type Contents<'py> = (Model, Labels, BTreeMap<String, Bound<'py, PyArrayDyn<f64>>>, String);
+type Contents<'py> =
+    (Model, Labels, BTreeMap<usize, Levels>, BTreeMap<String, Bound<'py, PyArrayDyn<f64>>>, String);
 
 #[pyfunction]
 fn read_model<'py>(py: Python<'py>, bytes: &[u8]) -> PyResult<Contents<'py>> {
     reserve(bytes.len() / 4)?;
-    let ModelFile { model, labels, attributes, description, .. } =
+    let ModelFile { model, labels, levels, attributes, description } =
         detached(py, || Ok(ModelFile::from_bytes(bytes)?))?;
     let array = |(name, tensor): (String, Tensor)| {
         Ok((name, PyArray1::from_vec(py, tensor.values).reshape(tensor.shape)?))
     };
     let attributes = attributes.into_iter().map(array).collect::<PyResult<_>>()?;
-    Ok((model.into(), from_labels(labels), attributes, description.to_string()))
+    Ok((
+        model.into(),
+        from_labels(labels),
+        levels.into_iter().map(|(at, own)| (at, Levels(own))).collect(),
+        attributes,
+        description.to_string(),
+    ))
 }
 
 #[pyfunction]

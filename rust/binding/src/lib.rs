@@ -2,11 +2,13 @@
 
 mod arrays;
 mod arrow;
+mod arrow_text;
 mod batches;
 mod codes;
 mod diagnose;
 mod errors;
 mod file;
+mod levels;
 mod linalg;
 mod methods;
 mod model;
@@ -25,6 +27,8 @@ use pyo3::prelude::*;
 fn _core(module: &Bound<PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add_class::<model::Model>()?;
+    module.add_class::<levels::Categorical>()?;
+    module.add_class::<levels::Levels>()?;
     module.add_class::<rows::Rows>()?;
     module.add_class::<source::Source>()?;
     module.add_class::<step::Step>()?;

@@ -9,6 +9,7 @@ use pyo3::types::{PyBytes, PyType};
 use crate::arrays::{Vector, to_bytes, to_vector};
 use crate::errors::to_python;
 use crate::file::{Labels, from_labels, to_labels};
+use crate::levels::{from_level, to_level};
 use crate::rows::Rows;
 use crate::work::{detached, with_lapack};
 
@@ -19,6 +20,7 @@ pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(search_quantiles, module)?)
 }
 
+type Counts<'py> = Vec<(usize, Vec<(Bound<'py, PyAny>, usize)>)>;
 type Values<'py> = PyReadonlyArray1<'py, f64>;
 
 #[pyclass(frozen, module = "eigenpipe._core")]
@@ -88,6 +90,10 @@ impl StreamingMoments {
         with_lapack(py, || self.0.select(&columns)).map(Self)
     }
 
+    fn combined(&self, py: Python, combinations: Vec<moments::Combination>) -> PyResult<Self> {
+        with_lapack(py, || self.0.combined(&combinations)).map(Self)
+    }
+
     fn filled(&self, py: Python, provisional: Values, fill: Values) -> PyResult<Self> {
         let (provisional, fill) = (to_vector(&provisional)?, to_vector(&fill)?);
         with_lapack(py, || self.0.filled(&provisional, &fill)).map(Self)
@@ -101,22 +107,41 @@ impl StreamingMoments {
         with_lapack(py, || self.0.anonymized()).map(Self)
     }
 
-    #[pyo3(name = "to_bytes")]
-    fn write<'py>(&self, py: Python<'py>, labels: Labels) -> PyResult<Bound<'py, PyBytes>> {
+    #[pyo3(name = "to_bytes", signature = (labels, counts=Vec::new()))]
+    fn write<'py>(
+        &self,
+        py: Python<'py>,
+        labels: Labels,
+        counts: Counts<'py>,
+    ) -> PyResult<Bound<'py, PyBytes>> {
         let labels = to_labels(labels);
-        to_bytes(py, &with_lapack(py, || self.0.to_bytes(labels))?)
+        let mut levels = Vec::new();
+        for (column, own) in counts {
+            let own = own.iter().map(|(level, count)| Ok((to_level(level)?, *count)));
+            levels.push((column, own.collect::<PyResult<_>>()?));
+        }
+        to_bytes(py, &with_lapack(py, || self.0.to_bytes(labels, levels))?)
     }
 
     #[staticmethod]
-    fn from_bytes(py: Python, bytes: &[u8]) -> PyResult<(Self, Labels)> {
-        let (stream, labels) = detached(py, || moments::StreamingMoments::from_bytes(bytes))?;
-        Ok((Self(stream), from_labels(labels)))
+    fn from_bytes<'py>(py: Python<'py>, bytes: &[u8]) -> PyResult<(Self, Labels, Counts<'py>)> {
+        let (stream, labels, levels) =
+            detached(py, || moments::StreamingMoments::from_bytes(bytes))?;
+        let mut counts = Vec::new();
+        for (column, own) in levels {
+            let own = own.iter().map(|(level, count)| {
+                let level = level.as_ref().map(|level| from_level(py, level)).transpose()?;
+                Ok((level.unwrap_or_else(|| py.None().into_bound(py)), *count))
+            });
+            counts.push((column, own.collect::<PyResult<_>>()?));
+        }
+        Ok((Self(stream), from_labels(labels), counts))
     }
 
     fn __reduce__<'py>(
         slf: &Bound<'py, Self>,
     ) -> PyResult<(Bound<'py, PyType>, (Bound<'py, PyBytes>,))> {
-        Ok((slf.get_type(), (slf.get().write(slf.py(), None)?,)))
+        Ok((slf.get_type(), (slf.get().write(slf.py(), None, Vec::new())?,)))
     }
 
     fn __sizeof__(&self) -> usize {

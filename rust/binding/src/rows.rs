@@ -46,6 +46,12 @@ impl Rows {
         detached(py, || self.0.after(&steps)).map(Self)
     }
 
+    /// For each column, a row for each distinct value: the value, its weight and its count.
+    fn frequencies<'py>(&self, py: Python<'py>) -> PyResult<Vec<Matrix<'py>>> {
+        let columns = detached(py, || moments::frequencies(&self.0))?.into_iter();
+        Ok(columns.map(|own| PyArray2::from_owned_array(py, own.into())).collect())
+    }
+
     fn quantiles<'py>(&self, py: Python<'py>, levels: Vec<f64>) -> PyResult<Matrix<'py>> {
         Ok(PyArray2::from_owned_array(
             py,

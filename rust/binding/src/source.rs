@@ -9,6 +9,7 @@ use pyo3::prelude::*;
 
 use crate::arrays::{shared, strided};
 use crate::errors::to_python;
+use crate::levels::{Categorical, Levels};
 
 /// A table of numbers that the core reads in place.
 #[pyclass(frozen, module = "eigenpipe._core")]
@@ -38,7 +39,10 @@ impl Source {
                     valid: None,
                 }]
             }),
-            Err(_) => crate::arrow::chunks(column),
+            Err(_) => match column.extract::<(Bound<Categorical>, Bound<Levels>)>() {
+                Ok((column, levels)) => Ok(column.get().encode(levels.get())),
+                Err(_) => crate::arrow::chunks(column),
+            },
         };
         let columns = columns.iter().map(chunks).collect::<PyResult<_>>()?;
         Columns::source(columns, rows).map(Self).map_err(to_python)

@@ -118,6 +118,22 @@ impl Step {
             .transpose()
     }
 
+    fn n_outputs(&self, n_inputs: usize) -> PyResult<usize> {
+        self.0.check(n_inputs).map_err(to_python)
+    }
+
+    #[getter]
+    fn is_lookup(&self) -> bool {
+        matches!(*self.0, runtime::Step::Lookup(_))
+    }
+
+    /// Whether it makes sense of codes, which are no quantities.
+    #[getter]
+    fn takes_levels(&self) -> bool {
+        let properties = self.0.properties();
+        properties.confines_missing || properties.loses_values
+    }
+
     #[getter]
     fn is_affine(&self) -> bool {
         self.0.as_affine().is_some()

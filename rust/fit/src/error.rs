@@ -31,8 +31,8 @@ impl Error {
         use eigenpipe_runtime::Error::{NonFinite, Overflow, UnknownLevel};
         match error {
             NonFinite { row, column, value } => Self::non_finite(first + row, column, value),
-            UnknownLevel { row, column, value } => {
-                UnknownLevel { row: first + row, column, value }.into()
+            UnknownLevel { row, column, value, nearest } => {
+                UnknownLevel { row: first + row, column, value, nearest }.into()
             }
             Overflow { row } => Overflow { row: first + row }.into(),
             other => other.into(),

@@ -9,9 +9,9 @@ pub enum Error {
     #[error("the input has {value} at row {row}, column {column}")]
     NonFinite { row: usize, column: usize, value: f64 },
     /// A level that the model was not fitted on and does not accept. `value` is its code, the
-    /// number itself in a numeric column, or NaN if it is missing.
+    /// number itself in a numeric column, or NaN if it is missing. `nearest` is the closest known one.
     #[error("the input has a level that training did not have at row {row}, column {column}")]
-    UnknownLevel { row: usize, column: usize, value: f64 },
+    UnknownLevel { row: usize, column: usize, value: f64, nearest: f64 },
     /// A finite row whose result the output type cannot hold.
     #[error("the result for row {row} is too large for its floating-point type")]
     Overflow { row: usize },

@@ -40,7 +40,10 @@ fn trace(steps: &[Arc<Step>], row: usize, mut values: Vec<Traced>) -> Result<Vec
         {
             for (&(value, column), own) in values.iter().zip(&lookup.columns) {
                 if let Some(column) = column.filter(|_| own.row_of(value) < 0.0) {
-                    return Err(Error::UnknownLevel { row, column, value });
+                    let by_distance =
+                        |a: &f64, b: &f64| (a - value).abs().total_cmp(&(b - value).abs());
+                    let nearest = own.keys.iter().copied().min_by(by_distance).unwrap_or(f64::NAN);
+                    return Err(Error::UnknownLevel { row, column, value, nearest });
                 }
             }
         } else if !(properties.is_per_column || properties.fills_missing) {

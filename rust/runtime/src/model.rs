@@ -10,7 +10,7 @@ use crate::explain::explain;
 use crate::fuse::{Sweep, effective, fuse};
 use crate::lower::{Slot, lower, split_tail};
 use crate::program::{Program, Scratch, suits_f32};
-use crate::step::{final_code, inverses, restorable};
+use crate::step::{final_code, inverses, origin, restorable};
 use crate::{Affine, Branches, Code, Error, Fused, Result, Step};
 use eigenpipe_simd::elementwise::{all_finite, convert};
 use eigenpipe_simd::{Ahead, Buffer, Real};
@@ -122,6 +122,18 @@ impl Model {
             steps.push(Arc::new(Step::Branches(Branches::select(self.n_inputs, restored))));
         }
         Self::new(self.n_outputs, steps, self.needs_f64)
+    }
+
+    /// Whether some step may be or hold a lookup.
+    #[doc(hidden)]
+    pub fn has_lookup(&self) -> bool {
+        self.steps.iter().any(|step| step.properties().confines_missing)
+    }
+
+    /// The input column that alone gives this output, if one does.
+    #[doc(hidden)]
+    pub fn origin(&self, output: usize) -> Option<usize> {
+        origin(&self.steps, output)
     }
 
     /// The model without its indicators, if it ends by forming some.

@@ -22,6 +22,8 @@ pub enum Values {
     /// One column.
     Numbers(Strided<'static>),
     Flags(Bits),
+    /// Indices into a table of values. One that is null or out of range is a missing value.
+    Coded(Box<Chunk>, Vec<f64>),
 }
 
 /// Consecutive entries of one column.
@@ -47,7 +49,7 @@ unsafe impl Send for Column {}
 unsafe impl Sync for Column {}
 
 pub struct Columns {
-    columns: Vec<Column>,
+    columns: Vec<Arc<Column>>,
     rows: usize,
     precision: Precision,
     /// For prefetching: where the columns of the widest type are at the start of each chunk.
@@ -60,6 +62,31 @@ impl Bits {
         for (bit, out) in (self.offset + first..).zip(out) {
             set(out, bytes[bit / 8] >> (bit % 8) & 1 == 1);
         }
+    }
+}
+
+impl Chunk {
+    pub(super) fn copy<T: Real>(&self, first: usize, out: &mut [T]) -> Result<()> {
+        match &self.values {
+            Values::Numbers(numbers) => {
+                numbers.copy(first..first + out.len(), 0..1, Floats::of(out))?
+            }
+            Values::Flags(flags) => {
+                flags.each(first, out, |out, flag| *out = if flag { T::one() } else { T::zero() });
+            }
+            Values::Coded(indices, table) => {
+                indices.copy(first, out)?;
+                for out in &mut *out {
+                    let value =
+                        table.get(out.widen() as u32 as usize).filter(|_| *out >= T::zero());
+                    *out = value.map_or(T::nan(), |&value| T::of(value));
+                }
+            }
+        }
+        if let Some(valid) = &self.valid {
+            valid.each(first, out, |out, valid| *out = if valid { *out } else { T::nan() });
+        }
+        Ok(())
     }
 }
 
@@ -84,16 +111,7 @@ impl Column {
                 row + chunk.length - self.ends[index],
                 &mut out[row - rows.start..end - rows.start],
             );
-            match &chunk.values {
-                Values::Numbers(numbers) => {
-                    numbers.copy(first..first + out.len(), 0..1, Floats::of(out))?
-                }
-                Values::Flags(flags) => flags
-                    .each(first, out, |out, flag| *out = if flag { T::one() } else { T::zero() }),
-            }
-            if let Some(valid) = &chunk.valid {
-                valid.each(first, out, |out, valid| *out = if valid { *out } else { T::nan() });
-            }
+            chunk.copy(first, out)?;
             (row, index) = (end, index + 1);
         }
         Ok(())
@@ -118,31 +136,32 @@ impl Columns {
             }
             let precision = match chunks.first().map(|chunk| &chunk.values) {
                 Some(Values::Numbers(numbers)) => numbers.precision(),
+                Some(Values::Coded(..)) => Precision::Double,
                 _ => Precision::Single,
             };
             let column = Column { chunks, ends, precision, whole: None };
-            Ok(Column { whole: column.address(0..rows, false), ..column })
+            Ok(Arc::new(Column { whole: column.address(0..rows, false), ..column }))
         };
-        let columns = columns.into_iter().map(column).collect::<Result<Vec<_>>>()?;
+        Ok(Self::joined(columns.into_iter().map(column).collect::<Result<_>>()?, rows))
+    }
+
+    fn joined(columns: Vec<Arc<Column>>, rows: usize) -> Arc<dyn Source> {
         let precision =
             columns.iter().map(|column| column.precision).max().unwrap_or(Precision::Double);
         let plain = columns.iter().map(|column| match &column.chunks[..] {
             [Chunk { values: Values::Numbers(numbers), valid: None, .. }] => Some(numbers),
             _ => None,
         });
-        Ok(
-            match plain.collect::<Option<Vec<_>>>().and_then(|plain| Strided::side_by_side(&plain))
-            {
-                // SAFETY: the layout covers the columns' entries and no others, and they keep them alive.
-                Some(layout) => Arc::new(unsafe { Strided::new(layout, Box::new(columns)) }),
-                None => Arc::new(Self {
-                    starts: chunk_starts(&columns, precision),
-                    columns,
-                    rows,
-                    precision,
-                }),
-            },
-        )
+        match plain.collect::<Option<Vec<_>>>().and_then(|plain| Strided::side_by_side(&plain)) {
+            // SAFETY: the layout covers the columns' entries and no others, and they keep them alive.
+            Some(layout) => Arc::new(unsafe { Strided::new(layout, Box::new(columns)) }),
+            None => Arc::new(Self {
+                starts: chunk_starts(&columns, precision),
+                columns,
+                rows,
+                precision,
+            }),
+        }
     }
 
     fn copy_as<T: Real>(
@@ -186,7 +205,7 @@ impl Columns {
 }
 
 /// The type of the columns if they share one and their `rows` can be read in place, at `starts`.
-fn alike(columns: &[Column], rows: Range<usize>, starts: &mut [*const u8]) -> Option<Element> {
+fn alike(columns: &[Arc<Column>], rows: Range<usize>, starts: &mut [*const u8]) -> Option<Element> {
     let mut shared = None;
     for (column, start) in columns.iter().zip(starts) {
         let (address, element) = match column.whole {
@@ -198,7 +217,7 @@ fn alike(columns: &[Column], rows: Range<usize>, starts: &mut [*const u8]) -> Op
     shared
 }
 
-fn chunk_starts(columns: &[Column], precision: Precision) -> Vec<(usize, Vec<usize>)> {
+fn chunk_starts(columns: &[Arc<Column>], precision: Precision) -> Vec<(usize, Vec<usize>)> {
     let at = |row: usize| {
         let places = columns.iter().filter_map(|column| column.address(row..row, true));
         (
@@ -235,6 +254,10 @@ impl Source for Columns {
 
     fn copy(&self, rows: Range<usize>, columns: Range<usize>, out: Floats) -> Result<()> {
         either_float!(out, out => self.copy_as(rows, columns, out))
+    }
+
+    fn select(&self, columns: &[usize]) -> Option<Arc<dyn Source>> {
+        Some(Self::joined(columns.iter().map(|&at| self.columns[at].clone()).collect(), self.rows))
     }
 
     fn ahead(&self, rows: Range<usize>) -> Ahead<'_> {

@@ -79,11 +79,12 @@ impl Source for Mapped {
     }
 
     fn column_precision(&self, column: usize) -> Precision {
-        if self.model.steps().iter().all(|step| step.properties().is_per_column) {
-            self.source.column_precision(column)
-        } else {
-            self.source.precision()
-        }
+        let origin = self.model.origin(column);
+        origin.map_or(self.source.precision(), |column| self.source.column_precision(column))
+    }
+
+    fn mapping(&self) -> Option<(&dyn Source, &Model)> {
+        Some((&*self.source, &self.model))
     }
 
     fn copy(&self, rows: Range<usize>, columns: Range<usize>, out: Floats) -> Result<()> {

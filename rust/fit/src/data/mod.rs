@@ -2,8 +2,10 @@
 
 mod blocks;
 mod columns;
+mod compact;
 mod convert;
 mod element;
+pub mod factorize;
 mod mapped;
 mod masked;
 mod rows;
@@ -15,6 +17,7 @@ mod weights;
 
 pub use blocks::{Joined, Stacked};
 pub use columns::{Bits, Chunk, Columns, Values};
+pub(crate) use compact::CompactRows;
 pub use element::Element;
 pub use mapped::{Mapped, map_rows};
 pub use masked::Masked;

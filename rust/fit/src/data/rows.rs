@@ -7,7 +7,7 @@ use eigenpipe_runtime::{Model, Real, Step, StoredMap};
 use eigenpipe_simd::Buffer;
 
 use super::weights::Weights;
-use crate::data::{Mapped, Source, Sparse};
+use crate::data::{CompactRows, Mapped, Source, Sparse};
 use crate::precision::Precision;
 use crate::{Error, Result};
 
@@ -18,6 +18,8 @@ pub(crate) const SLACK: usize = 16;
 pub struct Rows {
     pub source: Arc<dyn Source>,
     weights: Option<Weights>,
+    /// If the source is some of the input's columns, which. Errors name those.
+    columns: Option<Arc<[usize]>>,
     /// Sparse rows and the steps that make `source` of them, if it is not sparse itself.
     sparse_origin: Option<Arc<(Sparse, Vec<Arc<Step>>)>>,
 }
@@ -40,7 +42,7 @@ pub struct Block<'a, T> {
 
 impl Rows {
     pub fn new(source: Arc<dyn Source>) -> Self {
-        Self { source, weights: None, sparse_origin: None }
+        Self { source, weights: None, columns: None, sparse_origin: None }
     }
 
     /// # Errors
@@ -56,6 +58,15 @@ impl Rows {
 
     /// The same weights on the rows as `steps` map them, in full precision and sparse if they can stay so.
     pub fn after(&self, steps: &[Arc<Step>]) -> Result<Self> {
+        if let Some(Step::Branches(step)) = steps.first().map(|step| &**step)
+            && let [only] = &step.branches[..]
+            && step.inputs == self.width()
+            && let Some(source) = self.source.select(&only.columns)
+        {
+            let columns = only.columns.iter().map(|&column| self.input_column(column)).collect();
+            let rows = Self { columns: Some(columns), ..self.with_source(source) };
+            return rows.after(&[&only.steps, &steps[1..]].concat());
+        }
         let (rows, steps) =
             match self.source.sparse().map(|sparse| sparse.through(steps)).transpose()? {
                 Some((sparse, rest)) => (self.with_source(Arc::new(sparse)), rest),
@@ -68,7 +79,12 @@ impl Rows {
         let precision = if exact { rows.source.precision() } else { Precision::Double };
         let sparse_origin = rows.source.sparse().map(|own| Arc::new((own.clone(), steps.to_vec())));
         let model = Model::new(rows.width(), steps.to_vec(), false)?;
-        Ok(Self { sparse_origin, ..rows.mapped(model, precision) })
+        let rows = Self { sparse_origin, ..rows.mapped(model, precision) };
+        let sparse = CompactRows::of(&*rows.source).map(|compact| compact.to_sparse());
+        Ok(match sparse.transpose()?.flatten() {
+            Some(sparse) => rows.with_source(Arc::new(sparse)),
+            None => rows,
+        })
     }
 
     /// The stored entries of sparse rows, and each column's value where nothing is stored.
@@ -83,7 +99,12 @@ impl Rows {
     /// The same weights on other values.
     pub fn with_source(&self, source: Arc<dyn Source>) -> Self {
         assert_eq!(source.n_rows(), self.source.n_rows());
-        Self { source, weights: self.weights.clone(), sparse_origin: None }
+        Self {
+            source,
+            weights: self.weights.clone(),
+            columns: self.columns.clone(),
+            sparse_origin: None,
+        }
     }
 
     /// The number of rows whose weight is above 0.
@@ -148,6 +169,18 @@ impl Rows {
         Ok(Block { rows, values, weights: weights.map(|weights| &weights[..rows]) })
     }
 
+    fn input_column(&self, column: usize) -> usize {
+        self.columns.as_ref().and_then(|all| all.get(column).copied()).unwrap_or(column)
+    }
+
+    fn in_input(&self, mut error: Error) -> Error {
+        use eigenpipe_runtime::Error::{NonFinite, UnknownLevel};
+        if let Error::Runtime(NonFinite { column, .. } | UnknownLevel { column, .. }) = &mut error {
+            *column = self.input_column(*column);
+        }
+        error
+    }
+
     /// Fails at the first entry in `range` that is `bad`, passing over rows of weight 0.
     pub(crate) fn refuse(&self, range: Range<usize>, bad: impl Fn(f64) -> bool) -> Result<()> {
         let mut reader = Reader::default();
@@ -156,7 +189,15 @@ impl Rows {
             if let Some(column) =
                 block.values[..block.rows * self.width()].iter().position(|&value| bad(value))
             {
-                return Err(Error::non_finite(row, column, block.values[column]));
+                // Groups move columns about, so only the model knows which input is to blame.
+                if let Some((source, model)) =
+                    self.source.mapping().filter(|own| own.1.has_lookup())
+                {
+                    let mut values = vec![0.0; source.n_columns()];
+                    source.copy_rows(row..row + 1, &mut values)?;
+                    model.explain(row, &values).map_err(|error| self.in_input(error.into()))?;
+                }
+                return Err(self.in_input(Error::non_finite(row, column, block.values[column])));
             }
         }
         Ok(())

@@ -68,6 +68,16 @@ pub trait Source: Send + Sync {
         None
     }
 
+    /// Some of the columns, if they can be read with no cost for the others.
+    fn select(&self, _columns: &[usize]) -> Option<std::sync::Arc<dyn Source>> {
+        None
+    }
+
+    /// The source and the model that these rows come from, if they are mapped.
+    fn mapping(&self) -> Option<(&dyn Source, &eigenpipe_runtime::Model)> {
+        None
+    }
+
     /// The memory that holds `rows`, as far as that is worth prefetching.
     fn ahead(&self, _rows: Range<usize>) -> Ahead<'_> {
         Ahead::default()

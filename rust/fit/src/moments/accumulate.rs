@@ -1,9 +1,9 @@
 //! One parallel pass from rows to their [`Moments`].
 
 use super::dense::{Pass, Workspace};
-use super::sparse;
+use super::{indicators, sparse};
 
-use crate::data::Rows;
+use crate::data::{CompactRows, Rows};
 use crate::moments::Moments;
 use crate::precision::Precision;
 use crate::{Result, memory, parallel};
@@ -20,7 +20,11 @@ pub fn accumulate(rows: &Rows, comoments: bool, products: Precision) -> Result<M
 
     let from_stored =
         rows.source.sparse().map(|stored| sparse::accumulate(stored, rows, comoments));
-    let moments = match from_stored.transpose()?.flatten() {
+    let compact = CompactRows::of(&*rows.source).map(|compact| {
+        let dense = |rows: &Rows| accumulate(rows, comoments, Precision::Double);
+        indicators::accumulate(&compact, rows, comoments, &dense)
+    });
+    let moments = match from_stored.transpose()?.flatten().or(compact.transpose()?) {
         Some(moments) => moments,
         None => {
             let summarize = |workspace: &mut Workspace, range| pass.summarize(range, workspace);

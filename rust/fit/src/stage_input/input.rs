@@ -133,7 +133,9 @@ impl StageInput {
                 let (properties, is_raw) = (step.properties(), self.steps.is_empty());
                 let is_derived = self.table.peek(|known| known.inherited.is_some());
                 let can_read = !matches!(self.table.origin, Origin::Gone);
-                if can_read && (is_derived || !properties.is_per_column) {
+                if can_read
+                    && (is_derived || !(properties.is_per_column || properties.confines_missing))
+                {
                     // This also refuses NaN while it is still in its own column.
                     self.table.statistics()?;
                 }

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 use eigenpipe_runtime::Error::NonFinite;
 use eigenpipe_runtime::Step;
 
-use crate::data::Rows;
+use crate::data::{CompactRows, Rows};
 use crate::moments::{
     Covariance, Moments, ObservedMoments, Statistics, StreamingMoments, accumulate,
 };
@@ -93,7 +93,9 @@ impl Table {
         }
         let rows = self.rows(purpose)?;
         let planned = self.components.filter(|_| self.peek(|known| known.statistics.is_none()));
+        // A table of co-occurrences costs little more than the means do.
         let comoments = products.is_some()
+            || (planned.is_some() && CompactRows::of(&*rows.source).is_some())
             || planned.map_or(Ok(false), |count| pca::starts_from_covariance(&rows, count))?;
         let moments = accumulate(&rows, comoments, products.unwrap_or(Precision::Single))?;
         let mut known = lock(&self.known);

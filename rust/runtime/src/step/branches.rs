@@ -41,6 +41,22 @@ pub(crate) fn restorable(steps: &[Arc<Step>], width: usize) -> Vec<bool> {
     restored
 }
 
+/// The input column of `steps` that alone gives `output`, if one does.
+pub(crate) fn origin(steps: &[Arc<Step>], output: usize) -> Option<usize> {
+    steps.iter().rev().try_fold(output, |mut column, step| {
+        let Step::Branches(step) = &**step else {
+            return step.properties().is_per_column.then_some(column);
+        };
+        for branch in &step.branches {
+            match column.checked_sub(branch.check().ok()?) {
+                Some(rest) => column = rest,
+                None => return origin(&branch.steps, column).map(|at| branch.columns[at]),
+            }
+        }
+        None
+    })
+}
+
 impl Branches {
     /// The step that picks these of `inputs` columns.
     pub fn select(inputs: usize, columns: Vec<usize>) -> Self {

@@ -9,8 +9,8 @@ mod row_norm;
 
 use std::sync::Arc;
 
-pub(crate) use branches::restorable;
 pub use branches::{Branch, Branches};
+pub(crate) use branches::{origin, restorable};
 pub use column_map::ColumnMap;
 pub use lookup::{Lookup, LookupColumn, Table};
 pub(crate) use piecewise::LEAST_PROBABILITY;

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use eigenpipe_runtime::Level;
 use eigenpipe_runtime::file::Label;
 use eigenpipe_runtime::file::container::{self, Borrowed, damaged};
 use ndarray::Array2;
@@ -27,6 +28,19 @@ struct Content {
     /// Format 1 lacks these two.
     concentration: Option<f64>,
     principal: Option<bool>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    levels: LevelCounts,
+}
+
+/// Each categorical column's position and levels, with their numbers of rows. Such a column has an
+/// indicator for each among the moments.
+pub type LevelCounts = Vec<(usize, Vec<(Option<Level>, usize)>)>;
+
+/// The number of input columns behind `width` columns of moments, if `levels` suit them.
+fn n_inputs(width: usize, levels: &LevelCounts) -> Option<usize> {
+    let less = |width: usize, own: &(usize, Vec<_>)| width.checked_sub(own.1.len().checked_sub(1)?);
+    let inputs = levels.iter().try_fold(width, less)?;
+    levels.iter().map(|own| own.0).chain([inputs]).is_sorted_by(|a, b| a < b).then_some(inputs)
 }
 
 fn upper_triangle(width: usize) -> impl Iterator<Item = (usize, usize)> {
@@ -34,7 +48,7 @@ fn upper_triangle(width: usize) -> impl Iterator<Item = (usize, usize)> {
 }
 
 impl StreamingMoments {
-    pub fn to_bytes(&self, labels: Option<Vec<Label>>) -> Result<Vec<u8>> {
+    pub fn to_bytes(&self, labels: Option<Vec<Label>>, levels: LevelCounts) -> Result<Vec<u8>> {
         let Self { moments, parts } = self.flushed()?;
         memory::require(3.0 * self.size() as f64, || "Writing the summary".into(), memory::RAISE)?;
         let (mut columns, width) = (moments.of_columns(), moments.width());
@@ -63,14 +77,16 @@ impl StreamingMoments {
             labels,
             concentration: Some(moments.concentration),
             principal: parts.map(|parts| parts.factor.is_principal),
+            levels,
         };
         Ok(container::write(KIND, &content, &tensors)?)
     }
 
-    pub fn from_bytes(bytes: &[u8]) -> Result<(Self, Option<Vec<Label>>)> {
+    pub fn from_bytes(bytes: &[u8]) -> Result<(Self, Option<Vec<Label>>, LevelCounts)> {
         memory::require(bytes.len() as f64 / 2.0, || "Reading the summary".into(), memory::RAISE)?;
         let (format, content, mut tensors) = container::read(KIND, bytes)?;
-        let Content { count, weight, f32_products, labels, concentration, principal } = content;
+        let Content { count, weight, f32_products, labels, concentration, principal, levels } =
+            content;
         let width = tensors.get("origin").map_or(0, |origin| origin.values.len());
         let [has_comoments, has_rows] =
             ["comoments", "rows"].map(|name| tensors.contains_key(name));
@@ -124,10 +140,15 @@ impl StreamingMoments {
         if !weights_agree
             || !tensors.is_empty()
             || (factor.is_some() && has_comoments)
-            || labels.as_ref().is_some_and(|labels| labels.len() != width)
+            || n_inputs(width, &levels)
+                .is_none_or(|inputs| labels.as_ref().is_some_and(|labels| labels.len() != inputs))
         {
             return Err(damaged("its count, weight, labels and tensors do not agree").into());
         }
-        Ok((Self::checked(moments, factor.map(|factor| Parts { matrix: None, factor }))?, labels))
+        Ok((
+            Self::checked(moments, factor.map(|factor| Parts { matrix: None, factor }))?,
+            labels,
+            levels,
+        ))
     }
 }

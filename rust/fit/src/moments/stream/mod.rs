@@ -1,12 +1,15 @@
 //! Moments of rows that cannot be read again: they merge, decay, and go to and from a file.
 
+mod combine;
 mod factor;
 mod file;
 mod missing;
 
 use std::sync::Arc;
 
+pub use combine::Combination;
 use factor::Factor;
+pub use file::LevelCounts;
 use ndarray::{Array2, ArrayView2, s};
 
 use super::accumulate::accumulate;

@@ -1,0 +1,189 @@
+"""Tables with columns of text or categories, which are read as the codes of their levels."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import narwhals.stable.v2 as nw
+import numpy as np
+from narwhals import dependencies
+
+from .. import _core
+from .._types import Kind, Labels
+from .arrays import NotNumericError, read_columns
+from .categorical import cell, factorize, kind_of
+from .frames import features
+from .records import as_record
+from .schema import Schema, default_labels
+from .series import read_loose_column
+from .table import Table, match
+from .vectors import Entry, Unpacked, flatten_record, source_of, unpack
+
+
+class Split(NamedTuple):
+    """A table as its columns, which have not been looked at."""
+
+    #: None for an array.
+    labels: Labels | None
+    columns: Sequence[Any]
+    length: int
+    is_row: bool = False
+    index_: object = None
+
+    def kinds(self) -> Callable[[int], Kind]:
+        known: dict[int, Kind] = {}
+        return lambda at: known.get(at) or known.setdefault(at, kind_of(self.columns[at]))
+
+
+def _picked(
+    names: Sequence[Any], wanted: Labels | None, get: Callable[[int], Any]
+) -> tuple[Labels, list[Any]]:
+    labels, positions = match(names, wanted)
+    return labels, list(map(get, positions))
+
+
+def _split_mapping(X: Mapping[Any, Any], wanted: Labels | None) -> Split:
+    labels, values = _picked(list(X), wanted, list(X.values()).__getitem__)
+    if not values or not all(
+        hasattr(own, "__len__") and not isinstance(own, str) for own in values
+    ):
+        return Split(labels, [[value] for value in values], 1, is_row=True)
+    indexes = [column.index for column in values if dependencies.is_pandas_like_series(column)]
+    if not all(index.equals(indexes[0]) for index in indexes[1:]):
+        raise ValueError("The Series in X have different indexes. Align them in a DataFrame.")
+    return Split(labels, values, len(values[0]))
+
+
+def _split_records(records: Sequence[Any], wanted: Labels | None) -> Split:
+    if not all(isinstance(item, Mapping) for item in records):
+        raise ValueError("X mixes records with rows of another kind.")
+    labels = wanted or match(dict.fromkeys(name for item in records for name in item), None)[0]
+    rows: list[list[Any]] = []
+    try:
+        for item in records:
+            is_whole = all(map(item.__contains__, labels))
+            rows.append(
+                list(map(item.__getitem__, labels))
+                if is_whole
+                else _picked(list(item), labels, list(item.values()).__getitem__)[1]
+            )
+    except ValueError as error:
+        raise ValueError(f"In record {len(rows)}, {error}") from None
+    return Split(labels, list(zip(*rows, strict=True)), len(rows))
+
+
+def _split_frame(X: Any, wanted: Labels | None) -> Split | None:
+    X = nw.to_native(X, pass_through=True)
+    if dependencies.is_pandas_like_dataframe(X):
+        labels, positions = features(X.columns.tolist(), wanted)
+        columns = [column for _, column in X.items()]
+        return Split(labels, [columns[at] for at in positions], len(X), index_=X.index)
+    if dependencies.is_pandas_like_series(X):
+        labels, values = _picked(X.index.tolist(), wanted, X.tolist().__getitem__)
+        return Split(labels, [[value] for value in values], 1, True, [X.name])
+    pyarrow = sys.modules.get("pyarrow")
+    if pyarrow is not None and isinstance(X, pyarrow.Table | pyarrow.RecordBatch):
+        index = (X.schema.pandas_metadata or {}).get("index_columns", ())
+        labels, positions = features(X.schema.names, wanted, index)
+        return Split(labels, list(map(X.column, positions)), len(X))
+    if dependencies.is_polars_dataframe(X):
+        labels, positions = features(X.columns, wanted)
+        return Split(labels, list(map(X.to_series, positions)), len(X))
+    return None
+
+
+def split(X: Any, wanted: Labels | None) -> Split | None:
+    """The `wanted` columns of `X`, or all. None for a container of numbers alone."""
+    if isinstance(X, np.ndarray | np.void) and X.dtype.names is not None:
+        X = {name: X[name] for name in X.dtype.names}
+    if isinstance(X, list | tuple):
+        if (record := as_record(X, wanted)) is not None:
+            return _split_mapping(record, wanted)
+        if X and as_record(X[0], wanted) is not None:
+            return _split_records([as_record(row, wanted) for row in X], wanted)
+        X = np.array(X, object)
+    if isinstance(X, np.ndarray):
+        if X.ndim not in (1, 2):
+            return None
+        rows = X if X.ndim == 2 else X[np.newaxis]
+        return Split(None, rows.T if type(X) is not np.matrix else X.A.T, len(rows), X.ndim == 1)  # type: ignore[arg-type]
+    if isinstance(X, Mapping) and not hasattr(X, "tocsr"):
+        return _split_mapping(X, wanted)
+    return _split_frame(X, wanted)
+
+
+def _read(table: Split, schema: Schema, learns: bool) -> Table:
+    """With `learns`, the levels that occur join those of `schema`."""
+    levels = dict(schema.levels)
+
+    def read(at: int, name: str) -> object:
+        if at in schema.unused:
+            return np.broadcast_to(np.float32(0), (table.length, 1))
+        if type(table.columns[at]) is Entry:
+            return table.columns[at]
+        if at not in levels:
+            return read_loose_column(table.columns[at], name)
+        column = factorize(table.columns[at], name)
+        try:
+            levels[at] = _core.Levels(levels[at].to_list(), column) if learns else levels[at]
+        except ValueError as error:
+            raise NotNumericError(f"{name} cannot be read as categories: {error}.") from None
+        return column, levels[at]
+
+    source = source_of(read_columns(read, schema, range(len(schema))), table.length)
+    labels = schema.with_levels(levels)
+    if not learns:
+        labels.cell = lambda row, at: cell(table.columns[at], row)
+    return Table(source, labels, is_row=table.is_row, index=table.index_)
+
+
+def read_mixed(X: Any, schema: Schema, learns: bool = False) -> Table | None:
+    """Reads `X` as `schema` says, or returns None if it is to be read as plain numbers."""
+    is_numeric = isinstance(X, np.ndarray) and X.dtype.kind in "fiub"
+    if is_numeric and not schema.levels:
+        return None
+    wanted = None if schema.is_positional else schema
+    unpacked = X if wanted is None else unpack(X, wanted)
+    table = (
+        Split(*unpacked[:3], False, unpacked.index_)
+        if type(unpacked) is Unpacked
+        else split(unpacked, wanted)
+    )
+    if table is None:
+        if schema.levels and not isinstance(X, np.ndarray):
+            raise ValueError(
+                f"The model has categorical columns, which a {type(X).__name__} cannot hold. "
+                "Pass a data frame, records or an array of objects."
+            )
+        return None
+    if (
+        schema.is_positional
+        and table.labels
+        and (table.is_row or isinstance(X, list | tuple))
+        and table.index_ is None
+    ):
+        raise ValueError("The model was fitted without labels, so it cannot match a record's keys.")
+    if len(table.columns) != len(schema):
+        raise ValueError(
+            f"X has {len(table.columns)} features, but the model is expecting {len(schema)} "
+            "features as input."
+        )
+    return _read(table, schema, learns)
+
+
+def schema_for(table: Split, used: Sequence[int], categorical: Collection[int]) -> Schema:
+    """The schema, with no levels yet, of a model that reads these columns of `table`."""
+    empty, width = _core.Levels([]), len(table.columns)
+    if table.labels is None:
+        levels = dict.fromkeys(sorted(categorical), empty)
+        return Schema.of(default_labels(width), levels, True, set(range(width)).difference(used))
+    columns = {table.labels[at]: table.columns[at] for at in used}
+    if table.is_row:
+        labels = tuple(flatten_record({label: own[0] for label, own in columns.items()}, None))
+    else:
+        unpacked = unpack(columns, None)
+        labels = tuple((unpacked.labels or ()) if type(unpacked) is Unpacked else columns)
+    names = {table.labels[at] for at in categorical}
+    return Schema.of(labels, {at: empty for at, label in enumerate(labels) if label in names})
