@@ -1,7 +1,9 @@
 """Columns of vectors, and tensors."""
 
 import pickle
+import re
 import tracemalloc
+from pathlib import Path
 
 import ml_dtypes
 import numpy as np
@@ -221,7 +223,7 @@ def test_torch_tensors(dtype):
 def test_a_model_as_a_torch_layer():
     torch = pytest.importorskip("torch")
     pipe = ep.Pipeline([ep.PCA(3), ep.Whiten(), ep.Rotate()]).fit(X)
-    W, b = pipe.to_affine()
-    layer = torch.nn.Linear(*W.shape)
-    layer.load_state_dict({"weight": torch.from_numpy(W.T), "bias": torch.from_numpy(b)})
+    page, names = (Path(__file__).parents[2] / "docs" / "vectors.md").read_text(), {}
+    exec(re.findall(r"```python\n(def as_layer.*?)```", page, re.DOTALL)[0], names)
+    layer = names["as_layer"](pipe)
     np.testing.assert_allclose(layer(torch.from_numpy(X)).detach(), pipe.transform(X), atol=1e-5)

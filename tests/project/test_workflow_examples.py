@@ -4,6 +4,7 @@ import re
 import subprocess
 import sys
 
+import pytest
 from conftest import ROOT
 
 
@@ -28,14 +29,19 @@ def test_tabular_features_reach_a_service():
 
 
 def test_synthetic_embeddings_keep_more_recall_uncentred():
+    pytest.importorskip("faiss")
     _, centred, plain = last_recalls(run("embedding_search.py"))
     assert centred < 0.9 < plain
 
 
 def test_real_embeddings_keep_more_recall_uncentred(reference_data):
+    pytest.importorskip("faiss")
     output = run("embedding_search.py", reference_data / "minilm_embeddings.npy")
     dimensions, centred, plain = last_recalls(output)
     assert dimensions == 256
+    _, binary, int8 = map(float, output.splitlines()[4].split())
+    assert binary > 0.55
+    assert int8 > 0.95
     assert centred < 0.9 < 0.95 < plain
 
 
