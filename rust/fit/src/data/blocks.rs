@@ -16,6 +16,8 @@ pub struct Stacked {
     /// The row after each block.
     ends: Vec<usize>,
     precision: Precision,
+    /// For prefetching, if each block is one row: where each is, and the bytes of the first.
+    lone_rows: Option<(Vec<usize>, usize)>,
 }
 
 impl Stacked {
@@ -34,7 +36,12 @@ impl Stacked {
             *end += block.n_rows();
             Some(*end)
         });
-        Ok(Arc::new(Self { ends: ends.collect(), blocks, precision }))
+        let lone = |block: &Strided| {
+            block.bytes(0..1).filter(|_| block.n_rows() == 1).map(|row| row.as_ptr().addr())
+        };
+        let starts = blocks.iter().map(lone).collect::<Option<Vec<_>>>();
+        let lone_rows = starts.zip(blocks[0].bytes(0..1).map(<[u8]>::len));
+        Ok(Arc::new(Self { ends: ends.collect(), blocks, precision, lone_rows }))
     }
 
     /// Each block that has some of `rows`, with its own numbers for those.
@@ -75,6 +82,9 @@ impl Source for Stacked {
     }
 
     fn ahead(&self, rows: Range<usize>) -> Ahead<'_> {
+        if let Some((starts, bytes)) = &self.lone_rows {
+            return Ahead::scattered(starts.get(rows).unwrap_or_default(), 0, *bytes);
+        }
         self.parts(rows).next().map_or_else(Ahead::default, |(block, rows)| block.ahead(rows))
     }
 }

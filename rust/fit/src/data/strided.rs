@@ -77,7 +77,7 @@ impl<'a> Strided<'a> {
     }
 
     /// The bytes of `rows`, if they follow one another with no padding.
-    fn bytes(&self, rows: Range<usize>) -> Option<&[u8]> {
+    pub(super) fn bytes(&self, rows: Range<usize>) -> Option<&[u8]> {
         let Layout { start, shape, strides, element, .. } = self.layout;
         let row_bytes = shape[1] * element.size();
         let dense = (shape[1] == 1 || strides[1] == element.size() as isize)
