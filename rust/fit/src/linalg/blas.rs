@@ -7,6 +7,7 @@ use ndarray::linalg::general_mat_mul;
 use ndarray::{Array1, Array2, ArrayView2, ArrayViewMut2, Axis, s};
 
 use super::gemm::{TILE, Workspace, add_product};
+use super::thin::{add_combinations, add_overlaps};
 use crate::{Result, parallel};
 
 /// With a side below this, packing costs more than the register-tile kernel gains on OpenBLAS.
@@ -22,6 +23,14 @@ pub fn multiply_add(
     let (rows, depth, columns) = (a.nrows(), a.ncols(), b.ncols());
     if out.is_empty() || depth == 0 {
         return Ok(());
+    }
+    if (4..THIN).contains(&rows) && depth.max(columns) >= 256 {
+        if let Some(matrix) = b.as_slice().filter(|_| columns >= depth / 2) {
+            return add_combinations(factor, a, matrix, out);
+        }
+        if let Some(matrix) = b.reversed_axes().to_slice().filter(|_| depth >= columns) {
+            return add_overlaps(factor, a, matrix, out);
+        }
     }
     let is_thin = rows.min(depth).min(columns) < THIN;
     let is_column_major = out.stride_of(Axis(0)) == 1 && out.stride_of(Axis(1)) != 1;
@@ -175,7 +184,14 @@ mod tests {
             1 => random_vectors(columns, rows, 2).reversed_axes(),
             _ => random_vectors(rows, 2 * columns, 3).slice_move(s![..;-1, ..;2]),
         };
-        for [rows, depth, columns] in [[33, 35, 37], [250, 300, 801], [40, 3000, 45], [5, 90, 70]] {
+        for [rows, depth, columns] in [
+            [33, 35, 37],
+            [250, 300, 801],
+            [40, 3000, 45],
+            [5, 90, 70],
+            [12, 50, 2001],
+            [9, 1301, 21],
+        ] {
             for layouts in 0..27 {
                 let a = laid_out(rows, depth, layouts % 3);
                 let b = laid_out(depth, columns, layouts / 3 % 3);

@@ -48,7 +48,7 @@ impl Eigen {
 
 /// Makes the first of the largest entries positive. The margin keeps ties from flipping it.
 pub(crate) fn fix_sign(mut vector: ArrayViewMut1<f64>) {
-    let largest = largest_magnitude(vector.view());
+    let largest = vector.as_slice().map_or_else(|| largest_magnitude(&vector), largest_magnitude);
     if vector
         .iter()
         .find(|entry| entry.abs() >= largest * (1.0 - 1e-4))

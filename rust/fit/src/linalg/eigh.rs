@@ -6,8 +6,8 @@ use ndarray_linalg::{EighInto, UPLO};
 
 use super::tridiagonal::{Tridiagonalization, back_transform};
 use super::{Eigen, lapack};
-use crate::Result;
 use crate::precision::Precision;
+use crate::{Result, parallel};
 
 /// Up to this size one call that finds everything is the quickest.
 const SMALL: usize = 16;
@@ -64,13 +64,14 @@ impl Eigh {
             });
         }
         // An indefinite kernel matrix can have its largest entry off the diagonal.
-        let rows = matrix.rows().into_iter().enumerate();
-        let unit = rows
-            .map(|(i, row)| largest_magnitude(&row.to_slice().expect("row-major")[i..]))
-            .fold(f64::MIN_POSITIVE, f64::max)
-            .log2()
-            .floor()
-            .exp2();
+        let entries = matrix.as_slice().expect("row-major");
+        let largest = |(): &mut (), rows: std::ops::Range<usize>| {
+            let each = rows.map(|i| largest_magnitude(&entries[i * size + i..(i + 1) * size]));
+            Ok(each.fold(f64::MIN_POSITIVE, f64::max))
+        };
+        let (bands, cycles) = (parallel::pieces(size, 64), (size * size) as f64 / 2.0);
+        let largest = parallel::reduce(bands, cycles, largest, |all, more| *all = all.max(more))?;
+        let unit = largest.expect("there are rows").log2().floor().exp2();
         let reduction = match precision {
             Precision::Single if size >= SINGLE_FROM => {
                 Tridiagonalization::new::<f32>(matrix, unit.recip())?

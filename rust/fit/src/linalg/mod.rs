@@ -11,6 +11,7 @@ mod lapack;
 mod leading;
 mod qr;
 mod svd;
+mod thin;
 mod tridiagonal;
 
 pub use blas::{add_outer, gram, mirrored, multiply, multiply_add, to_array, to_matrix};

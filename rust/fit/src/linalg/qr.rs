@@ -1,6 +1,6 @@
 //! Orthonormal bases.
 
-use ndarray::{Array2, ArrayView2, Axis};
+use ndarray::{Array2, ArrayView2, Axis, s};
 use ndarray_linalg::{CholeskyInto, Diag, QRInto, SolveTriangular, UPLO};
 
 use super::blas::multiply_lower;
@@ -24,13 +24,41 @@ pub fn orthonormalize(
         return Ok(None);
     }
     let cosines = products / &norms / norms.view().insert_axis(Axis(1));
-    let Ok(factor) = cosines.cholesky_into(UPLO::Lower) else { return Ok(None) };
-    if factor.diag().iter().any(|&sine| sine < 1e-5) {
-        return Ok(None);
+    let Some(mut inverse) = inverse_cholesky(cosines)? else { return Ok(None) };
+    inverse /= &norms;
+    let lengths = inverse.diag().iter().map(|entry| entry.recip()).collect();
+    Ok(Some((multiply_lower(inverse.view(), vectors)?, lengths)))
+}
+
+/// The inverse of the lower Cholesky factor of `cosines`, unless a pivot is too small.
+///
+/// A large matrix goes by halves, whose products are shared and can be interrupted.
+fn inverse_cholesky(cosines: Array2<f64>) -> Result<Option<Array2<f64>>> {
+    let (size, half) = (cosines.nrows(), cosines.nrows() / 2);
+    if size <= 128 {
+        let Ok(factor) = cosines.cholesky_into(UPLO::Lower) else { return Ok(None) };
+        if factor.diag().iter().any(|&sine| sine < 1e-5) {
+            return Ok(None);
+        }
+        return Ok(Some(factor.solve_triangular(
+            UPLO::Lower,
+            Diag::NonUnit,
+            &Array2::eye(size),
+        )?));
     }
-    let inverse =
-        factor.solve_triangular(UPLO::Lower, Diag::NonUnit, &Array2::eye(norms.len()))? / &norms;
-    Ok(Some((multiply_lower(inverse.view(), vectors)?, (&factor.diag() * &norms).to_vec())))
+    let Some(first) = inverse_cholesky(cosines.slice(s![..half, ..half]).to_owned())? else {
+        return Ok(None);
+    };
+    let beside = multiply_lower(first.view(), cosines.slice(s![..half, half..]))?;
+    let complement = &cosines.slice(s![half.., half..]) - gram(beside.t())?;
+    let Some(second) = inverse_cholesky(complement)? else { return Ok(None) };
+    let mut inverse = cosines;
+    inverse.fill(0.0);
+    inverse.slice_mut(s![..half, ..half]).assign(&first);
+    inverse.slice_mut(s![half.., half..]).assign(&second);
+    let mixed = multiply_lower(second.view(), beside.t())?;
+    multiply_add(-1.0, mixed.view(), first.view(), inverse.slice_mut(s![half.., ..half]))?;
+    Ok(Some(inverse))
 }
 
 /// Takes the span of the orthonormal `basis` out of `block`, and returns how much of each it took.

@@ -1,5 +1,8 @@
 //! `(x - center) @ matrix + offset`, with the matrix packed once.
 
+mod narrow;
+
+use narrow::Narrow;
 use pulp::Simd;
 
 use super::{Work, rounded_center};
@@ -23,10 +26,20 @@ pub struct Dense<T> {
     offset: Vec<T>,
     /// Where the outputs fill half a vector or less: the same map, for several rows side by side.
     grouped: Option<Box<Self>>,
+    /// Where there are few outputs and too many inputs to group: the map that is used instead.
+    narrow: Option<Narrow<T>>,
 }
 
 impl<T: Real> Dense<T> {
     pub fn new(map: &Fused, matrix: &Matrix) -> Self {
+        let (inputs, outputs) = (matrix.rows(), matrix.columns());
+        if outputs <= narrow::MOST_OUTPUTS && inputs > MOST_GROUPED_INPUTS {
+            let (center, offset) = rounded_center::<T>(map);
+            let offset: Vec<T> = offset.into_iter().map(T::of).collect();
+            let (narrow, weights) =
+                (Some(Narrow::new(&center, matrix, &offset)), Buffer::default());
+            return Self { inputs, outputs, center, weights, offset, grouped: None, narrow };
+        }
         let group = kernels::lanes::<T>() / matrix.columns();
         let pays = group > 1 && matrix.rows() <= MOST_GROUPED_INPUTS;
         let grouped = pays.then(|| Box::new(Self::side_by_side(map, matrix, group.min(8))));
@@ -40,22 +53,21 @@ impl<T: Real> Dense<T> {
         let (center, offset) = rounded_center(map);
         let mut offset: Vec<T> = offset.repeat(group).into_iter().map(T::of).collect();
         offset.resize(kernels::padded::<T>(outputs), T::zero());
-        let weights = kernels::pack_panels(inputs, outputs, |input, output| {
-            let weight = match group {
-                1 => T::of(matrix.at(input, output)),
-                _ if input / height == output / width => {
-                    T::of(matrix.at(input % height, output % width))
-                }
-                _ => T::zero(),
-            };
-            // Subnormal weights are rounding noise, and slow on some processors.
-            if weight.is_subnormal() { T::zero() } else { weight }
+        let weights = kernels::pack_panels(inputs, outputs, |input, output| match group {
+            1 => weight(matrix.at(input, output)),
+            _ if input / height == output / width => {
+                weight(matrix.at(input % height, output % width))
+            }
+            _ => T::zero(),
         });
-        Self { inputs, outputs, center, weights, offset, grouped: None }
+        Self { inputs, outputs, center, weights, offset, grouped: None, narrow: None }
     }
 
     #[inline]
     pub fn apply(&self, rows: usize, values: &[T], out: &mut [T], ahead: Ahead, work: &mut Work) {
+        if let Some(narrow) = &self.narrow {
+            return narrow.apply(values, out);
+        }
         let Some(grouped) = self.grouped.as_ref().filter(|_| rows >= 64) else {
             return self.apply_each(rows, values, out, ahead, work);
         };
@@ -108,6 +120,11 @@ impl<T: Real> Dense<T> {
             place(sums, BAND, offset, &mut out[first..], self.outputs);
         }
     }
+}
+
+/// Subnormal weights are rounding noise, and slow on some processors.
+fn weight<T: Real>(value: f64) -> T {
+    Some(T::of(value)).filter(|weight| !weight.is_subnormal()).unwrap_or(T::zero())
 }
 
 /// Adds the offset to rows of sums that are `stride` apart, and writes them `width` apart.

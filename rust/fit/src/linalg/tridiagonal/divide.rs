@@ -25,19 +25,22 @@ const GROUP: usize = 128;
 /// the first `count`.
 pub fn eigenpairs(matrix: &Tridiagonal, count: usize) -> Result<(Vec<f64>, Array2<f64>)> {
     let size = matrix.diagonal.len();
-    let (values, all) = solve(matrix, if count == 0 { 2 } else { size }, count)?;
-    let mut leading = Array2::zeros((count, size));
-    let rows = leading.as_slice_mut().expect("row-major").chunks_mut(size);
-    let slots = ascending(&values).into_iter().rev();
-    parallel::for_each(
-        rows.zip(slots.clone()),
-        (count * size) as f64,
-        |(): &mut (), (row, slot)| {
-            row.copy_from_slice(&all[slot * size..][..size]);
-            Ok(())
-        },
-    )?;
-    Ok((slots.map(|slot| values[slot]).collect(), leading))
+    let (values, mut vectors) = solve(matrix, if count == 0 { 2 } else { size }, count)?;
+    let slots: Vec<usize> = ascending(&values).into_iter().rev().collect();
+    // Sorting in place is quicker than touching as much new memory.
+    for (rank, mut slot) in slots[..count].iter().copied().enumerate() {
+        while slot < rank {
+            slot = slots[slot];
+        }
+        if slot > rank {
+            let (before, after) = vectors.split_at_mut(slot * size);
+            before[rank * size..][..size].swap_with_slice(&mut after[..size]);
+        }
+    }
+    vectors.truncate(count * size);
+    vectors.shrink_to_fit();
+    let vectors = Array2::from_shape_vec((count, size), vectors).expect("whole rows");
+    Ok((slots.iter().map(|&slot| values[slot]).collect(), vectors))
 }
 
 fn ascending(values: &[f64]) -> Vec<usize> {
@@ -68,7 +71,7 @@ fn solve(matrix: &Tridiagonal, width: usize, wanted: usize) -> Result<(Vec<f64>,
 #[derive(Default)]
 struct Workspace {
     /// The old vectors, in slivers of columns.
-    packed: Buffer,
+    packed: Vec<Buffer>,
 }
 
 /// A square on the diagonal, with the slots of its eigenpairs.
@@ -270,16 +273,14 @@ impl<'a> Block<'a> {
         let length = |(columns, terms): &(Range<usize>, Range<usize>)| {
             padded::<f64>(columns.len()) * capacity(terms.len())
         };
-        let total = slivers.iter().map(length).sum();
-        let mut room = workspace.packed.take::<f64>(total);
-        let mut packed: Vec<&mut [f64]> = (slivers.iter())
-            .map(|sliver| room.split_off_mut(..length(sliver)).expect("room for all"))
-            .collect();
-        let (old, each) = (&*self.vectors, slivers.iter().zip(&mut packed));
-        parallel::for_each(each, 2.0 * total as f64, |(): &mut (), ((columns, terms), panels)| {
-            let rows =
-                change.slots[terms.clone()].iter().map(|slot| &old[slot * width + columns.start..]);
-            pack_rows(rows, columns.len(), capacity(terms.len()), panels);
+        let total: usize = slivers.iter().map(length).sum();
+        let packed = &mut workspace.packed;
+        packed.resize_with(packed.len().max(slivers.len()), Buffer::default);
+        let (old, each) = (&*self.vectors, slivers.iter().zip(packed.iter_mut()));
+        parallel::for_each(each, 2.0 * total as f64, |(): &mut (), (sliver, panels)| {
+            let (columns, slots) = (&sliver.0, &change.slots[sliver.1.clone()]);
+            let rows = slots.iter().map(|slot| &old[slot * width + columns.start..]);
+            pack_rows(rows, columns.len(), capacity(slots.len()), panels.take(length(sliver)));
             Ok(())
         })?;
 
@@ -297,9 +298,11 @@ impl<'a> Block<'a> {
             for (out, (_, root)) in amounts.chunks_mut(pitch).zip(&*rows) {
                 secular::vector(&change.poles, &change.update, *root, &mut out[..count]);
             }
-            for ((columns, terms), panels) in slivers.iter().zip(&packed) {
-                parallel::checkpoint_after((rows.len() * panels.len()) as f64 / 8.0)?;
-                let right = Operand::panels(panels, columns.len(), capacity(terms.len()));
+            for ((columns, terms), panels) in slivers.iter().zip(&*packed) {
+                parallel::checkpoint_after(
+                    (rows.len() * columns.len() * terms.len()) as f64 / 8.0,
+                )?;
+                let right = Operand::panels(panels.view(), columns.len(), capacity(terms.len()));
                 if terms.is_empty() {
                     sums.fill(0.0);
                 }

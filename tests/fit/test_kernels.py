@@ -1,0 +1,94 @@
+"""The paths that only a size or a dtype selects, against NumPy."""
+
+import numpy as np
+import pytest
+from support import centred, correlated
+
+import eigenpipe as ep
+
+
+@pytest.fixture(autouse=True)
+def _restore_thread_count():
+    count = ep.get_num_threads()
+    yield
+    ep.set_num_threads(count)
+
+
+def spectrum(X, center=True):
+    X = centred(X) if center else X.astype(float)
+    return np.linalg.svd(X, compute_uv=False) ** 2 / (len(X) - 1)
+
+
+def extreme_bytes(shape, dtype):
+    """The whole range, with a constant column and one whose mean is at the far end from a value."""
+    rng = np.random.default_rng(0)
+    X = rng.integers(0, 2 if dtype is bool else 256, shape).astype(dtype)
+    X[:, 3], X[:, 5] = X[0, 3], X.min()
+    X[1, 5] = X.max()
+    return X
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.uint8, bool])
+@pytest.mark.parametrize("shape", [(1031, 77), (515, 300)])
+def test_the_covariance_of_bytes_is_exact(shape, dtype):
+    X = extreme_bytes(shape, dtype)
+    np.testing.assert_allclose(ep.PCA(60).fit(X).explained_variance_, spectrum(X)[:60], rtol=1e-12)
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.uint8, bool])
+@pytest.mark.parametrize("options", [{}, {"center": False}, {"standardize": True}])
+def test_wide_bytes_fit_as_their_floats_do(dtype, options):
+    X = extreme_bytes((90, 2003), dtype)
+    ours, exact = (ep.PCA(40, **options).fit(given) for given in (X, X.astype(float)))
+    np.testing.assert_allclose(ours.explained_variance_, exact.explained_variance_, rtol=1e-5)
+    np.testing.assert_allclose(ours.components_, exact.components_, atol=1e-3)
+
+
+def test_wide_bytes_that_barely_vary_about_a_large_mean():
+    X = 255 - (np.random.default_rng(0).uniform(size=(100, 3000)) < 0.01).astype(np.uint8)
+    np.testing.assert_allclose(ep.PCA(40).fit(X).explained_variance_, spectrum(X)[:40], rtol=1e-5)
+
+
+@pytest.mark.parametrize("shape", [(1300, 1100), (400, 900)])
+def test_all_components_solve_the_covariance_with_the_same_bits_on_any_threads(shape):
+    X, results = np.random.default_rng(0).normal(size=shape), set()
+    for count in (1, 2, 20):
+        ep.set_num_threads(count)
+        pca = ep.PCA().fit(X)
+        results.add(pca.to_bytes())
+    assert len(results) == 1
+    axes, values = pca.components_, pca.explained_variance_
+    np.testing.assert_allclose(axes @ axes.T, np.eye(len(axes)), atol=1e-12)
+    np.testing.assert_allclose(axes @ np.cov(X.T), values[:, None] * axes, atol=1e-12)
+
+
+def test_a_long_shared_pass_has_the_same_bits_on_any_threads():
+    X, results = correlated(20_000, 270, np.float32), set()
+    for count in (1, 9, 40):
+        ep.set_num_threads(count)
+        results.add(ep.PCA(100).fit(X).to_bytes())
+    assert len(results) == 1
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("columns", [25, 32, 301])
+@pytest.mark.parametrize("k", [1, 2, 3, 4, 5])
+def test_few_outputs_of_many_columns(k, columns, dtype):
+    X = correlated(401, columns, dtype)
+    pca = ep.PCA(k).fit(X)
+    scores, expected = pca.transform(X), centred(X) @ pca.components_.T
+    atol = 100 * np.finfo(dtype).eps * abs(expected).max()
+    np.testing.assert_allclose(scores, expected, atol=atol)
+    for row in (0, 1, 400):
+        assert pca.transform(X[row]).tobytes() == scores[row].tobytes()
+    X[7, -1] = np.nan
+    with pytest.raises(ValueError, match=f"row 7, column {columns - 1}"):
+        pca.transform(X)
+
+
+def test_small_batches_of_many_columns_equal_one_fit():
+    X, streamed = correlated(1900, 1100), ep.PCA(5)
+    for batch in np.array_split(X, 270):
+        streamed.partial_fit(batch)
+    exact = np.linalg.eigvalsh(np.cov(X.T))[::-1][:5]
+    np.testing.assert_allclose(streamed.explained_variance_, exact, rtol=1e-9)
