@@ -19,6 +19,7 @@ pub(crate) use cost::matrix_budget;
 pub use eigen::Eigen;
 pub(crate) use eigen::fix_sign;
 pub use eigh::{Eigh, SINGLE_FROM};
+pub(crate) use gemm::{capacity, pack_rows};
 pub use graded_svd::graded_svd;
 pub(crate) use lanczos::BlockLanczos;
 pub(crate) use leading::LeadingEigh;

@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
+use eigenpipe_simd::{Accumulate, Ahead, Buffer, DEPTH, Operand, Part, padded};
 use ndarray::{Array2, ArrayView2, Axis, aview1, s};
 
 use crate::data::{Reader, Rows, Strided};
-use crate::linalg::{Eigh, gram, multiply};
+use crate::linalg::{Eigh, capacity, gram, multiply, pack_rows};
 use crate::moments::merge::Moments;
 use crate::{Result, memory, parallel};
 
@@ -81,6 +82,70 @@ impl Factor {
             values.extend(block.as_slice().expect("row-major").iter().map(|value| value * scale));
         }
         Ok(Array2::from_shape_vec((self.rows(), width), values).expect("whole rows"))
+    }
+
+    /// `FᵀF` on and above the diagonal, plus a fraction of some `earlier` co-moments.
+    pub fn comoments(
+        &self,
+        width: usize,
+        earlier: Option<(&Array2<f64>, f64)>,
+    ) -> Result<Array2<f64>> {
+        const BAND: usize = 96;
+        require(self.rows(), width)?;
+        let rows: Vec<(&[f64], f64)> = (self.blocks.iter())
+            .flat_map(|(block, scale)| {
+                block.as_slice().expect("row-major").chunks(width).map(|row| (row, *scale))
+            })
+            .collect();
+        let mut packed: Vec<_> = rows.chunks(DEPTH).map(|rows| (rows, Buffer::default())).collect();
+        let values = (rows.len() * width) as f64;
+        parallel::for_each(packed.iter_mut(), values, |(): &mut (), (rows, panels)| {
+            let capacity = capacity(rows.len());
+            let panels = panels.take::<f64>(padded::<f64>(width) * capacity);
+            pack_rows(rows.iter().map(|(row, _)| *row), width, capacity, panels);
+            let lanes = eigenpipe_simd::lanes::<f64>();
+            for panel in panels.chunks_mut(lanes * capacity) {
+                for (vector, (_, scale)) in panel.chunks_mut(lanes).zip(*rows) {
+                    vector.iter_mut().for_each(|value| *value *= scale);
+                }
+            }
+            Ok(())
+        })?;
+        let stride = padded::<f32>(width);
+        let mut sums = Array2::zeros((width, stride));
+        let bands = sums.as_slice_mut().expect("row-major").chunks_mut(BAND * stride);
+        let cycles = (values / 16.0 + width as f64) * width as f64;
+        parallel::for_each(
+            bands.zip(parallel::pieces(width, BAND)),
+            cycles,
+            |(): &mut (), (totals, lines)| {
+                if let Some((earlier, fraction)) = earlier {
+                    for (row, i) in totals.chunks_mut(stride).zip(lines.clone()) {
+                        let before = &earlier.row(i).to_slice().expect("row-major")[i..width];
+                        row[i..]
+                            .iter_mut()
+                            .zip(before)
+                            .for_each(|(sum, old)| *sum = fraction * old);
+                    }
+                }
+                for (rows, panels) in &packed {
+                    parallel::checkpoint()?;
+                    let all = Operand::<f64>::panels(panels.view(), width, capacity(rows.len()));
+                    let (left, right) = (all.lines(lines.clone()), all.lines(lines.start..width));
+                    let sink = Accumulate { totals: &mut totals[lines.start..], stride };
+                    eigenpipe_simd::multiply(
+                        left,
+                        right,
+                        rows.len(),
+                        Part::Upper,
+                        Ahead::default(),
+                        sink,
+                    );
+                }
+                Ok(())
+            },
+        )?;
+        Ok(sums)
     }
 
     pub fn as_one_block(&self, width: usize) -> Result<Self> {

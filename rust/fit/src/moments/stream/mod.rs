@@ -10,15 +10,15 @@ use std::sync::Arc;
 pub use combine::Combination;
 use factor::Factor;
 pub use file::LevelCounts;
-use ndarray::{Array2, ArrayView2, s};
+use ndarray::{Array2, ArrayView2};
 
 use super::accumulate::accumulate;
 use super::merge::Moments;
 use crate::data::Rows;
 use crate::precision::Precision;
-use crate::{Error, Result, linalg, memory};
+use crate::{Error, Result, memory};
 
-/// Rows of a factor that repay a sweep over the matrix of co-moments.
+/// The fewest rows of a factor that repay a sweep over the matrix of co-moments.
 const BUFFERED_ROWS: usize = 256;
 
 /// Moments whose co-moments are a matrix, a factor `F` that stands for `FᵀF`, or their sum.
@@ -102,11 +102,10 @@ impl StreamingMoments {
         let Some(Parts { matrix, factor }) = &self.parts else { return Ok(self.moments.clone()) };
         let width = self.moments.width();
         require_matrix(width)?;
-        let mut comoments = linalg::gram(factor.joined(width)?.t())?;
-        if let Some((earlier, fraction)) = matrix {
-            let earlier = earlier.comoments.as_ref().expect("a matrix has co-moments");
-            comoments.scaled_add(*fraction, &earlier.slice(s![.., ..width]));
-        }
+        let earlier = matrix.as_ref().map(|(earlier, fraction)| {
+            (earlier.comoments.as_ref().expect("a matrix has co-moments"), *fraction)
+        });
+        let comoments = factor.comoments(width, earlier)?;
         Ok(Arc::new(Moments { comoments: Some(comoments), ..self.moments.of_columns() }))
     }
 
@@ -171,7 +170,7 @@ impl StreamingMoments {
         let matrix = (first.matrix.map(|(matrix, fraction)| (matrix, fraction * ours)))
             .or(second.matrix.map(|(matrix, fraction)| (matrix, fraction * theirs)));
         let factor = first.factor.merged(ours, second.factor, theirs, difference);
-        let most = if matrix.is_some() { width.min(BUFFERED_ROWS) } else { width };
+        let most = if matrix.is_some() { width.min(BUFFERED_ROWS).max(width / 4) } else { width };
         let is_full = factor.rows() + 1 >= most;
         let merged = Self::checked(moments, Some(Parts { matrix, factor }))?;
         Ok(if is_full { merged.formed()?.into() } else { merged })
