@@ -130,7 +130,7 @@ class Columns(Stage):
 
     def _groups(self) -> list[tuple[str, Any, Any]]:
         groups = [*self._named(), ("remainder", "remainder", self.remainder)]
-        words = {"drop": None, "passthrough": []}
+        words: dict[str, Any] = {"drop": None, "passthrough": []}
         return [
             (name, columns, words[own] if isinstance(own, str) else own)
             for name, columns, own in groups

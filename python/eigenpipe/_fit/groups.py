@@ -102,9 +102,12 @@ def _readers(
 
 def first_schema(tasks: Sequence[Task], X: Any) -> Schema | None:
     """How a fit reads `X`, with no levels yet. None if it reads all of it as numbers."""
+    is_numeric = getattr(getattr(X, "dtype", None), "kind", "O") in "fiu"
+    if not (tasks and tasks[0].may_take_levels) or (is_numeric and tasks[0].groups is None):
+        return None
     from .._inputs.mixed import schema_for, split
 
-    if not (tasks and tasks[0].may_take_levels) or (table := split(X, None)) is None:
+    if (table := split(X, None)) is None:
         return None
     kind, width = table.kinds(), len(table.columns)
     uses = _readers(tasks, list(range(width)), table.labels, kind)

@@ -133,7 +133,7 @@ def _first_input(X: Any, sample_weight: Any, tasks: list[Task]) -> tuple[StageIn
         batches = as_batches(X, sample_weight, schema_of)
         core = _core.StageInput.of_remote_rows(batches.width, components)
         return RemoteInput(batches, core, components), batches.labels
-    rows, labels = _inputs.read_rows(X, sample_weight, schema_of and schema_of(X), True)
+    rows, labels = _inputs.read_rows(X, sample_weight, schema_of(X) if schema_of else None, True)
     return StageInput(_core.StageInput.of_rows(rows, components)), labels
 
 

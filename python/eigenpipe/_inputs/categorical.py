@@ -29,8 +29,11 @@ def _as_series(column: Any) -> nw.Series[Any] | AnyArray:
     if isinstance(column, list | tuple):
         return np.fromiter(column, object, len(column))
     if isinstance(getattr(column, "dtype", None), np.dtype):
-        mask = mask_of(column)
-        return np.asarray(column) if mask is None else np.where(mask, None, column.astype(object))  # type: ignore[call-overload]
+        values: AnyArray = np.asarray(column)
+        if (mask := mask_of(column)) is not None:
+            values = values.astype(object)
+            values[mask] = None
+        return values
     series = nw.from_native(column, series_only=True, pass_through=True)
     return series if isinstance(series, nw.Series) else np.asarray(column)
 

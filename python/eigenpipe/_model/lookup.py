@@ -83,7 +83,7 @@ class Lookup(Step):
 
     def entries(self, column: int, index: int | None) -> list[tuple[int, float]]:
         """The outputs that a level sets, and their values. None stands for an unknown level."""
-        other = self.unknown and self.unknown[column]
+        other = None if self.unknown is None else self.unknown[column]
         row = other if index is None else np.asarray(self.tables[column])[index]
         return [] if row is None else list(enumerate(np.ravel(row).tolist()))
 
@@ -141,8 +141,8 @@ def _decompile(
     levels, rows, unknown = [], [], []
     for at in range(len(sizes)):
         *own, missing, other = map(int, parts[f"{at}.rows"])
-        names = dict(enumerate(known[at].to_list())) if at in known else {}
-        keys = [names.get(key, key) for key in map(as_level, parts[f"{at}.keys"].tolist())]  # type: ignore[arg-type]
+        names: dict[Any, Any] = dict(enumerate(known[at].to_list())) if at in known else {}
+        keys = [names.get(key, key) for key in map(as_level, parts[f"{at}.keys"].tolist())]
         levels.append(keys + [None] * (missing != other))
         rows.append(own + [missing] * (missing != other))
         unknown.append(other)

@@ -18,7 +18,8 @@ pub struct Factorized {
 /// Numbers the values of up to [`CHUNK_ROWS`] rows in the order in which they first appear.
 #[derive(Default)]
 pub struct Factorizer<'a> {
-    texts: HashMap<&'a [u8], i16>,
+    short_texts: HashMap<[u64; 3], i16>,
+    long_texts: HashMap<&'a [u8], i16>,
     others: Levels,
     /// The index of each of `others`.
     other_indices: Vec<i16>,
@@ -26,20 +27,31 @@ pub struct Factorizer<'a> {
     indices: Vec<i16>,
 }
 
+/// Text of up to 16 bytes as its two ends and its length, which compare faster than bytes do.
+#[inline]
+fn packed(text: &[u8]) -> Option<[u64; 3]> {
+    let [first, last] = match text.len() {
+        17.. => return None,
+        8.. => [text.first_chunk()?, text.last_chunk()?].map(|end| u64::from_le_bytes(*end)),
+        4.. => [text.first_chunk()?, text.last_chunk()?].map(|end| u32::from_le_bytes(*end).into()),
+        _ => [text.iter().fold(0, |word, &byte| word << 8 | u64::from(byte)), 0],
+    };
+    Some([first, last, text.len() as u64])
+}
+
 impl<'a> Factorizer<'a> {
     /// # Errors
     /// Unless `text` is UTF-8.
     #[inline]
     pub fn push_text(&mut self, text: &'a [u8]) -> Result<()> {
-        let index = match self.texts.get(text) {
-            Some(&index) => index,
-            None => {
-                let index = self.levels.len() as i16;
-                self.levels.push(Some(text_level(text)?));
-                self.texts.insert(text, index);
-                index
-            }
+        let next = self.levels.len() as i16;
+        let index = match packed(text) {
+            Some(key) => *self.short_texts.entry(key).or_insert(next),
+            None => *self.long_texts.entry(text).or_insert(next),
         };
+        if index == next {
+            self.levels.push(Some(text_level(text)?));
+        }
         self.indices.push(index);
         Ok(())
     }
