@@ -41,6 +41,9 @@ FORMS = {
         }
     ),
     "records": lambda: [{"a": word} for word in WORDS],
+    "structured": lambda: np.array([(True, word) for word in WORDS], [("b", "?"), ("a", "O")])[
+        ["a"]
+    ],
     "dict": lambda: {"a": WORDS},
 }
 

@@ -78,7 +78,7 @@ def _of_array(values: AnyArray) -> _core.Categorical:
     if values.dtype.kind not in "fiubUT":
         if values.dtype.kind != "O":
             raise ValueError(f"it has dtype {values.dtype}")
-        return _core.Categorical.of_objects(values)
+        return _core.Categorical.of_objects(np.require(values, requirements="CA"))
     if values.dtype.kind in "iu" and len(values) > 256:
         low, high = int(values.min()), int(values.max())
         if high - low < min(len(values), 2**15) and high < 2**63:

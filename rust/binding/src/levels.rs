@@ -127,11 +127,12 @@ impl Categorical {
         Ok(Self(Mutex::new(vec![Factorized { indices, levels: to_levels(&levels)? }])))
     }
 
+    /// The array must be contiguous and aligned, which a field of a structured array is not.
     #[staticmethod]
     fn of_objects(py: Python, values: PyReadonlyArray1<Py<PyAny>>) -> PyResult<Self> {
-        let (values, mut chunks) = (values.as_array(), Vec::new());
+        let (values, mut chunks) = (values.as_slice()?, Vec::new());
         reserve(values.len() / 4)?;
-        for part in values.axis_chunks_iter(ndarray::Axis(0), CHUNK_ROWS) {
+        for part in values.chunks(CHUNK_ROWS) {
             // Owned, since reading a value may run Python code that replaces another.
             let part: Objects = part.iter().map(|value| value.bind(py).clone()).collect();
             let mut factorizer = Factorizer::default();
