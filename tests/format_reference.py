@@ -115,10 +115,24 @@ def _parts(tensors, prefix):
     return {name.removeprefix(prefix): tensors[name] for name in tensors if name.startswith(prefix)}
 
 
+def _regression_fill(x, mean, deviation, precision=None, loadings=None, noise=None):
+    covariance = (
+        loadings @ loadings.T + np.diag(noise) if precision is None else np.linalg.inv(precision)
+    )
+    filled = x.copy()
+    for row in filled:
+        out, z = np.isnan(row), (row - mean) / np.where(deviation > 0, deviation, np.inf)
+        weights = np.linalg.solve(covariance[~out][:, ~out], z[~out])
+        row[out] = mean[out] + deviation[out] * (covariance[out][:, ~out] @ weights)
+    return filled
+
+
 def _forward(step, parts, x):
     match step["kind"]:
         case "impute":
             return np.where(np.isnan(x), parts["fill"], x)
+        case "regression_fill":
+            return _regression_fill(x, **parts)
         case "log1p":
             return np.sign(x) * np.log1p(abs(x))
         case "expm1":
@@ -156,7 +170,7 @@ def _forward(step, parts, x):
 
 def _backward(step, parts, y):
     match step["kind"]:
-        case "impute" | "normalize":
+        case "impute" | "regression_fill" | "normalize":
             return y
         case "normalize_l1" | "normalize_max" | "standardize_rows" | "clip" | "is_missing":
             return y

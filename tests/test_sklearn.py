@@ -40,6 +40,7 @@ DEPENDS_ON_N = {
     "RobustScale",
     "SparsePCA",
     "Standardize",
+    "Promax",
     "Varimax",
     "Whiten",
 }
@@ -65,7 +66,7 @@ def every_stage():
         ):
             parameters = inspect.signature(cls).parameters.values()
             stage = cls(**{p.name: REQUIRED[p.name] for p in parameters if p.default is p.empty})
-            follows_pca = issubclass(cls, ep.Selector) or cls.__name__ == "Varimax"
+            follows_pca = issubclass(cls, ep.Selector) or cls.role == "rotation"
             yield ep.Pipeline([ep.PCA(), stage]) if follows_pca else stage
 
 

@@ -31,7 +31,7 @@ from .stages.quantile import QuantileTransform
 from .stages.scaling import Center, MinMaxScale, RobustScale, Scale, Standardize
 from .stages.selectors import CumulativeVariance, DropLeading, Kaiser, MinEigenvalue, TopK
 from .stages.sparse_pca import SparsePCA
-from .stages.varimax import Varimax
+from .stages.varimax import Promax, Varimax
 from .stages.whiten import Whiten
 from .steps import (
     Affine,
@@ -42,6 +42,7 @@ from .steps import (
     KernelMap,
     NormalScores,
     Piecewise,
+    RegressionFill,
     RowZScores,
     SignedLog,
     Step,
@@ -107,8 +108,10 @@ __all__ = [
     "Piecewise",
     "Pipeline",
     "PowerTransform",
+    "Promax",
     "QuantileTransform",
     "Quantize",
+    "RegressionFill",
     "RobustScale",
     "Rotate",
     "RowZScores",

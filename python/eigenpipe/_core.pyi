@@ -288,8 +288,13 @@ class Subspace:
         axes: _Array,
         variances: _Array,
         needs_f64: bool,
+        origins: Sequence[int | None] | None,
+        column_variances: _Array | None,
     ) -> None:
-        """The columns of `axes` are orthonormal or zero."""
+        """The columns of `axes` are orthonormal or zero.
+
+        `origins` has the input that each of their rows is missing with, if any can be.
+        """
     @property
     def width(self) -> int:
         """The number of columns that the PCA sees."""
@@ -313,6 +318,26 @@ def itq(rows: _Array, weights: _Array, start: _Array) -> _Array:
 def varimax(loadings: _Array) -> _Array:
     """The k × k rotation."""
 
+def promax(loadings: _Array, power: float) -> tuple[_Array, _Array]:
+    """The k × k maps from loadings to the pattern, and from whitened scores to the factors."""
+
+class Em:
+    """The state of expectation maximization, between the passes that the caller makes."""
+
+    def __init__(self, mean: _Array, survey: _Array, tolerance: float) -> None: ...
+    def step(self) -> Step: ...
+    def update(self, sums: _Array) -> bool:
+        """Takes `em_expect` of all the rows under `step`, and says whether that had converged."""
+    def lost_covariance(self) -> _Array | None: ...
+    @property
+    def information(self) -> float: ...
+
+def em_survey(mean: _Array, unit: float, rows: Rows) -> _Array: ...
+def em_expect(step: Step, unit: float, rows: Rows) -> _Array: ...
+def moments_of_covariance(covariance: _Array, count: int, mean: _Array) -> StreamingMoments: ...
+def with_lost_covariance(
+    filled: StreamingMoments, lost: _Array, information: float
+) -> StreamingMoments: ...
 def ica(
     rows: Rows,
     mean: _Array,
@@ -325,12 +350,15 @@ def ica(
 
 def sparse_pca(
     covariance: _Array,
+    is_root: bool,
     eigen: tuple[_Array, _Array],
     alpha: float,
     iterations: int,
     tolerance: float,
-) -> tuple[_Array, _Array, int, bool]:
-    """The components, their adjusted variances, the iterations, and whether they converged."""
+) -> tuple[_Array, _Array, _Array, int, bool]:
+    """The components, their adjusted variances, their covariances with the columns, the
+    iterations, and whether they converged. With `is_root`, `covariance` is an F for FᵀF.
+    """
 
 def kernel_pca(
     rows: Rows,

@@ -6,7 +6,12 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any, Literal, overload
 
-from ._fit.attributes import ComponentAttributes, IterationAttributes, MixingAttributes
+from ._fit.attributes import (
+    ComponentAttributes,
+    FactorAttributes,
+    IterationAttributes,
+    MixingAttributes,
+)
 from ._fit.state import State
 from .stage import Stage
 
@@ -18,7 +23,7 @@ class _ByName(dict[str, Any]):
         return self[name]
 
 
-class Pipeline(Stage, ComponentAttributes, MixingAttributes, IterationAttributes):
+class Pipeline(Stage, ComponentAttributes, MixingAttributes, FactorAttributes, IterationAttributes):
     """Fits `stages` in order, as a rule in one pass, and applies them as one fused map.
 
     `pipe[0]`, `pipe["pca"]`, `pipe[1:]` and `named_steps` give copies of the stages, which are

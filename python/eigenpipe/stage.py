@@ -78,6 +78,13 @@ class Selector(Stage):
         """
         raise NotImplementedError(f"{type(self).__name__} must define keep(eigenvalues, summary).")
 
+    def cutoff(self, eigenvalues: Array, summary: Summary) -> float | Array | None:
+        """What `keep` compares the eigenvalues with, if anything, for `plot.scree` to draw.
+
+        It is one number, or one for each of the first ranks.
+        """
+        return None
+
     def reach(self) -> int | Literal["all", "enough"]:
         """How much of the spectrum `keep` needs: "all", at least a count of it, or "enough".
 

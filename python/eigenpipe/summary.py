@@ -48,8 +48,36 @@ class Summary:
                 *level_moments.accumulate(X, sample_weight, needs == "covariance")
             )
         except ValueError as error:
-            error.args = (str(error).replace("Put Impute() first in the pipeline", _CANNOT_FILL),)
+            message = str(error).partition(" If more than a few percent")[0]
+            error.args = (message.replace("Put Impute() first in the pipeline", _CANNOT_FILL),)
             raise
+
+    @staticmethod
+    def from_covariance(matrix: Any, n_samples: int, mean: Any = None) -> MergeableSummary:
+        """Stands for rows of which only the covariance or the correlations are known.
+
+        Parameters
+        ----------
+        matrix : array-like or data frame of shape (p, p)
+            Symmetric and positive semidefinite, with divisor n − 1. A frame gives the labels.
+        n_samples : int
+            The number of rows that it came from.
+        mean : array-like, series or dict, optional
+            The mean of each column, by default 0.
+
+        Examples
+        --------
+        >>> import eigenpipe as ep
+        >>> summary = ep.Summary.from_covariance([[1.0, 0.5], [0.5, 1.0]], 200)
+        >>> ep.PCA().fit(summary).explained_variance_.round(2)
+        array([1.5, 0.5])
+        """
+        from ._inputs.covariance import read_covariance
+
+        if not (is_count(n_samples, 2) and n_samples < 2**53):
+            raise ValueError(f"n_samples must be a whole number of at least 2, not {n_samples!r}.")
+        values, means, labels = read_covariance(matrix, mean)
+        return MergeableSummary(_core.moments_of_covariance(values, int(n_samples), means), labels)
 
     @staticmethod
     def from_bytes(data: bytes) -> MergeableSummary:

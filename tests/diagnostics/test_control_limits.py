@@ -13,6 +13,8 @@ from eigenpipe import _core, diagnostics
     [
         ({}, "t2", 25.6902, [16, 794, 784, 70, 197, 226]),
         ({}, "q", 48.0793, [17, 798, 789, 784, 218, 550]),
+        ({"approximation": "chi2"}, "t2", 25.6902, [16, 794, 784, 70, 197, 226]),
+        ({"approximation": "chi2"}, "q", 48.0793, [17, 798, 789, 784, 218, 550]),
         ({"approximation": "percentile"}, "q", 47.2531, [21, 798, 789, 790, 220, 560]),
         ({"approximation": "jackson_mudholkar"}, "q", 48.5427, [16, 798, 789, 782, 215, 545]),
         ({"method": "textbook"}, "q", 41.6876, [68, 798, 791, 797, 279, 616]),
@@ -62,7 +64,7 @@ def test_folds_are_refitted_with_the_models_components(stages, fixed):
         diagnostics.reconstruction_error(refit.fit(np.delete(X, fold, axis=0)), X[fold])
         for fold in np.array_split(np.arange(103), 5)
     ]
-    limits = diagnostics.control_limits(model, X, 0.95)
+    limits = diagnostics.control_limits(model, X, 0.95, approximation="chi2")
     assert limits.q == pytest.approx(matched_chi2(np.concatenate(q), 0.95), rel=1e-8)
 
 
@@ -76,7 +78,7 @@ def test_the_default_keeps_false_alarms_near_their_level(rows, columns):
     limit = diagnostics.control_limits(model, X).q
     assert 0.001 < np.mean(q > limit) < 0.02
     assert diagnostics.control_limits(model, X, method="textbook").q != limit
-    held_out = diagnostics.control_limits(model, new, method="held_out")
+    held_out = diagnostics.control_limits(model, new, method="held_out", approximation="chi2")
     assert held_out.q == pytest.approx(matched_chi2(q), rel=1e-8)
 
 
@@ -88,7 +90,7 @@ def test_the_textbook_limit_survives_one_large_dropped_eigenvalue():
     assert 0.005 < np.mean(q > limit) < 0.03
 
 
-@pytest.mark.parametrize("approximation", ["chi2", "percentile", "jackson_mudholkar"])
+@pytest.mark.parametrize("approximation", ["calibrated", "chi2", "percentile", "jackson_mudholkar"])
 def test_the_form_of_the_rows_does_not_matter(approximation):
     frame = pd.DataFrame(correlated(), columns=list("abcdef"))
     model = ep.Pipeline([ep.Scale({"b": 3}), ep.PCA(2)]).fit(frame)
@@ -153,6 +155,6 @@ def test_cross_validation_refuses_other_rows():
 def test_the_t2_limit_counts_effective_rows():
     X, weights = correlated(500), np.where(np.arange(500) < 20, 1, 1e-9)
     limit = diagnostics.control_limits(
-        ep.PCA(2).fit(X, sample_weight=weights), X, sample_weight=weights
+        ep.PCA(2).fit(X, sample_weight=weights), X, sample_weight=weights, approximation="chi2"
     ).t2
     assert limit == pytest.approx(2 * 399 / (20 * 18) * stats.f.ppf(0.99, 2, 18), rel=1e-5)

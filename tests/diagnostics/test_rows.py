@@ -49,7 +49,8 @@ def test_earlier_stages_count_and_later_ones_do_not(after):
     X[::7, 2] = np.nan
     before = [ep.Impute(), ep.Log1p(), ep.Standardize()]
     pipe = ep.from_bytes(ep.Pipeline([*before, ep.PCA(3), *after]).fit(X).to_bytes())
-    assert_measures(pipe, X, ep.Pipeline(before).fit_transform(X), 1e-10)
+    whole = ~np.isnan(X[:, 2])
+    assert_measures(pipe, X[whole], ep.Pipeline(before).fit_transform(X)[whole], 1e-10)
 
 
 def test_the_last_pca_is_described():

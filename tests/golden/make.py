@@ -52,6 +52,8 @@ def models():
     yield "affine", fitted(ep.PCA(2, standardize=True, whiten=True), X=labelled)
     yield "affine_with_inverse", fitted(ep.Whiten(0.1))
     yield "impute", fitted(ep.Impute())
+    yield "regression_fill", fitted(ep.Impute("em"))
+    yield "regression_fill_factors", fitted(ep.Impute("em"), X=TRAINING[:3])
     yield "log1p", fitted(ep.Log1p())
     # No stage learns this step: it is what the inverse of a model holds.
     entry, tensors = format_reference.read(fitted(ep.Log1p()))
@@ -97,6 +99,7 @@ def add(name, data, **expected):
 if __name__ == "__main__":
     for name, data in models():
         rows = np.where(np.eye(3), np.nan, ROWS) if name in ("impute", "is_missing") else ROWS
+        rows = np.where(np.tri(3), np.nan, ROWS) if name.startswith("regression_fill") else rows
         expected = {"input": rows, "output": format_reference.transform(data, rows)}
         if name not in ("kernel_polynomial", "kernel_cosine"):
             expected["restored"] = format_reference.inverse_transform(data, expected["output"])

@@ -10,7 +10,11 @@ from support import correlated
 import eigenpipe as ep
 
 GOLDEN = Path(__file__).parents[1] / "golden"
-MODELS = sorted(path.stem for path in GOLDEN.glob("*.json") if not path.stem.startswith("summary"))
+MODELS = sorted(
+    path.stem
+    for path in GOLDEN.glob("*.json")
+    if not path.stem.startswith(("summary", "regression_fill"))
+)
 
 
 @pytest.fixture

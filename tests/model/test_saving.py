@@ -41,7 +41,7 @@ ARGUMENTS = {
 def example(name):
     cls = REGISTRY[name]
     stage = cls(**{key: ARGUMENTS[key] for key in defaults(cls).keys() & ARGUMENTS})
-    follows_pca = issubclass(cls, ep.Selector) or cls.__name__ == "Varimax"
+    follows_pca = issubclass(cls, ep.Selector) or cls.role == "rotation"
     return ep.Pipeline([ep.PCA(4), stage]) if follows_pca else stage
 
 

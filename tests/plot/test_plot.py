@@ -28,6 +28,8 @@ PLOTS = {
     "correlation_circle": plot.correlation_circle,
     "loadings": plot.loadings,
     "component_images": plot.component_images,
+    "influence": lambda model, **options: plot.influence(model, X, None, GROUPS, **options),
+    "lines": lambda model, **options: plot.loadings(model, kind="lines", **options),
     "control_chart": lambda model, **options: plot.control_chart(model, X, (5, 1), **options),
 }
 
@@ -130,11 +132,11 @@ def test_without_matplotlib_the_error_names_the_extra():
 def test_scree_marks_both_ends_of_what_is_kept():
     model = ep.Pipeline([ep.PCA(), ep.DropLeading(1), ep.MinEigenvalue(1)])
     ax = plot.scree(model.fit(with_spectrum(30, [5, 3, 1.5, 0.5])))
-    _, kept, dropped, *cuts = ax.lines
+    _, kept, dropped, _threshold, *cuts = ax.lines
     np.testing.assert_allclose(kept.get_xydata(), [[2, 3], [3, 1.5]])
     np.testing.assert_allclose(dropped.get_xydata(), [[1, 5], [4, 0.5]])
     assert [cut.get_xdata()[0] for cut in cuts] == [1.5, 3.5]
-    assert legend_of(ax) == ["2 kept: 45.0% of the variance", "2 dropped: 55.0%"]
+    assert legend_of(ax) == ["2 kept: 45.0% of the variance", "2 dropped: 55.0%", "threshold: 1"]
 
 
 def test_scores_are_the_outputs_in_the_colours_of_the_legend():

@@ -122,3 +122,26 @@ def test_weights_act_like_repeated_rows():
 def test_says_when_it_has_not_converged():
     with pytest.warns(ep.ConvergenceWarning, match="did not converge"):
         ep.SparsePCA(4, max_iter=1).fit(correlated(columns=12))
+
+
+def test_wide_rows_give_what_their_covariance_does():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(30, 3)).repeat(30, axis=1) * np.repeat([3, 2, 1.5], 30)
+    X += rng.normal(size=X.shape)
+    # Three copies of the rows are not wide, and have the same covariance but for its divisor.
+    wide, tall = ep.SparsePCA(3).fit(X), ep.SparsePCA(3).fit(np.tile(X, (3, 1)))
+    np.testing.assert_allclose(wide.components_, tall.components_, atol=1e-8)
+    np.testing.assert_allclose(
+        wide.explained_variance_,
+        wide.explained_variance_[0] / tall.explained_variance_[0] * tall.explained_variance_,
+    )
+    both = np.corrcoef(np.c_[X, wide.transform(X)].T)
+    np.testing.assert_allclose(ep.diagnostics.correlations(wide), both[:90, 90:], atol=1e-10)
+
+
+def test_images_with_no_room_for_their_covariance():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(24, 120_000)).astype(np.float32)
+    X[:, :5000] += 8 * rng.normal(size=(24, 1))
+    used = ep.SparsePCA(1, alpha=0.6).fit(X).components_[0] != 0
+    np.testing.assert_array_equal(np.flatnonzero(used), np.arange(5000))

@@ -147,6 +147,13 @@ class MixingAttributes(FittedAttributes):
         return read_only(basis.covariances)
 
 
+class FactorAttributes(FittedAttributes):
+    @property
+    def factor_correlations_(self) -> Array:
+        """After `Promax`, the k × k correlations of the factors."""
+        return self._attribute("factor_correlations")
+
+
 class IterationAttributes(FittedAttributes):
     @property
     def n_iter_(self) -> int:

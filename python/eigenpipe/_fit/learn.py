@@ -15,7 +15,9 @@ from .._model.derive import keeping
 from .._model.fitted import Fit, FittedStep, Training
 from .._types import Array, Labels
 from ..steps import Step
+from .filled import with_filled
 from .groups import choose_among, refuse_text
+from .modelled import Lost, ModelledInput, joined
 from .plan import Task
 from .selection import select
 from .stage_input import StageInput
@@ -57,10 +59,11 @@ def _as_pca(own: FittedStep, variance: Array | None, task: Task, summary: StageI
     return keeping(own, kept, summary.n_samples)
 
 
-def _learn_step(task: Task, summary: StageInput) -> tuple[FittedStep, Array | None]:
-    """The fitted step, and its outputs' variances if it promises that they are uncorrelated."""
+def _learn_step(task: Task, summary: StageInput) -> tuple[FittedStep, Array | None, Lost | None]:
+    """The fitted step, its outputs' variances if they are uncorrelated, and what a fill lost."""
     if task.groups is not None:
-        return _learn_groups(task, summary), None
+        own, lost = _learn_groups(task, summary)
+        return own, None, lost
     if levels := summary._levels():
         refuse_text(task, summary.labels)
     step = task.stage.learn(summary)
@@ -76,14 +79,15 @@ def _learn_step(task: Task, summary: StageInput) -> tuple[FittedStep, Array | No
         if own.role == "pca" and (task.selectors or "noise_variance" not in attributes):
             own = _as_pca(own, variance, task, summary)
             variance = None if variance is None else own.attributes["explained_variance"]
+        lost = None if (given := step._lost()) is None else Lost(*given)
     except ValueError as error:
         raise _unusable(task, error) from None
     if levels and not own.step.takes_levels:
         refuse_text(task, summary.labels, has_learnt=True)
-    return own, variance
+    return own, variance, lost
 
 
-def _learn_groups(task: Task, summary: StageInput) -> FittedStep:
+def _learn_groups(task: Task, summary: StageInput) -> tuple[FittedStep, Lost | None]:
     assert task.groups is not None
     labels, width, is_input = (
         summary.labels,
@@ -91,20 +95,24 @@ def _learn_groups(task: Task, summary: StageInput) -> FittedStep:
         summary._is_input and not summary._steps,
     )
     groups, branches = [], []
+    losses: list[tuple[int, Lost | None]] = []
     for number, (name, positions, tasks) in enumerate(
         choose_among(task.groups, labels, width, is_input)
     ):
-        steps = []
+        steps, outputs, lost = [], len(positions), None
         if tasks:
             first = summary._of_group(number, positions, tasks[0].components)
             first._first_labels, first._is_input = selected(labels, width, positions), is_input
             try:
-                steps = _learn_all(tasks, [first], None)
+                steps = _learn_all(tasks, seen := [first], None)
             except ValueError as error:
                 # A bad entry is located in the input, but a bad statistic in the group.
                 if getattr(error, "row", 0) is None:
                     name_column(error, first._first_labels)
                 raise
+            last = seen[-1]
+            outputs, lost = last.n_features, last.lost if isinstance(last, ModelledInput) else None
+        losses.append((outputs, lost))
         groups.append((name, tuple(steps)))
         branches.append((positions, [own.step for own in steps]))
     if not groups:
@@ -112,7 +120,7 @@ def _learn_groups(task: Task, summary: StageInput) -> FittedStep:
             f"{task.name} has no output: its groups drop or match none of the columns."
         )
     step = _core.Step.of_branches(width, branches)
-    return FittedStep(step, task.name, task.path, None, {}, tuple(groups))
+    return FittedStep(step, task.name, task.path, None, {}, tuple(groups)), joined(losses)
 
 
 def _unusable(task: Task, error: ValueError) -> ValueError:
@@ -139,7 +147,7 @@ def _learn_all(
         summary = summaries[-1]
         ahead = tasks[following_at].components if following_at < len(tasks) else None
         try:
-            own, variance = _learn_step(task, summary)
+            own, variance, lost = _learn_step(task, summary)
             own = own if amend is None else amend(len(steps), own)
             if (
                 not is_measured
@@ -153,6 +161,9 @@ def _learn_all(
                     own = own._replace(attributes=moments | dict(own.attributes))
             try:
                 following = summary._through(own.step, variance, ahead)
+                # An amended step may have other columns than the one that was learnt.
+                if lost and (amend is None or len(lost.covariance) == following.n_features):
+                    following = ModelledInput.after_fill(following, lost, ahead)
             except ValueError as error:
                 raise _unusable(task, error) from None
         except _core.RowsGoneError as error:
@@ -167,7 +178,10 @@ def _learn_all(
         following._first_labels, following._steps = summary._first_labels, tuple(steps)
         following._first_width, following._is_input = measured.n_features, summary._is_input
         summaries.append(following)
-    return steps
+    return [
+        with_filled(own, summaries[at:]) if own.step.fills_missing else own
+        for at, own in enumerate(steps)
+    ]
 
 
 def learn(

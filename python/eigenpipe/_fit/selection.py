@@ -42,6 +42,16 @@ def _verdict(rule: Rule, values: Array, summary: Summary, length: int) -> range:
     return accepted or range(first, first + 1)
 
 
+def cutoffs(summary: Summary, rules: Sequence[Rule], spectrum: Array) -> dict[str, Array]:
+    """The attribute that holds what the leading eigenvalues had to beat, if the rules say."""
+    found = [own for rule in rules if (own := rule.cutoff(spectrum.copy(), summary)) is not None]
+    if not found:
+        return {}
+    length = min([len(spectrum), *(np.size(own) for own in found if np.ndim(own))])
+    highest = np.max([np.resize(own, length) for own in found], axis=0)
+    return {"cutoff": highest.astype(float)} if np.isfinite(highest).all() else {}
+
+
 def select(
     summary: Summary,
     limit: int,

@@ -100,8 +100,12 @@ class Basis:
 
     @lazy
     def loadings(self) -> Array:
-        """`covariances`, except that a lone basis of plain components keeps their zeros."""
+        """`covariances`, but the pattern of oblique factors, and with a sparse basis's zeros."""
         attributes = self.own.attributes
+        if "factor_correlations" in attributes:
+            # The step's inverse is Tᵀ, and the factors' correlations are (TᵀT)⁻¹.
+            inverse = self.own.step.parts()["inverse"] * np.sign(self.deviations)[:, np.newaxis]
+            return _core.multiply(_core.multiply(self.covariances, inverse), inverse.T)
         if self.first < self.last or "mixing" in attributes or self.own.role is not None:
             return self.covariances
         loadings: Array = attributes["components"].T * np.sqrt(
@@ -123,7 +127,9 @@ class Basis:
         if self.own.role == "pca" or (self.first == self.last and self.own.role is None):
             return attributes.get("explained_variance"), attributes.get("total_variance")
         total = self.steps[self.first].attributes.get("total_variance")
-        return np.square(self.covariances).sum(axis=0), total
+        is_oblique = "factor_correlations" in attributes
+        pattern = self.loadings if is_oblique else self.covariances
+        return (pattern * self.covariances).sum(axis=0), total
 
     @property
     def names(self) -> list[str]:

@@ -82,6 +82,13 @@ def _affine(
     return graph("Add", x, offset) if offset.any() else x
 
 
+def _regression_fill(graph: _Graph, x: str, **parts: Array) -> str:
+    raise ValueError(
+        'to_onnx cannot export Impute("em"), which solves a linear system for each row. Run the '
+        "saved model from C or Rust, or fill with the mean or the median."
+    )
+
+
 def _impute(graph: _Graph, x: str, fill: Array) -> str:
     return graph("Where", graph("IsNaN", x), fill, x)
 
@@ -150,6 +157,7 @@ def _binary(graph: _Graph, x: str, unit: Array) -> str:
 _STEPS: dict[str, Callable[..., str]] = {
     "affine": _affine,
     "impute": _impute,
+    "regression_fill": _regression_fill,
     "log1p": _log1p,
     "expm1": _expm1,
     "normalize": _normalize,

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
 
 from .._checks import check_limit
+from .._types import Array
 from .description import TABLE_LABEL_LENGTH, Description, largest, number
-from .fitted import Fittable, fit_of
+from .fitted import Fittable, FittedStep, fit_of
 
 STRONGEST = "strongest columns"
 
@@ -22,7 +25,8 @@ def describe(
 
     Each line has an eigenvalue, its explained variance ratio, the running sum of the ratios,
     and the `strongest` columns with their loadings. `labels` names the columns of a model that
-    was fitted on an array. Control characters in labels are spelled out.
+    was fitted on an array. Control characters in labels are spelled out. A last line says how
+    much of the training data was filled, if any was.
     """
     description = Description(fit_of(model), labels)
     check_limit("max_components", max_components)
@@ -39,7 +43,26 @@ def describe(
             columns.append([STRONGEST, *joined])
         rows = ["  ".join(row).rstrip() for row in zip(*columns, strict=True)]
         lines += ["", *rows, "", footer(description, max_components)]
+    fractions = np.concatenate([np.empty(0), *_filled(description.fit.steps)])
+    if fractions.any():
+        lines.append(
+            f"Missing values filled: {_percent(fractions.mean())} of {len(fractions):,} "
+            f"column{'s' * (len(fractions) != 1)}, and at most {_percent(fractions.max())} of one."
+        )
     return "\n".join(lines)
+
+
+def _filled(steps: Sequence[FittedStep]) -> Iterator[Array]:
+    """The fraction of each column that each step filled in training."""
+    for own in steps:
+        if own.step.fills_missing and "filled" in own.attributes:
+            yield own.attributes["filled"].ravel()
+        for _, inner in own.groups:
+            yield from _filled(inner)
+
+
+def _percent(fraction: float) -> str:
+    return f"{fraction:.1%}" if fraction >= 5e-4 else "under 0.1%"
 
 
 def table(description: Description, count: int) -> dict[str, list[str]]:

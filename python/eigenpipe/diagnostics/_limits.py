@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import pairwise
-from statistics import NormalDist
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -25,9 +23,16 @@ from .._types import Array
 from ..stage import Stage
 from ..summary import MergeableSummary, Summary
 from ._model import fit_with_pca
+from ._quantiles import Sample, jackson_mudholkar
 
-METHODS = ("cross_validation", "held_out", "textbook")
-APPROXIMATIONS = ("chi2", "percentile", "jackson_mudholkar")
+#: Each method, with its default approximation.
+METHODS = {
+    "cross_validation": "calibrated",
+    "held_out": "calibrated",
+    "screening": "chi2",
+    "textbook": "jackson_mudholkar",
+}
+APPROXIMATIONS = ("calibrated", "chi2", "percentile", "jackson_mudholkar")
 #: Residuals are summarised in batches of about this many values.
 BATCH_VALUES = 2**22
 #: How much larger than in the model a column's scale may be in a refit.
@@ -49,59 +54,98 @@ def control_limits(
     X: Any,
     confidence: float = 0.99,
     *,
-    method: Literal["cross_validation", "held_out", "textbook"] = "cross_validation",
-    approximation: Literal["chi2", "percentile", "jackson_mudholkar"] | None = None,
+    method: Literal["cross_validation", "held_out", "screening", "textbook"] = "cross_validation",
+    approximation: Literal["calibrated", "chi2", "percentile", "jackson_mudholkar"] | None = None,
     folds: int = 5,
     sample_weight: Any = None,
 ) -> ControlLimits:
-    """The limits that T² and Q of a new, ordinary row stay within with probability `confidence`.
+    """The limits that T² and Q of an ordinary row stay within with probability `confidence`.
 
-    That of T² is k(n² − 1) / (n(n − k)) · F(k, n − k). That of Q comes from the rows of `X`:
+    Parameters
+    ----------
+    model : Stage
+        A fitted or loaded model that holds a `PCA`.
+    X : array-like
+        Ordinary rows, in memory. Those with missing values count by their observed ones.
+    confidence : float, default=0.99
+        One less the rate of false alarms, for each statistic.
+    method : {"cross_validation", "held_out", "screening", "textbook"}
+        Which rows `X` holds, and what they are measured against.
 
-    - "cross_validation": `X` is the training data. Each of `folds` contiguous parts is measured
-      against a refit on the others, with the model's number of components.
-    - "held_out": `X` is ordinary data that the model was not fitted on.
-    - "textbook": `X` is the training data, measured against the model itself. The model has fitted
-      their noise, so this limit raises too many alarms.
+        - "cross_validation", the default: the training rows. Each of `folds` contiguous parts is
+          measured against a refit on the others, with the model's number of components.
+        - "held_out": rows that the model was not fitted on.
+        - "screening": the training rows, for limits that find the outliers among those same rows.
+          That of T² is (n − 1)² / n · Beta(k / 2, (n − k − 1) / 2).
+        - "textbook": the training rows, against the model itself. It has fitted their noise, so
+          this limit of Q raises too many alarms on new rows.
+    approximation : {"calibrated", "chi2", "percentile", "jackson_mudholkar"}, optional
+        How the measurements become limits. "calibrated", the default for the first two methods,
+        moves both limits to the rows' own quantiles where those contradict the formulas for normal
+        data. The others set only the limit of Q, and leave that of T² at
+        k(n² − 1) / (n(n − k)) · F(k, n − k). "chi2", the default for "screening", is g·χ²(h) with
+        the mean and variance of Q; "percentile" is its quantile; and "jackson_mudholkar", the
+        default for "textbook", uses the eigenvalues of the residuals.
+    folds : int, default=5
+        The number of parts in cross-validation.
+    sample_weight : array-like, optional
+        The weights of the rows. Give them if the fit had them.
 
-    `approximation` turns those residuals into a limit: "chi2" is g·χ²(h) with the mean and
-    variance of their Q, "percentile" is its quantile, and "jackson_mudholkar", the default for
-    "textbook" alone, uses their eigenvalues. Give `sample_weight` if the fit had it.
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import eigenpipe as ep
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.lognormal(size=(5000, 1)) + 0.1 * rng.normal(size=(5000, 6))
+    >>> model = ep.PCA(1).fit(X)
+    >>> limits = ep.diagnostics.control_limits(model, X)
+    >>> round(float(np.mean(ep.diagnostics.hotelling_t2(model, X) > limits.t2)), 2)
+    0.01
     """
     fit = fit_with_pca(model)
-    approximation = approximation or ("jackson_mudholkar" if method == "textbook" else "chi2")
-    _check_options(confidence, method, approximation, folds)
+    how = approximation or METHODS.get(str(method), "chi2")
+    _check_options(confidence, method, how, folds)
     if isinstance(X, Summary) or _inputs.is_dask(X):
         raise ValueError(
             "control_limits needs rows in memory. Pass a sample of ordinary rows that the model "
             "was not fitted on, with method='held_out'."
         )
     table = read_for(fit.model, fit.labels, X, type(model).__name__)
-    source, level = table.source, float(confidence)
+    source, level, is_screening = table.source, float(confidence), method == "screening"
     weights = _weights(source, sample_weight)
-    t2 = _t2_limit(fit, level)
+    t2 = _t2_limit(fit, level, is_screening)
     trials: Iterable[Trial] = [(subspace_of(fit), 0, len(weights))]
     with naming_columns(table.labels or fit.labels):
+        if method == "cross_validation" or is_screening:
+            _check_training_rows(
+                fit, source, weights, "Screening" if is_screening else "Cross-validation"
+            )
         if method == "cross_validation":
-            _check_training_rows(fit, source, weights)
             trials = _refits(model, fit, source, weights, folds)
-        if approximation == "jackson_mudholkar":
+        if how == "jackson_mudholkar":
             residuals = _summarise_residuals(source, weights, trials)
             # Held-out rows have not paid a degree of freedom for the mean.
-            factor = 1 if method == "textbook" else 1 - 1 / residuals.n_samples
+            factor = 1 if method == "textbook" or is_screening else 1 - 1 / residuals.n_samples
             spectrum = factor * residuals.about_zero().eigenvalues()
-            return ControlLimits(t2, _jackson_mudholkar(spectrum, level))
+            return ControlLimits(t2, jackson_mudholkar(spectrum, level))
         parts = [
-            space.distances(source, start, stop, (False, True))[1] for space, start, stop in trials
+            space.distances(source, start, stop, (True, True)) for space, start, stop in trials
         ]
-    return ControlLimits(t2, _q_limit(np.concatenate(parts), weights, approximation, level))
+    all_t2, all_q = map(np.concatenate, zip(*parts, strict=True))
+    q = Sample(all_q, weights)
+    if how == "percentile":
+        return ControlLimits(t2, q.percentile(level))
+    if how == "chi2":
+        return ControlLimits(t2, q.chi2(level, trimmed=is_screening))
+    t2 = Sample(all_t2, weights).calibrated(t2, level)
+    return ControlLimits(t2, q.calibrated(q.chi2(level), level))
 
 
 def _check_options(confidence: object, method: str, approximation: str, folds: object) -> None:
     if not (is_number(confidence) and 0 < confidence < 1):  # type: ignore[operator]
         raise ValueError(f"confidence must be between 0 and 1, such as 0.99, not {confidence!r}.")
-    if method not in METHODS:
-        raise ValueError(f"method must be one of {METHODS}, not {method!r}.")
+    if method not in tuple(METHODS):
+        raise ValueError(f"method must be one of {tuple(METHODS)}, not {method!r}.")
     if approximation not in APPROXIMATIONS:
         raise ValueError(f"approximation must be one of {APPROXIMATIONS}, not {approximation!r}.")
     if not is_count(folds, 2):
@@ -118,27 +162,30 @@ def _weights(source: _core.Source, sample_weight: Any) -> Array:
     return as_column(sample_weight, "sample_weight")[:, 0].astype(np.float64) / rows.weight_unit
 
 
-def _t2_limit(fit: Fit, level: float) -> float:
-    n, k = (
-        fit.training.effective_samples,
-        int(np.count_nonzero(fit.attributes["explained_variance"])),
-    )
-    if k >= n:
+def _t2_limit(fit: Fit, level: float, of_training_rows: bool) -> float:
+    """The quantile of T² for normal rows."""
+    n, k = fit.training.effective_samples, np.count_nonzero(fit.attributes["explained_variance"])
+    if k + of_training_rows >= n:
         raise ValueError(f"T² has no limit with {k} components from {n:.0f} rows. Keep fewer.")
-    return k * (n * n - 1) / (n * (n - k)) * _core.f_quantile(level, k, n - k) if k else 0.0
+    if k == 0:
+        return 0.0
+    if of_training_rows:
+        odds = k * _core.f_quantile(level, int(k), n - k - 1) / (n - k - 1)
+        return float((n - 1) ** 2 / n * odds / (1 + odds))
+    return float(k * (n * n - 1) / (n * (n - k)) * _core.f_quantile(level, int(k), n - k))
 
 
-def _check_training_rows(fit: Fit, source: _core.Source, weights: Array) -> None:
-    """Refits on other rows would say nothing about this model."""
+def _check_training_rows(fit: Fit, source: _core.Source, weights: Array, purpose: str) -> None:
+    """Other rows would say nothing about this model."""
     rows, mean = _core.Rows(source, read_weights(weights)), fit.attributes.get("mean")
     is_same = rows.count == fit.training.n_samples
-    if is_same and mean is not None and not fit.model.accepts_nan:
+    if is_same and mean is not None:
         summary = StageInput(_core.StageInput.of_rows(rows, None))
-        allowed = 1e-3 * np.sqrt(summary.variance) + 1e-5 * abs(mean)
-        is_same = bool((abs(summary.mean - mean) <= allowed).all())
+        allowed = 1e-3 * np.sqrt(np.nan_to_num(summary.variance)) + 1e-5 * abs(mean)
+        is_same = bool((abs(np.nan_to_num(summary.mean) - mean) <= allowed).all())
     if not is_same:
         raise ValueError(
-            f"Cross-validation needs the {fit.training.n_samples} training rows, with their "
+            f"{purpose} needs the {fit.training.n_samples} training rows, with their "
             "sample_weight if they had one, and X holds others. For ordinary rows that the model "
             'was not fitted on, pass method="held_out".'
         )
@@ -203,39 +250,8 @@ def _summarise_residuals(
     for space, start, stop in trials:
         height = max(1, BATCH_VALUES // space.width)
         for first, last in pairwise([*range(start, stop, height), stop]):
-            batch = Summary.of(space.residuals(source, first, last, False), weights[first:last])
+            residuals = space.residuals(source, first, last, False)
+            batch = Summary.of(residuals, weights[first:last] * ~np.isnan(residuals[:, 0]))
             total = batch if total is None else total + batch
     assert total is not None
     return total
-
-
-def _q_limit(q: Array, weights: Array, approximation: str, level: float) -> float:
-    # In units of the largest, the variance of Q cannot leave the range of float64.
-    unit = float(q.max()) or 1.0
-    rows = _inputs.read_rows((q / unit)[:, np.newaxis], weights)[0]
-    summary = StageInput(_core.StageInput.of_rows(rows, None))
-    if approximation == "percentile":
-        return unit * float(summary.quantiles([level])[0, 0])
-    return unit * _scaled_chi2(float(summary.mean[0]), float(summary.variance[0]), level)
-
-
-def _scaled_chi2(mean: float, variance: float, level: float) -> float:
-    """The quantile of the g·χ²(h) that has this mean and variance (Box, 1954)."""
-    if variance == 0:
-        return mean
-    return variance / (2 * mean) * _core.chi_squared_quantile(level, 2 * mean * mean / variance)
-
-
-def _jackson_mudholkar(spectrum: Array, level: float) -> float:
-    """The quantile of Q for normal residuals with these eigenvalues."""
-    unit = float(spectrum.max())
-    if unit == 0:
-        return 0.0
-    first, second, third = (float(((spectrum / unit) ** order).sum()) for order in (1, 2, 3))
-    power = 1 - 2 * first * third / (3 * second**2)
-    if power < 1e-3:
-        # A few large eigenvalues among many small ones leave no positive power that would do.
-        return unit * _scaled_chi2(first, 2 * second, level)
-    spread = NormalDist().inv_cdf(level) * power * math.sqrt(2 * second) / first
-    root = 1 + spread + second * power * (power - 1) / first**2
-    return unit * first * math.pow(max(root, 0.0), 1 / power)

@@ -15,6 +15,7 @@ except ImportError as error:
 
 from ._control import control_chart
 from ._images import component_images
+from ._influence import influence
 from ._rows import biplot, scores
 from ._spectrum import scree
 from ._variables import correlation_circle, loadings
@@ -24,6 +25,7 @@ __all__ = [
     "component_images",
     "control_chart",
     "correlation_circle",
+    "influence",
     "loadings",
     "scores",
     "scree",

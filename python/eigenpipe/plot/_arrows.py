@@ -100,10 +100,15 @@ def draw_arrows(ax: Axes, tips: Array, labels: Sequence[str], max_labels: int, c
             )
     if len(faint) and named:
         note(ax, f"{len(named)} of {len(tips):,} variables named")
+    draw_labels(ax, tips[named], [labels[at] for at in named])
+
+
+def draw_labels(ax: Axes, points: Array, labels: Sequence[str]) -> None:
+    """Names `points`, with the first labels given the nearest places."""
     texts = [
         ax.annotate(
-            labels[at],
-            tuple(tips[at]),
+            label,
+            tuple(point),
             (0, 0),
             textcoords="offset points",
             ha="center",
@@ -121,6 +126,6 @@ def draw_arrows(ax: Axes, tips: Array, labels: Sequence[str], max_labels: int, c
             bbox={"boxstyle": "square,pad=0", "fc": ax.get_facecolor(), "lw": 0, "alpha": 0.7},
             **LITERAL,
         )
-        for at in named
+        for point, label in zip(points, labels, strict=True)
     ]
     ax.add_artist(_LabelPlacer(ax, texts))

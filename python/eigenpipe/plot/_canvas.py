@@ -28,11 +28,20 @@ def size_in_points(ax: Axes) -> tuple[float, float]:
     return box.width * 72 / ax.figure.dpi, box.height * 72 / ax.figure.dpi
 
 
-def legend(ax: Axes, handles: Sequence[Artist], labels: Sequence[str], **options: Any) -> None:
+def legend(
+    ax: Axes,
+    handles: Sequence[Artist],
+    labels: Sequence[str],
+    title: str | None = None,
+    **options: Any,
+) -> None:
     # The labels go in afterwards, since matplotlib may drop those that start with an underscore.
     box = ax.legend(handles, ["label"] * len(labels), fontsize="small", **options)
     for text, label in zip(box.get_texts(), labels, strict=True):
         text.set(text=label, **LITERAL)
+    if title is not None:
+        box.set_title(title)
+        box.get_title().set(fontsize="small", **LITERAL)
 
 
 def note(ax: Axes, text: str) -> None:

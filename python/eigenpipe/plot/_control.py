@@ -30,7 +30,24 @@ def _envelope(values: Array) -> AnyArray:
     length = math.ceil(len(values) / RUNS)
     runs = np.pad(values, (0, -len(values) % length), mode="edge").reshape(-1, length)
     starts = np.arange(0, len(values), length)
-    return np.union1d(starts + runs.argmin(axis=1), starts + runs.argmax(axis=1))
+    lowest, highest = np.fmin(runs, np.inf).argmin(axis=1), np.fmax(runs, -np.inf).argmax(axis=1)
+    return np.union1d(starts + lowest, starts + highest)
+
+
+def check_limits(limits: Any) -> None:
+    if limits is not None and not (np.shape(limits) == (2,) and all(map(is_number, limits))):
+        raise ValueError(
+            f"limits must be the pair (t2, q) that control_limits gives, not {limits!r:.80}."
+        )
+
+
+def linear_part(values: Array, limit: float | None) -> float | None:
+    """Where an axis should turn logarithmic, if a large fault would flatten the ordinary rows."""
+    values = values[~np.isnan(values)]
+    usual = limit if limit is not None else float(np.median(values)) if len(values) else 0.0
+    if usual > 0 and values.max(initial=0) > 20 * usual:
+        return float(10 ** math.floor(math.log10(usual)))
+    return None
 
 
 def _draw(ax: Axes, name: str, values: Array, limit: float | None, color: str) -> None:
@@ -43,10 +60,8 @@ def _draw(ax: Axes, name: str, values: Array, limit: float | None, color: str) -
         count = np.count_nonzero(values > limit)
         label = f"limit {limit:.4g}: {count:,} of {len(values):,} over"
         ax.axhline(limit, color=color, linestyle="--", linewidth=1.2, label=label, zorder=3)
-    # A large fault would flatten the normal rows and the limit against the floor.
-    usual = float(np.median(values)) if limit is None else limit
-    if usual > 0 and values.max() > 20 * usual:
-        ax.set_yscale("symlog", linthresh=10 ** math.floor(math.log10(usual)))
+    if (linear := linear_part(values, limit)) is not None:
+        ax.set_yscale("symlog", linthresh=linear)
 
 
 def control_chart(
@@ -66,10 +81,7 @@ def control_chart(
     fit_of(model)
     if statistic not in ("both", *_STATISTICS):
         raise ValueError(f"statistic must be 'both', 't2' or 'q', not {statistic!r}.")
-    if limits is not None and not (np.shape(limits) == (2,) and all(map(is_number, limits))):
-        raise ValueError(
-            f"limits must be the pair (t2, q) that control_limits gives, not {limits!r:.80}."
-        )
+    check_limits(limits)
     series = [
         (name, np.asarray(measure(model, X), float).reshape(-1), limit, color)
         for (key, (name, measure, color)), limit in zip(

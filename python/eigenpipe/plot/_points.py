@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import math
 from typing import Any
 
@@ -14,7 +13,8 @@ from matplotlib.lines import Line2D
 
 from .._model.description import short_labels
 from .._types import AnyArray, Array
-from ._canvas import GREY, legend
+from ._canvas import GREY, LITERAL, legend
+from ._groups import column_of, declared_order, factorize
 
 _COLORS = colormaps["tab10"](np.arange(10))
 _MARKERS = "o^sX"
@@ -26,26 +26,6 @@ LEAST_PER_GROUP = 50
 CROWD = 5000
 #: Thinning leaves a point in each occupied cell of a grid this many cells across.
 GRID = 100
-
-
-def _is_missing(value: Any) -> bool:
-    # pandas' NA is neither equal nor unequal to itself.
-    return value is None or str(value != value) != "False"
-
-
-def _factorize(groups: AnyArray) -> tuple[list[Any], AnyArray]:
-    """The distinct values, sorted where they can be, and each row's position among them."""
-    if groups.dtype != object:
-        values, codes = np.unique(groups, return_inverse=True)
-        return [None if _is_missing(value) else value for value in values], codes
-    items = groups.tolist()
-    distinct = set(items)
-    present = [value for value in dict.fromkeys(items) if not _is_missing(value)]
-    with contextlib.suppress(TypeError):
-        present = sorted(present)
-    positions = {value: at for at, value in enumerate(present)}
-    codes = np.array([positions.get(item, len(present)) for item in items], int)
-    return present + [None] * (len(present) < len(distinct)), codes
 
 
 def _is_quantity(numbers: list[Any]) -> bool:
@@ -85,8 +65,9 @@ def _thinned(points: Array, codes: AnyArray, count: int) -> AnyArray:
 class Points:
     """Checks and sorts the groups first, so that a refusal leaves no figure behind."""
 
-    def __init__(self, points: Array, groups: Any) -> None:
-        self.points = points
+    def __init__(self, points: Array, X: Any, groups: Any) -> None:
+        groups, title = column_of(X, groups)
+        self.points, self.title = points, None if title is None else short_labels([title])[0]
         self.codes: AnyArray = np.zeros(len(points), int)
         self.names: list[str] = []
         self.quantity: AnyArray | None = None
@@ -96,14 +77,14 @@ class Points:
             raise ValueError("X has no rows to plot.")
         if groups is None:
             return
-        groups = np.asarray(groups)
+        groups, declared = np.asarray(groups), declared_order(groups)
         if groups.shape not in ((len(points),), (len(points), 1)):
             raise ValueError(
                 f"groups must have one value for each of the {len(points)} rows, "
                 f"but has shape {groups.shape}."
             )
-        values, codes = _factorize(groups.ravel())
-        if groups.dtype.kind in "fiu" and _is_quantity(values):
+        values, codes = factorize(groups.ravel(), declared)
+        if groups.dtype.kind in "fiu" and not declared and _is_quantity(values):
             self.quantity = groups.ravel()
             return
         named = np.arange(len(values))
@@ -118,10 +99,10 @@ class Points:
             self.names.append(f"{len(values) - len(named):,} other groups")
 
     def draw(self, ax: Axes, max_points: int) -> None:
-        total = len(self.points)
-        rows = np.arange(total)
-        if total > max_points:
-            rows = _thinned(self.points, self.codes, max_points)
+        rows = np.flatnonzero(np.isfinite(self.points).all(axis=1))
+        if len(rows) > max_points:
+            rows = rows[_thinned(self.points[rows], self.codes[rows], max_points)]
+        if len(rows) < (total := len(self.points)):
             ax.set_title(f"{len(rows):,} of {total:,} rows", loc="right", fontsize="x-small")
         crowded = len(rows) > CROWD
         rare = _is_rare(self.points[rows], self.codes[rows]) & crowded
@@ -140,7 +121,7 @@ class Points:
                 plotnonfinite=True,
                 **style,
             )
-            ax.figure.colorbar(dots, ax=ax)
+            ax.figure.colorbar(dots, ax=ax).set_label(self.title or "", **LITERAL)
             return
         count = max(1, len(self.names))
         colors = _COLORS[np.arange(count) % len(_COLORS)]
@@ -163,7 +144,9 @@ class Points:
             beside = {"loc": "upper left", "bbox_to_anchor": (1.01, 1), "borderaxespad": 0}
             place = {"loc": "best"} if count <= 5 else beside
             spacing = {"handletextpad": 0.1, "columnspacing": 0.6, "labelspacing": 0.3}
-            legend(ax, handles, self.names, ncols=math.ceil(count / 20), **spacing, **place)
+            legend(
+                ax, handles, self.names, self.title, ncols=math.ceil(count / 20), **spacing, **place
+            )
 
     @property
     def legend_inches(self) -> float:

@@ -39,7 +39,10 @@ def scores(
     max_points: int = 20_000,
     ax: Axes | None = None,
 ) -> Axes:
-    """Two columns of `model.transform(X)` as points, coloured by `groups`: one value a row.
+    """Two columns of `model.transform(X)` as points, coloured by `groups`.
+
+    `groups` has one value for each row, or is the name of a column of `X`. Categories keep their
+    declared order, and text goes in natural order, with "week 2" before "week 10".
 
     Up to 40 groups get a legend. Beyond that, numbers get a colour bar, and of other values the
     nine commonest are told apart. Of more than `max_points` rows, a seeded sample of that size is
@@ -52,7 +55,7 @@ def scores(
         titles = [description.title(at) for at in pair]
     else:
         titles = short_labels(model.get_feature_names_out()[pair])
-    points = Points(_two_outputs(model, X, pair), groups)
+    points = Points(_two_outputs(model, X, pair), X, groups)
 
     ax = axes_or_new(ax, (6.4 + points.legend_inches, 4.8))
     points.draw(ax, max_points)
@@ -84,7 +87,7 @@ def biplot(
     pair, names = pair_of(components, len(description.names)), description.variables()
     deviations = basis.deviations[pair]
     coordinates = _two_outputs(model, X, pair, basis.last + 1) / np.where(deviations, deviations, 1)
-    points = Points(coordinates, groups)
+    points = Points(coordinates, X, groups)
     tips = loadings_of(description)[:, pair]
     tips *= 0.75 * (np.abs(coordinates).max() or 1) / (np.hypot(*tips.T).max() or 1)
 

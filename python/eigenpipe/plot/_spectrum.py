@@ -20,8 +20,9 @@ def scree(
     """The eigenvalues by rank, with a dashed line where the kept ones end or begin.
 
     It shows the first `max_components`: by default 30, or twice as far as the last kept one.
-    Only the eigenvalues that the fit computed are drawn, which may end at the cut. `log` makes
-    the eigenvalue axis logarithmic.
+    Only the eigenvalues that the fit computed are drawn, which may end at the cut. A dotted line
+    is the threshold that the selection rule held them to. `log` makes the eigenvalue axis
+    logarithmic.
     """
     fit = fit_of(model)
     attributes = fit.attributes
@@ -46,6 +47,12 @@ def scree(
     if len(ranks) < length:
         label = f"{length - len(ranks):,} dropped: {max(0, 1 - ratio) if total else 0:.1%}"
         ax.plot(x[~kept], values[~kept], "o", color=GREY, label=label, **dots)
+    if len(cutoff := attributes.get("cutoff", values[:0])[: len(values)]):
+        style: dict[str, Any] = {"color": "C1", "linestyle": ":", "linewidth": 1.6}
+        if cutoff.min() == cutoff.max():
+            ax.axhline(cutoff[0], label=f"threshold: {cutoff[0]:.3g}", **style)
+        else:
+            ax.plot(x[: len(cutoff)], cutoff, label="threshold", **style)
     # A rule that keeps every other component would fill the plot with lines.
     cuts = np.flatnonzero(np.diff(is_kept[: len(values) + 1])) + 1.5
     for cut in sorted({*cuts[:1], *cuts[-1:]}):

@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from typing import Literal
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import Circle
+from matplotlib.ticker import MaxNLocator
 
 from .._checks import check_limit
 from .._model.description import Description
 from .._model.fitted import fit_of
 from .._types import AnyArray, Array
 from ..diagnostics import correlations
+from ..diagnostics._frames import columns_before
 from ..stage import Stage
 from ._arrows import draw_arrows
 from ._canvas import (
@@ -20,6 +23,7 @@ from ._canvas import (
     LITERAL,
     axes_or_new,
     basis_of,
+    legend,
     loadings_of,
     pair_of,
     plane,
@@ -64,9 +68,47 @@ def _strongest_rows(values: Array, count: int) -> AnyArray:
     return np.sort(np.lexsort((-sizes.max(axis=1), best))[:count])
 
 
+def _positions(labels: Sequence[object]) -> Array | None:
+    """The labels as numbers, such as wavelengths, if they are numbers that run one way."""
+    try:
+        positions = np.array([float(str(label)) for label in labels])
+    except ValueError:
+        return None
+    steps = np.diff(positions)
+    is_axis = np.isfinite(positions).all() and ((steps > 0).all() or (steps < 0).all())
+    return positions if is_axis else None
+
+
+def _draw_lines(
+    description: Description, labels: Sequence[object] | None, count: int, ax: Axes | None
+) -> Axes:
+    values, names = loadings_of(description)[:, :count], description.variables()
+    own = columns_before(description.fit, basis_of(description).first)
+    positions = _positions(own if labels is None else labels)
+
+    ax = axes_or_new(ax, (8, 4.2))
+    ax.axhline(0, color=GREY, linewidth=0.6, zorder=0.5)
+    x = np.arange(len(values)) if positions is None else positions
+    lines = ax.plot(x, values, linewidth=1.2, marker="." if len(values) <= 30 else "")
+    for at, line in enumerate(lines):
+        line.set(label=description.names[at], linestyle=("-", "--", ":", "-.")[at // 10 % 4])
+    if positions is None and (labels is not None or description.fit.labels is not None):
+        ticks = np.array(MaxNLocator(20, integer=True).tick_values(0, len(x) - 1), int)
+        ticks = np.unique(ticks[(ticks >= 0) & (ticks < len(x))])
+        ax.set_xticks(ticks, [names[at] for at in ticks], rotation=45, ha="right", **LITERAL)
+    elif x[0] > x[-1]:
+        ax.xaxis.set_inverted(True)
+    ax.margins(x=0.01)
+    ax.set(xlabel="variable", ylabel="weight" if description.variance is None else "loading")
+    titles = [description.title(at) for at in range(len(lines))]
+    legend(ax, lines, titles, loc="upper left", bbox_to_anchor=(1.01, 1), borderaxespad=0)
+    return ax
+
+
 def loadings(
     model: Stage,
     *,
+    kind: Literal["heatmap", "lines"] = "heatmap",
     labels: Iterable[object] | None = None,
     max_variables: int = 40,
     max_components: int = 12,
@@ -76,10 +118,18 @@ def loadings(
 
     Of more than `max_variables`, it shows those that are strongest in some component. Cells that
     are large enough hold their value. `labels` names the columns of a model fitted on an array.
+
+    `kind="lines"` draws each component as a line over all the variables, as suits spectra. Labels
+    that are numbers in order, such as wavelengths, are then the horizontal axis.
     """
+    labels = None if labels is None else list(labels)
     description = Description(fit_of(model), labels)
     check_limit("max_variables", max_variables)
     check_limit("max_components", max_components)
+    if kind not in ("heatmap", "lines", "line"):
+        raise ValueError(f"kind must be 'heatmap' or 'lines', not {kind!r}.")
+    if kind != "heatmap":
+        return _draw_lines(description, labels, max_components, ax)
     whole, names = loadings_of(description), description.variables()
     rows = _strongest_rows(whole[:, :max_components], max_variables)
     values = whole[rows, :max_components]

@@ -7,16 +7,18 @@ from typing import Literal
 import numpy as np
 
 from .._checks import bad_parameter, is_number
+from .._fit.attributes import IterationAttributes
 from .._types import Array
-from ..steps import FillGaps, Step
+from ..steps import FillGaps, RegressionFill, Step
 from ..summary import Summary
+from . import iterative
 from .scaling import Columnwise
 
 #: What each strategy reads of its summary.
-_NEEDS = {"mean": "gaps", "median": "rows", "constant": "nothing"}
+_NEEDS = {"mean": "gaps", "median": "rows", "constant": "nothing", "em": "rows"}
 
 
-class Impute(Columnwise):
+class Impute(Columnwise, IterationAttributes):
     """Fills each missing value: NaN, null or a masked entry.
 
     Stages before it that map each column by itself learn from the observed values, and pass the
@@ -24,16 +26,27 @@ class Impute(Columnwise):
 
     Parameters
     ----------
-    strategy : {"mean", "median", "constant"}, default="mean"
+    strategy : {"mean", "median", "constant", "em"}, default="mean"
         What fills a column. The mean and the median are those of its observed values, or 0 if it
         has none. The median needs the rows, so `partial_fit` refuses it.
+
+        One value for a whole column shrinks the eigenvalues, so choose "em" if more than a few
+        percent are missing. It estimates the mean and covariance of normal rows by maximum
+        likelihood, hands those to the next stage, and fills each row by regression on its observed
+        values. Wide data get a factor model. `partial_fit` and `to_onnx` refuse it.
     fill_value : float, optional
         The fill of the strategy "constant", by default 0. Other strategies ignore it.
+    max_iter : int, default=1000
+        The most passes that "em" makes before it gives a `ConvergenceWarning`.
+    tol : float, default=1e-8
+        "em" stops when no mean or covariance moves by more than this, on the correlation scale.
 
     Attributes
     ----------
     statistics_ : ndarray of shape (n_features,)
-        What fills each column.
+        What fills each column. For "em" that is its estimated mean, which fills an empty row.
+    n_iter_ : int
+        The number of passes that "em" made.
 
     Examples
     --------
@@ -47,11 +60,16 @@ class Impute(Columnwise):
 
     def __init__(
         self,
-        strategy: Literal["mean", "median", "constant"] = "mean",
+        strategy: Literal["mean", "median", "constant", "em"] = "mean",
         fill_value: float | None = None,
+        *,
+        max_iter: int = 1000,
+        tol: float = 1e-8,
     ) -> None:
         self.strategy = strategy
         self.fill_value = fill_value
+        self.max_iter = max_iter
+        self.tol = tol
 
     @property
     def needs(self) -> str:  # type: ignore[override]
@@ -61,6 +79,8 @@ class Impute(Columnwise):
     def statistics_(self) -> Array:
         """What fills each column."""
         step = self.steps_[0]
+        if isinstance(step, RegressionFill):
+            return np.asarray(step.mean)
         assert isinstance(step, FillGaps)
         return np.asarray(step.values)
 
@@ -69,8 +89,13 @@ class Impute(Columnwise):
             raise bad_parameter(self, "strategy", f"one of {tuple(_NEEDS)}")
         if not (self.fill_value is None or is_number(self.fill_value)):
             raise bad_parameter(self, "fill_value", "a finite number or None")
+        iterative.limits(self)
 
     def learn(self, summary: Summary) -> Step:
+        if self.strategy == "em":
+            from .em import learn_by_em
+
+            return learn_by_em(self, summary)
         if self.strategy == "constant":
             return FillGaps(np.full(summary.n_features, float(self.fill_value or 0)))
         if self.strategy == "median":

@@ -1,6 +1,7 @@
 """Rules that keep the components that stand out from noise."""
 
 import math
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -15,6 +16,8 @@ BUDGET = 2e10
 FEWEST_DRAWS, MOST_DRAWS = 20, 500
 #: Of weighted rows, this many of the heaviest are drawn one by one, and two more for each column.
 HEAVY_ROWS = 200
+#: A fit asks for the count and then for the cutoff, and one set of draws serves both.
+_DRAWN: WeakKeyDictionary[Summary, dict[object, Array]] = WeakKeyDictionary()
 
 
 def _rows_to_draw(summary: Summary) -> tuple[list[float], int]:
@@ -56,19 +59,29 @@ class ParallelAnalysis(Selector):
         check_count(self, "random_state", 0)
 
     def keep(self, eigenvalues: Array, summary: Summary) -> int:
+        cutoff = self.cutoff(eigenvalues, summary)
+        return int(np.logical_and.accumulate(eigenvalues[: len(cutoff)] > cutoff).sum())
+
+    def cutoff(self, eigenvalues: Array, summary: Summary) -> Array:
+        drawn = _DRAWN.setdefault(summary, {})
+        key = (self.n_draws, self.quantile, self.random_state, len(eigenvalues))
+        if key not in drawn:
+            drawn[key] = self._draw(len(eigenvalues), summary)
+        return drawn[key]
+
+    def _draw(self, length: int, summary: Summary) -> Array:
         variance, (heavy, freedom) = summary.variance, _rows_to_draw(summary)
         if not variance.any():
-            return 0
+            return np.empty(0)
         # Sorted, the variances give the same draws whatever the order of the columns.
         relative = np.sort(variance[variance > 0])[::-1] / variance.max()
-        rank = min(freedom + len(heavy), len(relative), len(eigenvalues))
+        rank = min(freedom + len(heavy), len(relative), length)
         affordable = int(BUDGET / (len(relative) * rank * (rank + len(heavy) + 100)))
         draws = self.n_draws or min(MOST_DRAWS, max(FEWEST_DRAWS, affordable))
         spectra = _core.noise_spectra(
             relative, freedom, heavy, draws, int(self.random_state) % 2**64
         )[:, :rank]
-        beats = eigenvalues[:rank] / variance.max() > np.quantile(spectra, self.quantile, axis=0)
-        return int(np.logical_and.accumulate(beats).sum())
+        return np.asarray(variance.max() * np.quantile(spectra, self.quantile, axis=0))
 
 
 class GavishDonoho(Selector):
@@ -87,6 +100,9 @@ class GavishDonoho(Selector):
             raise bad_parameter(self, "noise", "None or a finite deviation of at least 0")
 
     def keep(self, eigenvalues: Array, summary: Summary) -> int:
+        return int(np.count_nonzero(eigenvalues > self.cutoff(eigenvalues, summary)))
+
+    def cutoff(self, eigenvalues: Array, summary: Summary) -> float:
         freedom, rank = (
             max(1, round(summary.effective_samples) - 1),
             int(np.count_nonzero(eigenvalues)),
@@ -95,7 +111,7 @@ class GavishDonoho(Selector):
         if self.noise is not None:
             noise_level = float(self.noise) * float(self.noise) * long / freedom
         elif 2 * rank <= short:
-            return rank
+            return 0.0
         else:
             # Repeated rows or columns add null directions, which hold no noise to measure.
             short = min(short, rank)
@@ -105,7 +121,7 @@ class GavishDonoho(Selector):
         factor = 2 * (aspect + 1) + 8 * aspect / (
             aspect + 1 + math.sqrt(aspect * (aspect + 14) + 1)
         )
-        return int(np.count_nonzero(eigenvalues > factor * noise_level))
+        return float(factor * noise_level)
 
 
 def _marchenko_pastur_median(aspect: float) -> float:

@@ -139,6 +139,7 @@ class PCA(Stage, ComponentAttributes):
                 "column_variance": variance,
                 "total_variance": np.add.reduce(variance),
                 "noise_variance": dropped / max(1, length - len(ranks)),
+                **(_selection.cutoffs(seen, rules, spectrum) if rules else {}),
             },
         )
 

@@ -17,9 +17,11 @@ class Kaiser(Selector):
     """
 
     def keep(self, eigenvalues: Array, summary: Summary) -> int:
+        return int(np.count_nonzero(eigenvalues > self.cutoff(eigenvalues, summary) * (1 + 1e-5)))
+
+    def cutoff(self, eigenvalues: Array, summary: Summary) -> float:
         variance = summary.variance
-        mean = variance.sum() / max(1, np.count_nonzero(variance))
-        return int(np.count_nonzero(eigenvalues > mean * (1 + 1e-5)))
+        return float(variance.sum() / max(1, np.count_nonzero(variance)))
 
     def reach(self) -> Literal["enough"]:
         return "enough"
@@ -75,6 +77,9 @@ class MinEigenvalue(Selector):
 
     def keep(self, eigenvalues: Array, summary: Summary) -> int:
         return int(np.count_nonzero(eigenvalues > self.value))
+
+    def cutoff(self, eigenvalues: Array, summary: Summary) -> float:
+        return float(self.value)
 
     def reach(self) -> Literal["enough"]:
         return "enough"

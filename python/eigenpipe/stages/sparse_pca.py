@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from .. import _core
 from .._checks import check_not_negative
 from .._fit.attributes import IterationAttributes, LinearAttributes
@@ -53,9 +55,15 @@ class SparsePCA(Stage, LinearAttributes, IterationAttributes):
 
     def learn(self, summary: Summary) -> Affine:
         count = iterative.count_components(self, summary)
-        covariance = summary.covariance
-        components, variance, iterations, converged = _core.sparse_pca(
-            covariance, summary.eigen(count), float(self.alpha), *iterative.limits(self)
+        is_wide = 2 * summary.n_samples < summary.n_features
+        if is_wide:
+            # The loadings of all n components are a root of the covariance, and far smaller.
+            values, vectors = summary.eigen()
+            products, start = (vectors * np.sqrt(values)).T, (values[:count], vectors[:, :count])
+        else:
+            products, start = summary.covariance, summary.eigen(count)
+        components, variance, covariances, iterations, converged = _core.sparse_pca(
+            products, is_wide, start, float(self.alpha), *iterative.limits(self)
         )
         if not converged:
             iterative.warn_unconverged(self)
@@ -65,7 +73,7 @@ class SparsePCA(Stage, LinearAttributes, IterationAttributes):
             attributes={
                 "components": components,
                 "explained_variance": variance,
-                "covariances": _core.multiply(components, covariance).T,
+                "covariances": covariances.T,
                 "column_variance": summary.variance,
                 "total_variance": summary.variance.sum(),
                 "n_iter": iterations,

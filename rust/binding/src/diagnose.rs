@@ -30,10 +30,17 @@ impl Subspace {
         axes: PyReadonlyArray2<f64>,
         variances: PyReadonlyArray1<f64>,
         needs_f64: bool,
+        origins: Option<Vec<Option<usize>>>,
+        column_variances: Option<PyReadonlyArray1<f64>>,
     ) -> PyResult<Self> {
         let axes = to_matrix(&axes)?;
         let (before, variances) = (unwrap_all(&before), to_vector(&variances)?);
+        let columns = column_variances.as_ref().map(to_vector).transpose()?;
         diagnose::Subspace::new(n_inputs, before, axes, &variances, needs_f64)
+            .and_then(|subspace| match origins {
+                Some(origins) => subspace.by_observed(origins, &variances, columns.as_deref()),
+                None => Ok(subspace),
+            })
             .map(Self)
             .map_err(to_python)
     }

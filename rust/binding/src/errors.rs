@@ -30,7 +30,8 @@ pub fn to_python(error: impl Into<Error>) -> PyErr {
             let (found, advice) = match value.is_nan() {
                 true => (
                     "NaN (a missing, null or masked value)",
-                    "Put Impute() first in the pipeline, or drop those rows.",
+                    "Put Impute() first in the pipeline, or drop those rows. If more than a few \
+                     percent are missing, choose Impute(\"em\"): the mean shrinks the eigenvalues.",
                 ),
                 false => ("infinity", "Replace it, or drop those rows."),
             };

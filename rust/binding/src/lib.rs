@@ -6,6 +6,7 @@ mod arrow_text;
 mod batches;
 mod codes;
 mod diagnose;
+mod em;
 mod errors;
 mod file;
 mod levels;
@@ -39,6 +40,7 @@ fn _core(module: &Bound<PyModule>) -> PyResult<()> {
     codes::register(module)?;
     diagnose::register(module)?;
     methods::register(module)?;
+    em::register(module)?;
     errors::register(module)?;
     file::register(module)?;
     vectors::register(module)?;

@@ -1,8 +1,8 @@
-//! The solvers behind `ICA`, `SparsePCA`, `KernelPCA` and `Varimax`.
+//! The solvers behind `ICA`, `SparsePCA`, `KernelPCA`, `Varimax` and `Promax`.
 
 use eigenpipe_fit::linalg::Eigen;
 use eigenpipe_fit::linalg::to_array;
-use eigenpipe_fit::methods::{self, Limits, Outcome};
+use eigenpipe_fit::methods::{self, Limits, Outcome, Products};
 use numpy::{IntoPyArray, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -14,6 +14,7 @@ use crate::work::with_lapack;
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(ica, module)?)?;
     module.add_function(wrap_pyfunction!(varimax, module)?)?;
+    module.add_function(wrap_pyfunction!(promax, module)?)?;
     module.add_function(wrap_pyfunction!(sparse_pca, module)?)?;
     module.add_function(wrap_pyfunction!(kernel_pca, module)?)
 }
@@ -47,17 +48,20 @@ fn ica<'py>(
 fn sparse_pca<'py>(
     py: Python<'py>,
     covariance: PyReadonlyArray2<f64>,
+    is_root: bool,
     eigen: Pairs,
     alpha: f64,
     iterations: usize,
     tolerance: f64,
-) -> PyResult<(Matrix<'py>, Vector<'py>, usize, bool)> {
-    let (covariance, eigen) = (covariance.as_array(), to_eigen(eigen)?);
+) -> PyResult<(Matrix<'py>, Vector<'py>, Matrix<'py>, usize, bool)> {
+    let (given, eigen) = (covariance.as_array(), to_eigen(eigen)?);
+    let covariance = if is_root { Products::Root(given) } else { Products::Matrix(given) };
     let limits = Limits { iterations, tolerance };
     let found = with_lapack(py, || methods::sparse_pca(covariance, &eigen, alpha, limits))?;
     let Outcome { iterations, converged } = found.outcome;
     let variance = found.adjusted_variance.into_pyarray(py);
-    Ok((found.components.into_pyarray(py), variance, iterations, converged))
+    let covariances = found.covariances.into_pyarray(py);
+    Ok((found.components.into_pyarray(py), variance, covariances, iterations, converged))
 }
 
 /// Landmarks, then the centre, matrix and offset of an affine map of the kernel values with them.
@@ -96,4 +100,15 @@ fn kernel_pca<'py>(
 fn varimax<'py>(py: Python<'py>, loadings: PyReadonlyArray2<f64>) -> PyResult<Matrix<'py>> {
     let loadings = to_matrix(&loadings)?;
     Ok(with_lapack(py, || methods::varimax(to_array(&loadings)))?.into_pyarray(py))
+}
+
+#[pyfunction]
+fn promax<'py>(
+    py: Python<'py>,
+    loadings: PyReadonlyArray2<f64>,
+    power: f64,
+) -> PyResult<(Matrix<'py>, Matrix<'py>)> {
+    let loadings = to_matrix(&loadings)?;
+    let (pattern, scores) = with_lapack(py, || methods::promax(to_array(&loadings), power))?;
+    Ok((pattern.into_pyarray(py), scores.into_pyarray(py)))
 }

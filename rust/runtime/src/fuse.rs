@@ -139,6 +139,7 @@ pub fn fuse(steps: &[Arc<Step>], mut width: usize) -> Vec<Sweep<'_>> {
                 continue;
             }
             Step::Impute(_)
+            | Step::RegressionFill(_)
             | Step::Log1p
             | Step::Expm1
             | Step::Normalize

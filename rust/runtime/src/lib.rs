@@ -29,6 +29,8 @@
 //!   wrong length, NaN or infinity.
 //! - **The inverse** is another model, [`Model::inverse`].
 
+#[doc(hidden)]
+pub mod cholesky;
 mod codes;
 mod error;
 mod explain;
@@ -40,6 +42,7 @@ mod matrix;
 mod model;
 mod ops;
 mod program;
+mod regression_fill;
 mod step;
 
 pub use eigenpipe_simd::Real;
@@ -57,6 +60,9 @@ pub use model::{Model, Projector};
 pub use ops::StoredMap;
 #[doc(hidden)]
 pub use program::suits_f32;
+pub use regression_fill::{Dependence, RegressionFill};
+#[doc(hidden)]
+pub use regression_fill::{Regression, Solved};
 pub use step::{
     Affine, Branch, Branches, Code, ColumnMap, Kernel, KernelMap, Linear, Link, Lookup,
     LookupColumn, Piecewise, Properties, Quantizer, RowNorm, Step, Table,

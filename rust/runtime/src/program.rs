@@ -56,6 +56,7 @@ pub fn suits_f32(sweeps: &[Sweep]) -> bool {
         }
         Sweep::Nonlinear(step) => match step {
             Step::Impute(fill) => largest_magnitude(fill) < F32_RANGE.end,
+            Step::RegressionFill(model) => largest_magnitude(&model.mean) < F32_RANGE.end,
             Step::Kernel(map) => fits(largest_magnitude(map.landmarks.values()).powi(2)),
             Step::Lookup(lookup) => lookup.columns.iter().all(|column| match &column.table {
                 Table::Indicators(_) => true,

@@ -2,6 +2,7 @@
 
 mod distances;
 mod distributions;
+mod incomplete;
 mod noise_spectra;
 mod squares;
 mod stored;

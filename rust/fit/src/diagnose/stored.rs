@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use eigenpipe_runtime::cholesky::add_multiple;
 use eigenpipe_runtime::{Fused, Matrix};
 use eigenpipe_simd::arch;
 use eigenpipe_simd::elementwise::sum_of_squares;
@@ -31,11 +32,6 @@ impl ZeroRow {
         let length = deviations.iter().map(|deviation| deviation * deviation).sum();
         Self { scale: map.scale, deviations, length, scores }
     }
-}
-
-#[inline(always)]
-fn add_multiple(sums: &mut [f64], factor: f64, terms: &[f64]) {
-    sums.iter_mut().zip(terms).for_each(|(sum, term)| *sum += factor * term);
 }
 
 /// Measures `rows`, with NaN for a result in which too much would cancel.

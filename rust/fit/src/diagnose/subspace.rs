@@ -9,6 +9,7 @@ use eigenpipe_simd::elementwise::{all_finite, subtract};
 use once_cell::race::OnceBox;
 
 use super::Distances;
+use super::incomplete::{Incomplete, Work};
 use super::squares::{F32_RANGE, by_residuals, by_subtraction, weighted_squares};
 use super::stored::{ZeroRow, measure_sparse};
 use crate::data::{Source, Sparse};
@@ -32,6 +33,8 @@ pub struct Subspace {
     is_complete: bool,
     suits_f32: bool,
     from_zero: OnceBox<Option<ZeroRow>>,
+    /// Present if the steps fill missing values.
+    incomplete: Option<Incomplete>,
 }
 
 #[derive(Default)]
@@ -39,6 +42,7 @@ struct Scratch {
     rows: Buffer,
     scores: Buffer,
     parts: [Buffer; 3],
+    work: Work,
 }
 
 impl Subspace {
@@ -87,7 +91,57 @@ impl Subspace {
             is_complete,
             suits_f32,
             from_zero: OnceBox::new(),
+            incomplete: None,
         })
+    }
+
+    /// Measures a row with missing values by its observed entries, and not as it was filled.
+    ///
+    /// `origins` has, for each column that the PCA sees, the input that it is missing with.
+    ///
+    /// # Errors
+    /// If the shapes disagree.
+    pub fn by_observed(
+        mut self,
+        origins: Vec<Option<usize>>,
+        variances: &[f64],
+        column_variances: Option<&[f64]>,
+    ) -> Result<Self> {
+        let inputs = self.scores.n_inputs();
+        self.incomplete =
+            Some(Incomplete::new(inputs, origins, self.axes(), variances, column_variances)?);
+        Ok(self)
+    }
+
+    /// Gives `take` the position, T², Q and residuals of each of `rows` that has missing values.
+    fn each_incomplete(
+        &self,
+        source: &dyn Source,
+        rows: Range<usize>,
+        scratch: &mut Scratch,
+        mut take: impl FnMut(usize, [f64; 2], &[f64]),
+    ) -> Result<()> {
+        let Some(incomplete) = &self.incomplete else { return Ok(()) };
+        if let Some(sparse) = source.sparse() {
+            let mut widened = Vec::new();
+            if rows.clone().all(|row| all_finite(sparse.row(row, &mut widened).1)) {
+                return Ok(());
+            }
+        }
+        let values = read::<f64>(source, rows.clone(), &mut scratch.rows)?;
+        if all_finite(values) {
+            return Ok(());
+        }
+        let deviations = scratch.parts[0].take(rows.len() * self.width());
+        self.deviations.transform_unchecked(values, deviations)?;
+        let pairs = values.chunks(source.n_columns()).zip(deviations.chunks_mut(self.width()));
+        for (at, (row, deviations)) in pairs.enumerate() {
+            if let Some(both) = incomplete.measure(self.axes(), row, deviations, &mut scratch.work)
+            {
+                take(at, both, deviations);
+            }
+        }
+        Ok(())
     }
 
     /// The number of columns that the PCA sees.
@@ -124,9 +178,13 @@ impl Subspace {
                     None if is_f32 => {
                         self.measure::<f32>(source, rows.clone(), &mut out, scratch)?
                     }
-                    None => return self.measure_f64(source, rows, &mut out, scratch),
+                    None => self.measure_f64(source, rows.clone(), &mut out, scratch)?,
                 }
-                self.mend(source, rows, &mut out, scratch)
+                self.mend(source, rows.clone(), &mut out, scratch)?;
+                self.each_incomplete(source, rows, scratch, |at, [t2, q], _| {
+                    out.t2.get_mut(at).into_iter().for_each(|out| *out = t2);
+                    out.q.get_mut(at).into_iter().for_each(|out| *out = q);
+                })
             })
         })
     }
@@ -150,19 +208,22 @@ impl Subspace {
         parallel::for_each(tasks, cycles, |scratch: &mut Scratch, (first, out)| {
             let rows = first..first + out.len() / self.width();
             let (values, scores) =
-                self.score::<f64>(source, rows, &mut scratch.rows, &mut scratch.scores)?;
+                self.score::<f64>(source, rows.clone(), &mut scratch.rows, &mut scratch.scores)?;
             if self.is_complete {
                 out.fill(0.0);
-                return Ok(());
+            } else {
+                let [deviations, restored, _] = &mut scratch.parts;
+                let deviations = deviations.take(out.len());
+                self.deviations.transform_unchecked(values, deviations)?;
+                self.leave(deviations, scores, restored, out)?;
             }
-            let [deviations, restored, _] = &mut scratch.parts;
-            let deviations = deviations.take(out.len());
-            self.deviations.transform_unchecked(values, deviations)?;
-            self.leave(deviations, scores, restored, out)?;
-            if squared {
-                out.iter_mut().for_each(|residual| *residual *= *residual);
-            }
-            refuse_overflow(out, self.width(), first)
+            let finish = |residual: f64| if squared { residual * residual } else { residual };
+            out.iter_mut().for_each(|residual| *residual = finish(*residual));
+            refuse_overflow(out, self.width(), first)?;
+            self.each_incomplete(source, rows, scratch, |at, _, residuals| {
+                let row = out[at * self.width()..].iter_mut().zip(residuals);
+                row.for_each(|(out, &residual)| *out = finish(residual));
+            })
         })
     }
 
@@ -205,15 +266,7 @@ impl Subspace {
         copy: &'a mut Buffer,
         scores: &'a mut Buffer,
     ) -> Result<(&'a [T], &'a [T])> {
-        let inputs = source.n_columns();
-        let values = match source.packed_as::<T>() {
-            Some(all) => &all[rows.start * inputs..rows.end * inputs],
-            None => {
-                let values = copy.take(rows.len() * inputs);
-                source.copy_rows(rows.clone(), values)?;
-                values
-            }
-        };
+        let values = read::<T>(source, rows.clone(), copy)?;
         let scores = scores.take(rows.len() * self.weights.len());
         let next = source.ahead(rows.end..source.n_rows().min(rows.end + rows.len()));
         let projected = self.scores.transform_part(values, scores, !T::IS_F32, Some(next));
@@ -303,6 +356,21 @@ impl Subspace {
         }
         Ok(())
     }
+}
+
+/// The packed `rows`, in place if they can be.
+fn read<'a, T: Real>(
+    source: &'a dyn Source,
+    rows: Range<usize>,
+    copy: &'a mut Buffer,
+) -> Result<&'a [T]> {
+    let inputs = source.n_columns();
+    if let Some(all) = source.packed_as::<T>() {
+        return Ok(&all[rows.start * inputs..rows.end * inputs]);
+    }
+    let values = copy.take(rows.len() * inputs);
+    source.copy_rows(rows, values)?;
+    Ok(values)
 }
 
 fn refuse_overflow(values: &[f64], width: usize, first: usize) -> Result<()> {

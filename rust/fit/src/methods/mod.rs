@@ -1,8 +1,11 @@
-//! Independent, sparse, kernel and varimax components. A set of vectors is always the rows of a matrix.
+//! Independent, sparse, kernel and rotated components, and EM.
+//! A set of vectors is always the rows of a matrix.
 
+pub mod em;
 mod ica;
 mod itq;
 mod kernel_pca;
+mod promax;
 mod sparse_pca;
 mod varimax;
 
@@ -11,7 +14,8 @@ pub use ica::{Independent, ica};
 pub use itq::itq;
 pub use kernel_pca::{Expansion, KernelComponents, kernel_inverse, kernel_pca};
 use ndarray::{Array2, ArrayView2};
-pub use sparse_pca::{SparseComponents, sparse_pca};
+pub use promax::promax;
+pub use sparse_pca::{Products, SparseComponents, sparse_pca};
 pub use varimax::varimax;
 
 use crate::Result;

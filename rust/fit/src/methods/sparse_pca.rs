@@ -18,11 +18,21 @@ const REMNANT: f64 = 1e-3;
 const DEPENDENT: f64 = 1e-12;
 const ROTATION: Limits = Limits { iterations: 50, tolerance: 1e-4 };
 
+/// The covariance of the columns.
+#[derive(Clone, Copy)]
+pub enum Products<'a> {
+    Matrix(ArrayView2<'a, f64>),
+    /// `FᵀF`, for an `F` with few rows. Wide data have no room for the matrix.
+    Root(ArrayView2<'a, f64>),
+}
+
 pub struct SparseComponents {
     /// Of unit length.
     pub components: Array2<f64>,
     /// The variance of each score that the scores before it leave unexplained, descending.
     pub adjusted_variance: Vec<f64>,
+    /// The covariances of each score with the columns.
+    pub covariances: Array2<f64>,
     pub outcome: Outcome,
 }
 
@@ -32,7 +42,7 @@ pub struct SparseComponents {
 /// A component keeps the columns whose loading is above `alpha` typical deviations of the columns
 /// that it is made of.
 pub fn sparse_pca(
-    covariance: ArrayView2<f64>,
+    covariance: Products,
     start: &Eigen,
     alpha: f64,
     limits: Limits,
@@ -41,6 +51,7 @@ pub fn sparse_pca(
     let mut found = SparseComponents {
         components: start.vectors.clone(),
         adjusted_variance: start.values.clone(),
+        covariances: &start.vectors * &aview1(&start.values).insert_axis(Axis(1)),
         outcome: Outcome { iterations: 0, converged: true },
     };
     if rank == 0 || alpha == 0.0 {
@@ -56,8 +67,12 @@ pub fn sparse_pca(
     let deviations = aview1(&start.values[..rank]).mapv(|value| (value / problem.unit).sqrt());
     let mut loadings = &start.vectors.slice(s![..rank, ..]) * &deviations.insert_axis(Axis(1));
     quartimax(&mut loadings)?;
-    // A geometric mean, so that a trace of one very wide column does not mean_term the threshold.
-    let logs = covariance.diag().mapv(|own| (own / problem.unit).max(f64::MIN_POSITIVE).ln());
+    // A geometric mean, so that a trace of one very wide column does not raise the threshold.
+    let variances = match covariance {
+        Products::Matrix(matrix) => matrix.diag().to_owned(),
+        Products::Root(root) => root.fold_axis(Axis(0), 0.0, |sum, entry| sum + entry * entry),
+    };
+    let logs = variances.mapv(|own| (own / problem.unit).max(f64::MIN_POSITIVE).ln());
     let thresholds = unit_rows(&loadings).pow2().dot(&logs).exp().sqrt() * alpha;
 
     let shrink = |loadings| shrunk(loadings, &thresholds);
@@ -81,26 +96,33 @@ pub fn sparse_pca(
         fix_sign(found.components.row_mut(place));
         found.adjusted_variance[place] = variance * problem.unit;
     }
+    found.covariances = problem.images(&found.components)? * problem.unit;
     Ok(found)
 }
 
 struct Problem<'a> {
-    covariance: ArrayView2<'a, f64>,
+    covariance: Products<'a>,
     unit: f64,
 }
 
 impl Problem<'_> {
     /// `vectors @ covariance`, at the cost of the entries that are not 0 if those are few.
     fn images(&self, vectors: &Array2<f64>) -> Result<Array2<f64>> {
+        let covariance = match self.covariance {
+            Products::Matrix(matrix) => matrix,
+            Products::Root(root) => {
+                return multiply((multiply(vectors.view(), root.t())? / self.unit).view(), root);
+            }
+        };
         let stored = vectors.iter().filter(|&&entry| entry != 0.0).count();
         if 6 * stored > vectors.len() {
-            return Ok(multiply(vectors.view(), self.covariance)? / self.unit);
+            return Ok(multiply(vectors.view(), covariance)? / self.unit);
         }
         let mut images = Array2::zeros(vectors.dim());
         let pairs = images.outer_iter_mut().zip(vectors.outer_iter());
         parallel::for_each(pairs, (stored * vectors.ncols()) as f64, |(): &mut (), pair| {
             let (mut image, vector) = pair;
-            for (&entry, row) in vector.iter().zip(self.covariance.rows()) {
+            for (&entry, row) in vector.iter().zip(covariance.rows()) {
                 if entry != 0.0 {
                     image.scaled_add(entry, &row);
                 }

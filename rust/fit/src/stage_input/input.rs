@@ -260,6 +260,9 @@ impl StageInput {
     /// The minimum and the maximum of each column.
     pub fn extremes(&self) -> Result<(Vec<f64>, Vec<f64>)> {
         let (minimum, maximum) = self.table.extremes()?;
+        if maximum.contains(&crate::moments::UNKNOWN_EXTREME) {
+            return Err(Error::RowsGone("the minimum and maximum"));
+        }
         let Fused { center, scale, offset, .. } = &self.map;
         let ends = |i: usize| {
             let [low, high] =

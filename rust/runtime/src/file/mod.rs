@@ -5,6 +5,7 @@ mod column_maps;
 pub mod container;
 mod limits;
 mod model_file;
+mod regression_fill;
 mod replace;
 #[doc(hidden)]
 pub mod steps;

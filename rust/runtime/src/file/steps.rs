@@ -6,8 +6,8 @@ use std::sync::Arc;
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize};
 
-use super::column_maps;
 use super::container::{Borrowed, Tensor, damaged};
+use super::{column_maps, regression_fill};
 use crate::{
     Affine, Branch, Branches, Code, Kernel, KernelMap, Linear, Lookup, LookupColumn, Matrix,
     Quantizer, Result, RowNorm, Step, Table,
@@ -18,6 +18,7 @@ use crate::{
 pub(super) enum Kind {
     Affine,
     Impute,
+    RegressionFill,
     Log1p,
     Expm1,
     Normalize,
@@ -119,6 +120,7 @@ pub fn write<'a>(step: &'a Step, prefix: &str, tensors: &mut Borrowed<'a>) -> Re
             writer.vector("fill", Some(fill));
             Kind::Impute
         }
+        Step::RegressionFill(model) => regression_fill::write(model, &mut writer),
         Step::Log1p => Kind::Log1p,
         Step::Expm1 => Kind::Expm1,
         Step::Normalize => Kind::Normalize,
@@ -173,6 +175,11 @@ pub fn read(record: Record, prefix: &str, tensors: &mut BTreeMap<String, Tensor>
         (Kind::Affine, None, None) => Step::Affine(reader.affine()?),
         (Kind::Impute, None, None) => {
             Step::Impute(reader.vector("fill")?.ok_or_else(|| missing("fill"))?)
+        }
+        (Kind::RegressionFill, None, None) => {
+            let model = regression_fill::read(&mut reader)?;
+            let lacking = || missing("mean, deviation, and either precision or loadings and noise");
+            Step::RegressionFill(Box::new(model.ok_or_else(lacking)?))
         }
         (Kind::Log1p, None, None) => Step::Log1p,
         (Kind::Expm1, None, None) => Step::Expm1,

@@ -20,6 +20,7 @@ pub use stored::StoredMap;
 
 use crate::fuse::Sweep;
 use crate::lower::Slot;
+use crate::regression_fill::{self, Regression};
 use crate::{Fused, Lookup, RowNorm, Step};
 use eigenpipe_simd::elementwise::repeated;
 use eigenpipe_simd::{Ahead, Buffer, Real};
@@ -28,6 +29,7 @@ pub enum Op<T> {
     Diagonal(Diagonal<T>),
     Dense(Dense<T>),
     Impute(Vec<T>),
+    Regress(Regression),
     Log1p,
     Expm1,
     Normalize(usize),
@@ -67,6 +69,7 @@ impl<T: Real> Op<T> {
                 Self::compile(&Sweep::Affine(Fused::new(affine, inputs)), inputs)
             }
             Step::Impute(fill) => (Self::Impute(repeated(fill.iter().copied())), inputs),
+            Step::RegressionFill(model) => (Self::Regress(Regression::new(model)), inputs),
             Step::Log1p => (Self::Log1p, inputs),
             Step::Expm1 => (Self::Expm1, inputs),
             Step::Normalize => (Self::Normalize(inputs), inputs),
@@ -102,6 +105,7 @@ impl<T: Real> Op<T> {
             | Self::Quantize(_) => false,
             Self::Diagonal(_)
             | Self::Impute(_)
+            | Self::Regress(_)
             | Self::Log1p
             | Self::Expm1
             | Self::RowNorm(..)
@@ -116,6 +120,7 @@ impl<T: Real> Op<T> {
             Self::Diagonal(diagonal) => per_column::diagonal(diagonal, values, out),
             Self::Dense(dense) => dense.apply(rows, values, out, ahead, work),
             Self::Impute(fill) => per_column::impute(fill, values, out),
+            Self::Regress(model) => regression_fill::fill(model, values, out, &mut work.sums),
             Self::Log1p => per_column::log1p(values, out),
             Self::Expm1 => per_column::expm1(values, out),
             Self::Normalize(width) => row_length::normalize(*width, values, out),

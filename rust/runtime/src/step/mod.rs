@@ -20,7 +20,7 @@ pub use quantize::{Code, Quantizer};
 pub use row_norm::RowNorm;
 
 use crate::error::ensure;
-use crate::{Matrix, Result};
+use crate::{Matrix, RegressionFill, Result};
 
 /// The highest power that a polynomial kernel may have.
 const MAX_DEGREE: u32 = 64;
@@ -31,6 +31,8 @@ pub enum Step {
     Affine(Affine),
     /// Replaces NaN by its column's entry. Its inverse changes nothing.
     Impute(Vec<f64>),
+    /// Its inverse changes nothing.
+    RegressionFill(Box<RegressionFill>),
     /// `sign(x) · ln(1 + |x|)`.
     Log1p,
     /// `sign(x) · (exp|x| − 1)`, the inverse of [`Step::Log1p`].
@@ -204,6 +206,7 @@ impl Step {
             Self::Affine(affine) => affine.check(inputs),
             Self::Impute(fill) => check_vector("fill", Some(fill), inputs).map(|()| inputs),
             Self::Log1p | Self::Expm1 | Self::Normalize | Self::RowNorm(_) => Ok(inputs),
+            Self::RegressionFill(model) => model.check(inputs),
             Self::Column(map) => map.check(inputs),
             Self::Kernel(map) => map.check(inputs),
             Self::Lookup(lookup) => lookup.check(inputs),
@@ -220,6 +223,9 @@ impl Step {
             Self::Affine(Affine { linear: None, .. }) => per_column,
             Self::Affine(_) => Properties { makes_new_columns: true, ..none },
             Self::Impute(_) => Properties { fills_missing: true, is_exact: true, ..per_column },
+            Self::RegressionFill(_) => {
+                Properties { fills_missing: true, confines_missing: true, ..none }
+            }
             Self::Log1p | Self::Expm1 => per_column,
             Self::Normalize => Properties { keeps_zeros: true, ..none },
             Self::RowNorm(norm) => norm.properties(),
@@ -248,7 +254,7 @@ impl Step {
         match self {
             Self::Affine(_) | Self::Kernel(_) | Self::Lookup(_) | Self::Branches(_) => None,
             Self::Quantize(_) => None,
-            Self::Impute(_) => each(&|_| 1.0),
+            Self::Impute(_) | Self::RegressionFill(_) => each(&|_| 1.0),
             Self::Log1p => each(&|value| (1.0 + value).recip()),
             Self::RowNorm(norm) => Some(norm.slopes(typical)),
             Self::Column(map) => map.slopes(typical),
@@ -268,6 +274,7 @@ impl Step {
             Self::Impute(_) | Self::Log1p | Self::Expm1 | Self::Normalize | Self::RowNorm(_) => {
                 (inputs, 32 * inputs)
             }
+            Self::RegressionFill(model) => model.size_and_work(),
             Self::Column(map) => map.size_and_work(inputs),
             Self::Kernel(kernel) => {
                 let (count, own) = (kernel.landmarks.rows(), kernel.landmarks.values().len());
@@ -286,6 +293,7 @@ impl Step {
         Ok(match self {
             Self::Affine(affine) => Some(Self::Affine(affine.inverse())),
             Self::Impute(_) | Self::Normalize | Self::RowNorm(_) => None,
+            Self::RegressionFill(_) => None,
             Self::Column(map) => map.inverse()?.map(Self::Column),
             Self::Log1p => Some(Self::Expm1),
             Self::Expm1 => Some(Self::Log1p),
