@@ -7,7 +7,7 @@ from sklearn.base import clone
 from sklearn.decomposition import PCA, IncrementalPCA
 from sklearn.linear_model import Ridge
 from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import MinMaxScaler, RobustScaler, StandardScaler
+from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, StandardScaler
 from support import assert_equal_up_to_sign, correlated, with_spectrum
 
 import eigenpipe as ep
@@ -145,10 +145,10 @@ class Doubled(StandardScaler):
 @pytest.mark.parametrize(
     ("estimator", "message"),
     [
-        (RobustScaler(), "RobustScaler"),
+        (MaxAbsScaler(), "MaxAbsScaler"),
         (Doubled(), "Doubled"),
         (make_pipeline(PCA(), Ridge()), r"step 'ridge' \(Ridge\)"),
-        (Pipeline([("a", Pipeline([("b", MinMaxScaler(clip=True))]))]), "'a__b'.*clip=True"),
+        (Pipeline([("a", Pipeline([("b", PCA(0))]))]), "'a__b'.*no component"),
         (make_pipeline("passthrough"), "passthrough"),
         (PCA(0), "PCA.*no component"),
     ],

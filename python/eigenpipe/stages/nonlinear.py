@@ -7,7 +7,7 @@ from ..steps import RowZScores, SignedLog, Step, UnitLength, UnitMax, UnitSum
 from ..summary import Summary
 from .scaling import Columnwise
 
-_NORMS = {"l2": UnitLength, "l1": UnitSum, "max": UnitMax, "standard": RowZScores}
+NORMS = {"l2": UnitLength, "l1": UnitSum, "max": UnitMax, "standard": RowZScores}
 
 
 class Log1p(Columnwise):
@@ -45,8 +45,8 @@ class Normalize(Columnwise):
         self.norm = norm
 
     def validate(self) -> None:
-        if not (isinstance(self.norm, str) and self.norm in _NORMS):
-            raise bad_parameter(self, "norm", f"one of {tuple(_NORMS)}")
+        if not (isinstance(self.norm, str) and self.norm in NORMS):
+            raise bad_parameter(self, "norm", f"one of {tuple(NORMS)}")
 
     def learn(self, summary: Summary) -> Step:
-        return _NORMS[self.norm]()
+        return NORMS[self.norm]()
