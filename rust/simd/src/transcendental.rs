@@ -24,43 +24,53 @@ fn multiply_add<S: Simd, T: Real>(a: T, b: T, c: T) -> T {
     if T::lanes::<S>() > 1 { a.mul_add(b, c) } else { a * b + c }
 }
 
+/// `1 / (n + 1)!` for each n.
+const EXP_SERIES: [f64; 13] = {
+    let (mut series, mut factorial, mut n) = ([0.0; 13], 1.0, 0);
+    while n < series.len() {
+        factorial *= (n + 1) as f64;
+        series[n] = 1.0 / factorial;
+        n += 1;
+    }
+    series
+};
+
+/// The polynomial with these `coefficients`, constant term first.
+#[inline(always)]
+pub fn polynomial<S: Simd, T: Real>(_simd: S, coefficients: &[f64], x: T) -> T {
+    // An iterator that is not inlined would keep the caller's loop from vectorising.
+    let mut at = coefficients.len() - 1;
+    let mut sum = T::of(coefficients[at]);
+    while at > 0 {
+        at -= 1;
+        sum = multiply_add::<S, T>(sum, x, T::of(coefficients[at]));
+    }
+    sum
+}
+
+/// `(scale, rest, series)` such that `eˣ = scale · (1 + rest · series)`, if `scale` is normal.
+#[inline(always)]
+fn exp_parts<S: Simd, T: Real>(simd: S, x: T) -> (T, T, T) {
+    let shifted = x * T::of(LOG2_E) + rounder();
+    let exponent = shifted - rounder();
+    let rest = x - exponent * T::of(LN_2_HIGH) - exponent * T::of(LN_2_LOW);
+    let scale = shifted.map_bits(|bits| (bits << T::FRACTION_BITS).wrapping_add(T::one().bits()));
+    (scale, rest, polynomial(simd, &EXP_SERIES[..if T::IS_F32 { 7 } else { 13 }], rest))
+}
+
 /// `eˣ` for `x ≤ 0`. Results near the smallest normal number become 0.
 #[inline(always)]
-pub fn exp_negative<S: Simd, T: Real>(_simd: S, x: T) -> T {
+pub fn exp_negative<S: Simd, T: Real>(simd: S, x: T) -> T {
     let lowest = T::of(if T::IS_F32 { -80.0 } else { -700.0 });
-    let clamped = if x < lowest { lowest } else { x };
-    let shifted = clamped * T::of(LOG2_E) + rounder();
-    let exponent = shifted - rounder();
-    let rest = clamped - exponent * T::of(LN_2_HIGH) - exponent * T::of(LN_2_LOW);
-
-    let degree = if T::IS_F32 { 7 } else { 13 };
-    let mut coefficient = 1.0 / (1..=degree).product::<u64>() as f64;
-    let mut series = T::of(coefficient);
-    for power in (1..degree + 1).rev() {
-        coefficient *= power as f64;
-        series = multiply_add::<S, T>(series, rest, T::of(coefficient));
-    }
-    let scale = shifted.map_bits(|bits| (bits << T::FRACTION_BITS).wrapping_add(T::one().bits()));
-    if x < lowest { T::zero() } else { series * scale }
+    let (scale, rest, series) = exp_parts(simd, if x < lowest { lowest } else { x });
+    if x < lowest { T::zero() } else { multiply_add::<S, T>(series, rest, T::one()) * scale }
 }
 
 /// `eˣ − 1`. NaN passes through, and results near the largest number become infinity.
 #[inline(always)]
-pub fn exp_m1<S: Simd, T: Real>(_simd: S, x: T) -> T {
+pub fn exp_m1<S: Simd, T: Real>(simd: S, x: T) -> T {
     let (lowest, highest) = (T::of(-50.0), T::of(if T::IS_F32 { 88.0 } else { 709.0 }));
-    let clamped = if x < lowest { lowest } else { x };
-    let shifted = clamped * T::of(LOG2_E) + rounder();
-    let exponent = shifted - rounder();
-    let rest = clamped - exponent * T::of(LN_2_HIGH) - exponent * T::of(LN_2_LOW);
-
-    let degree = if T::IS_F32 { 7 } else { 13 };
-    let mut coefficient = 1.0 / (1..=degree).product::<u64>() as f64;
-    let mut series = T::of(coefficient);
-    for power in (2..degree + 1).rev() {
-        coefficient *= power as f64;
-        series = multiply_add::<S, T>(series, rest, T::of(coefficient));
-    }
-    let scale = shifted.map_bits(|bits| (bits << T::FRACTION_BITS).wrapping_add(T::one().bits()));
+    let (scale, rest, series) = exp_parts(simd, if x < lowest { lowest } else { x });
     let result = multiply_add::<S, T>(series * rest, scale, scale - T::one());
     if x > highest { T::infinity() } else { result }
 }

@@ -36,36 +36,41 @@ fn merge(ours: &mut Column, theirs: &Column) {
     ];
 }
 
-/// Each column's count, weight, first value, two sums about that, minimum and maximum.
-#[pulp::with_simd(sum_block = arch())]
+/// Columns that are summed together, in registers.
+const LANES: usize = 8;
+
+/// Adds a block. It is summed about each column's first value, so it must not be long.
+#[pulp::with_simd(add_block = arch())]
 #[inline(always)]
-fn sum_block_with<'a, S: Simd>(
-    _simd: S,
-    block: &'a Block<'a, f64>,
-    sums: &'a mut [Vec<f64>; 7],
-    width: usize,
-) {
-    for (sums, start) in sums.iter_mut().zip([0.0, 0.0, f64::NAN, 0.0, 0.0, EMPTY[5], EMPTY[6]]) {
-        sums.clear();
-        sums.resize(width, start);
-    }
-    let [count, weight, origin, first, second, minimum, maximum] = sums;
-    for (index, row) in block.values.chunks_exact(width).take(block.rows).enumerate() {
-        let row_weight = block.weights.map_or(1.0, |weights| weights[index]);
-        for ((count, weight), value) in count.iter_mut().zip(&mut *weight).zip(row) {
-            *count += if value.is_nan() { 0.0 } else { 1.0 };
-            *weight += if value.is_nan() { 0.0 } else { row_weight };
+fn add_block_with<'a, S: Simd>(_simd: S, block: &'a Block<'a, f64>, columns: &'a mut [Column]) {
+    let width = columns.len();
+    for (group, columns) in columns.chunks_mut(LANES).enumerate() {
+        let [mut count, mut weight, mut first, mut second] = [[0.0; LANES]; 4];
+        let (mut origin, mut low, mut high) =
+            ([f64::NAN; LANES], [EMPTY[5]; LANES], [EMPTY[6]; LANES]);
+        for row in 0..block.rows {
+            let row_weight = block.weights.map_or(1.0, |weights| weights[row]);
+            // The last group reads past its row, into lanes that are not used.
+            let values = &block.values[row * width + group * LANES..][..LANES];
+            for lane in 0..LANES {
+                let value = values[lane];
+                origin[lane] = if origin[lane].is_nan() { value } else { origin[lane] };
+                let deviation = if value.is_nan() { 0.0 } else { value - origin[lane] };
+                let is_there = if value.is_nan() { 0.0 } else { 1.0 };
+                count[lane] += is_there;
+                weight[lane] += is_there * row_weight;
+                first[lane] += row_weight * deviation;
+                second[lane] += row_weight * deviation * deviation;
+                low[lane] = if value < low[lane] { value } else { low[lane] };
+                high[lane] = if value > high[lane] { value } else { high[lane] };
+            }
         }
-        let sums = origin.iter_mut().zip(&mut *first).zip(&mut *second);
-        for (((origin, first), second), &value) in sums.zip(row) {
-            *origin = if origin.is_nan() { value } else { *origin };
-            let deviation = if value.is_nan() { 0.0 } else { value - *origin };
-            *first += row_weight * deviation;
-            *second += row_weight * deviation * deviation;
-        }
-        for ((minimum, maximum), &value) in minimum.iter_mut().zip(&mut *maximum).zip(row) {
-            *minimum = if value < *minimum { value } else { *minimum };
-            *maximum = if value > *maximum { value } else { *maximum };
+        let all = std::hint::black_box([count, weight, origin, first, second, low, high]);
+        for (lane, column) in columns.iter_mut().enumerate().filter(|own| all[0][own.0] > 0.0) {
+            let [count, weight, origin, first, second, low, high] = all.map(|sums| sums[lane]);
+            let offset = first / weight;
+            let squares = second / weight - offset * offset;
+            merge(column, &[count, weight, origin, offset, squares, low, high, 0.0]);
         }
     }
 }
@@ -77,22 +82,14 @@ impl ObservedMoments {
         let (length, width) = (rows.source.n_rows(), rows.width());
         let held = 32.0 * width as f64 * parallel::count() as f64;
         memory::require(held, || format!("A summary of {width} columns"), "Use fewer columns.")?;
-        let observe = |(reader, sums): &mut (Reader, [Vec<f64>; 7]), range: std::ops::Range<_>| {
+        let observe = |reader: &mut Reader, range: std::ops::Range<usize>| {
             let mut seen = Self(vec![EMPTY; width]);
-            for block in parallel::pieces(range.len(), (8192 / width).clamp(16, 256)) {
+            for block in parallel::pieces(range.len(), (8192 / width).clamp(32, 256)) {
                 let block = range.start + block.start..range.start + block.end;
-                sum_block(&rows.read(block.clone(), reader)?, sums, width);
-                for (at, column) in seen.0.iter_mut().enumerate().filter(|own| sums[0][own.0] > 0.0)
-                {
-                    let [count, weight, origin, first, second, low, high] =
-                        std::array::from_fn(|sum| sums[sum][at]);
-                    if low.is_infinite() || high.is_infinite() {
-                        rows.refuse(block.clone(), f64::is_infinite)?;
-                    }
-                    let offset = first / weight;
-                    let squares = second / weight - offset * offset;
-                    merge(column, &[count, weight, origin, offset, squares, low, high, 0.0]);
-                }
+                add_block(&rows.read(block, reader)?, &mut seen.0);
+            }
+            if seen.0.iter().any(|own| own[5] == f64::NEG_INFINITY || own[6] == f64::INFINITY) {
+                rows.refuse(range, f64::is_infinite)?;
             }
             Ok(seen)
         };

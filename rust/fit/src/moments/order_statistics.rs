@@ -5,6 +5,9 @@
 
 use std::ops::Range;
 
+use eigenpipe_simd::arch;
+use pulp::Simd;
+
 use super::histogram::rank;
 use super::quantiles::{at_levels, neighbours, settle};
 use crate::data::{Reader, Rows};
@@ -14,6 +17,8 @@ use crate::{Error, Result, memory, parallel};
 const CELL_BITS: u32 = 12;
 const SAMPLE_RUNS: usize = 64;
 const SAMPLE_RUN: usize = 16;
+/// The most rows in a block.
+const HEIGHT: usize = 256;
 /// Shorter columns do not repay the cells.
 pub const SHORTEST: usize = 1 << 14;
 
@@ -22,9 +27,9 @@ struct Buckets {
     low: u64,
     high: u64,
     shift: u32,
-    /// Each cell's first bucket, and how many it has.
-    cells: Box<[(u32, u32); 1 << CELL_BITS]>,
-    last: usize,
+    /// Each cell's first bucket in the high half, and its number of buckets in the low.
+    cells: Box<[u64; 1 << CELL_BITS]>,
+    last: u32,
 }
 
 impl Buckets {
@@ -32,25 +37,52 @@ impl Buckets {
         let ranks: Vec<u64> = sample.filter(|value| value.is_finite()).map(rank).collect();
         let (low, high) = (*ranks.iter().min().unwrap_or(&0), *ranks.iter().max().unwrap_or(&0));
         let shift = (high - low).leading_zeros().min(63);
-        let mut cells = Box::new([(0, 0); 1 << CELL_BITS]);
+        let mut cells = Box::new([0; 1 << CELL_BITS]);
         for rank in &ranks {
-            cells[((rank - low) << shift >> (64 - CELL_BITS)) as usize].1 += 1;
+            cells[((rank - low) << shift >> (64 - CELL_BITS)) as usize] += 1;
         }
-        let (each, mut first) = ((count / ranks.len().max(1)) as u32, 0);
+        let (each, mut first) = ((count / ranks.len().max(1)) as u64, 0);
         for cell in cells.iter_mut() {
-            *cell = (first, cell.1 * each);
-            first += cell.1;
+            (*cell, first) = ((first << 32) | (*cell * each), first + *cell * each);
         }
-        Self { low, high, shift, cells, last: count + 1 }
+        Self { low, high, shift, cells, last: count as u32 + 1 }
     }
 
     #[inline(always)]
-    fn of(&self, value: f64) -> usize {
+    fn of(&self, value: f64) -> u32 {
         let position = (rank(value).max(self.low).min(self.high) - self.low) << self.shift;
-        let (first, count) = self.cells[(position >> (64 - CELL_BITS)) as usize];
+        let cell = self.cells[(position >> (64 - CELL_BITS)) as usize];
+        let (first, count) = ((cell >> 32) as u32, cell as u32);
         let within = ((position << CELL_BITS >> 32) * u64::from(count)) >> 32;
-        std::hint::select_unpredictable(value.is_nan(), self.last, first as usize + within as usize)
+        if value.is_nan() { self.last } else { first + within as u32 }
     }
+}
+
+/// One column of a block of rows, and the bucket of each of its values.
+struct Run {
+    values: [f64; HEIGHT],
+    buckets: [u32; HEIGHT],
+}
+
+/// Fills `run` from every `width`-th of `values`. Returns whether any is infinite.
+#[pulp::with_simd(classify = arch())]
+#[inline(always)]
+fn classify_with<'a, S: Simd>(
+    _simd: S,
+    buckets: &'a Buckets,
+    values: &'a [f64],
+    width: usize,
+    run: &'a mut Run,
+) -> bool {
+    let (count, mut is_infinite) = (values.len().div_ceil(width).min(HEIGHT), false);
+    for row in 0..count {
+        run.values[row] = values[row * width];
+    }
+    for row in 0..count {
+        run.buckets[row] = buckets.of(run.values[row]);
+        is_infinite |= run.values[row].is_infinite();
+    }
+    is_infinite
 }
 
 /// One column's search after the first pass.
@@ -80,20 +112,27 @@ impl Search {
     }
 }
 
-/// Gives `visit` the blocks of rows, with a part for each thread. No order changes these parts' merge.
+/// Gives `visit` each column of each block, with its buckets. The parts follow the number of
+/// threads, which changes no count and no sorted value.
 fn pass<Part: Send>(
     rows: &Rows,
+    buckets: &[Buckets],
     start: impl Fn() -> Part + Sync,
-    visit: impl Fn(&mut Part, Range<usize>, &[f64]) -> Result<()> + Sync,
+    visit: impl Fn(&mut Part, usize, &[f64], &[u32]) + Sync,
     merge: impl Fn(&mut Part, Part) + Sync,
 ) -> Result<Part> {
     let (length, width) = (rows.source.n_rows(), rows.width());
     let each = |reader: &mut Reader, segment: Range<usize>| {
-        let mut part = start();
-        for block in parallel::pieces(segment.len(), ((1 << 15) / width).max(64)) {
+        let (mut part, mut run) = (start(), Run { values: [0.0; HEIGHT], buckets: [0; HEIGHT] });
+        for block in parallel::pieces(segment.len(), ((1 << 15) / width).clamp(32, HEIGHT)) {
             let block = segment.start + block.start..segment.start + block.end;
             let values = &rows.read(block.clone(), reader)?.values[..block.len() * width];
-            visit(&mut part, block, values)?;
+            for (column, buckets) in buckets.iter().enumerate() {
+                if classify(buckets, &values[column..], width, &mut run) {
+                    rows.refuse(block.clone(), f64::is_infinite)?;
+                }
+                visit(&mut part, column, &run.values[..block.len()], &run.buckets[..block.len()]);
+            }
             parallel::checkpoint()?;
         }
         Ok(part)
@@ -121,43 +160,31 @@ pub fn quantiles(rows: &Rows, levels: &[f64], found: &mut [f64]) -> Result<()> {
         .map(|column| Buckets::new(sample[column..].iter().copied().step_by(width), count))
         .collect();
 
-    let count_block = |counts: &mut Vec<u32>, block, values: &[f64]| {
-        if values.iter().fold(false, |any, value| any | value.is_infinite()) {
-            rows.refuse(block, f64::is_infinite)?;
+    let count_run = |counts: &mut Vec<u32>, column: usize, _: &[f64], buckets: &[u32]| {
+        let counts = &mut counts[column * (count + 2)..];
+        for &bucket in buckets {
+            counts[bucket as usize] += 1;
         }
-        for (column, counts) in counts.chunks_exact_mut(count + 2).enumerate() {
-            let buckets = &buckets[column];
-            for &value in values[column..].iter().step_by(width) {
-                counts[buckets.of(value)] += 1;
-            }
-        }
-        Ok(())
     };
     let add = |ours: &mut Vec<u32>, theirs: Vec<u32>| {
         ours.iter_mut().zip(theirs).for_each(|(ours, theirs)| *ours += theirs);
     };
-    let counts = pass(rows, || vec![0; width * (count + 2)], count_block, add)?;
+    let counts = pass(rows, &buckets, || vec![0; width * (count + 2)], count_run, add)?;
     let searches: Vec<Search> =
         counts.chunks_exact(count + 2).map(|counts| Search::new(counts, levels)).collect();
     require(2 * searches.iter().map(|search| search.kept).sum::<usize>())?;
 
-    let keep = |(kept, spare): &mut (Vec<Vec<f64>>, Vec<f64>),
-                block: Range<usize>,
-                values: &[f64]| {
-        spare.resize(block.len(), 0.0);
-        for (column, kept) in kept.iter_mut().enumerate() {
-            let (buckets, is_kept, mut end) = (&buckets[column], &searches[column].is_kept[..], 0);
-            for &value in values[column..].iter().step_by(width) {
-                spare[end] = value;
-                end += usize::from(is_kept[buckets.of(value)]);
-            }
-            kept.extend_from_slice(&spare[..end]);
+    let keep = |kept: &mut Vec<Vec<f64>>, column: usize, values: &[f64], buckets: &[u32]| {
+        let (is_kept, mut spare, mut end) = (&searches[column].is_kept[..], [0.0; HEIGHT], 0);
+        for row in 0..values.len().min(buckets.len()) {
+            spare[end % HEIGHT] = values[row];
+            end += usize::from(is_kept[buckets[row] as usize]);
         }
-        Ok(())
+        kept[column].extend_from_slice(&spare[..end]);
     };
-    let start = || (vec![Vec::new(); width], Vec::new());
-    let (kept, _) = pass(rows, start, keep, |ours, theirs| {
-        ours.0.iter_mut().zip(theirs.0).for_each(|(ours, theirs)| ours.extend(theirs));
+    let start = || searches.iter().map(|search| Vec::with_capacity(search.kept)).collect();
+    let kept = pass(rows, &buckets, start, keep, |ours, theirs| {
+        ours.iter_mut().zip(theirs).for_each(|(ours, theirs)| ours.extend(theirs));
     })?;
     let cycles = 40.0 * kept.iter().map(Vec::len).sum::<usize>() as f64;
     let columns = kept.into_iter().zip(&searches).zip(found.chunks_exact_mut(levels.len()));

@@ -8,7 +8,7 @@ use pulp::Simd;
 use super::column_map::if_finite;
 use crate::step::LEAST_PROBABILITY;
 use crate::{Link, Piecewise};
-use eigenpipe_simd::transcendental::ln_1p_positive;
+use eigenpipe_simd::transcendental::{ln_1p_positive, polynomial};
 use eigenpipe_simd::{Real, arch};
 
 /// Binary searches that advance together, so that each hides the others' waits for memory.
@@ -180,23 +180,20 @@ const TAIL: [[f64; 8]; 2] = [
     ],
 ];
 
-#[inline(always)]
-fn polynomial(coefficients: &[f64; 8], x: f64) -> f64 {
-    coefficients[..7].iter().rev().fold(coefficients[7], |sum, coefficient| sum * x + coefficient)
-}
-
 #[pulp::with_simd(normal_quantiles = arch())]
 #[inline(always)]
 fn normal_quantiles_with<'a, S: Simd>(simd: S, probabilities: &'a mut [f64]) {
     const LEAST: f64 = LEAST_PROBABILITY - f64::EPSILON;
     for value in probabilities {
-        let probability = value.clamp(LEAST, 1.0 - LEAST);
+        let probability = if *value < LEAST { LEAST } else { value.min(1.0 - LEAST) };
         let excess = probability - 0.5;
         let tail = if excess < 0.0 { probability } else { 1.0 - probability };
         let near = 0.180625 - excess * excess;
         let far = ln_1p_positive(simd, 1.0 / tail - 1.0).sqrt() - 1.6;
-        let centre = (excess * polynomial(&CENTRE[0], near), polynomial(&CENTRE[1], near));
-        let outer = (polynomial(&TAIL[0], far).copysign(excess), polynomial(&TAIL[1], far));
+        let centre =
+            (excess * polynomial(simd, &CENTRE[0], near), polynomial(simd, &CENTRE[1], near));
+        let outer =
+            (polynomial(simd, &TAIL[0], far).copysign(excess), polynomial(simd, &TAIL[1], far));
         let (numerator, denominator) = if excess.abs() <= 0.425 { centre } else { outer };
         *value = numerator / denominator;
     }
