@@ -21,10 +21,19 @@ def _in_order_of(stream: Stream, model: Stream) -> Stream:
         at: _core.Observed(seen.mean[order], seen.weight[order])
         for at, seen in stream.means.items()
     }
+    if stream.observed is not None:
+        twin.observed = _core.ObservedMoments(
+            stream.observed.values.reshape(stream.width, -1)[order].ravel()
+        )
     if stream.fill is not None:
         twin.fill, order = stream.fill[order], order + [stream.width + at for at in order]
     twin.moments = stream.moments and stream.moments.select(order)
     return twin
+
+
+def _observed(stream: Stream) -> _core.ObservedMoments:
+    assert stream.moments is not None
+    return stream.observed or _core.ObservedMoments.of_complete(stream.moments)
 
 
 def merge_streams(ours: Stream, theirs: Stream, stage: str) -> Stream:
@@ -52,4 +61,6 @@ def merge_streams(ours: Stream, theirs: Stream, stage: str) -> Stream:
         both.moments, both.fill = _core.merge_masked(
             first.moments, first.fill, second.moments, second.fill
         )
+        if first.observed is not None:
+            both.observed = _observed(ours).merged(_observed(theirs))
     return both

@@ -5,9 +5,6 @@
 
 use std::ops::Range;
 
-use eigenpipe_simd::arch;
-use pulp::Simd;
-
 use super::histogram::rank;
 use super::quantiles::{at_levels, neighbours, settle};
 use crate::data::{Reader, Rows};
@@ -19,6 +16,8 @@ const SAMPLE_RUNS: usize = 64;
 const SAMPLE_RUN: usize = 16;
 /// The most rows in a block.
 const HEIGHT: usize = 256;
+/// The most values whose buckets are kept between the passes, at two bytes each.
+const MOST_REMEMBERED: usize = 1 << 25;
 /// Shorter columns do not repay the cells.
 pub const SHORTEST: usize = 1 << 14;
 
@@ -54,35 +53,15 @@ impl Buckets {
         let cell = self.cells[(position >> (64 - CELL_BITS)) as usize];
         let (first, count) = ((cell >> 32) as u32, cell as u32);
         let within = ((position << CELL_BITS >> 32) * u64::from(count)) >> 32;
-        if value.is_nan() { self.last } else { first + within as u32 }
+        std::hint::select_unpredictable(value.is_nan(), self.last, first + within as u32)
     }
-}
 
-/// One column of a block of rows, and the bucket of each of its values.
-struct Run {
-    values: [f64; HEIGHT],
-    buckets: [u32; HEIGHT],
-}
-
-/// Fills `run` from every `width`-th of `values`. Returns whether any is infinite.
-#[pulp::with_simd(classify = arch())]
-#[inline(always)]
-fn classify_with<'a, S: Simd>(
-    _simd: S,
-    buckets: &'a Buckets,
-    values: &'a [f64],
-    width: usize,
-    run: &'a mut Run,
-) -> bool {
-    let (count, mut is_infinite) = (values.len().div_ceil(width).min(HEIGHT), false);
-    for row in 0..count {
-        run.values[row] = values[row * width];
+    /// The bucket of every `width`-th of `values`.
+    fn classify(&self, values: &[f64], width: usize, found: &mut [u16]) {
+        for (row, found) in found.iter_mut().enumerate() {
+            *found = self.of(values[row * width]) as u16;
+        }
     }
-    for row in 0..count {
-        run.buckets[row] = buckets.of(run.values[row]);
-        is_infinite |= run.values[row].is_infinite();
-    }
-    is_infinite
 }
 
 /// One column's search after the first pass.
@@ -112,32 +91,27 @@ impl Search {
     }
 }
 
-/// Gives `visit` each column of each block, with its buckets. The parts follow the number of
-/// threads, which changes no count and no sorted value.
+/// Gives `visit` a part for each segment of the rows, and each block of them. The segments follow
+/// the number of threads, which changes no count and no sorted value.
 fn pass<Part: Send>(
     rows: &Rows,
-    buckets: &[Buckets],
-    start: impl Fn() -> Part + Sync,
-    visit: impl Fn(&mut Part, usize, &[f64], &[u32]) + Sync,
+    start: impl Fn(usize) -> Part + Sync,
+    visit: impl Fn(&mut Part, Range<usize>, &[f64]) -> Result<()> + Sync,
     merge: impl Fn(&mut Part, Part) + Sync,
+    segment_rows: usize,
 ) -> Result<Part> {
     let (length, width) = (rows.source.n_rows(), rows.width());
     let each = |reader: &mut Reader, segment: Range<usize>| {
-        let (mut part, mut run) = (start(), Run { values: [0.0; HEIGHT], buckets: [0; HEIGHT] });
+        let mut part = start(segment.len());
         for block in parallel::pieces(segment.len(), ((1 << 15) / width).clamp(32, HEIGHT)) {
             let block = segment.start + block.start..segment.start + block.end;
             let values = &rows.read(block.clone(), reader)?.values[..block.len() * width];
-            for (column, buckets) in buckets.iter().enumerate() {
-                if classify(buckets, &values[column..], width, &mut run) {
-                    rows.refuse(block.clone(), f64::is_infinite)?;
-                }
-                visit(&mut part, column, &run.values[..block.len()], &run.buckets[..block.len()]);
-            }
+            visit(&mut part, block, values)?;
             parallel::checkpoint()?;
         }
         Ok(part)
     };
-    let segments = parallel::pieces(length, length.div_ceil(parallel::count()).max(SHORTEST / 2));
+    let segments = parallel::pieces(length, segment_rows);
     let whole = parallel::reduce(segments, 5.0 * length as f64 * width as f64, each, merge)?;
     Ok(whole.expect("there are rows"))
 }
@@ -149,7 +123,7 @@ pub fn quantiles(rows: &Rows, levels: &[f64], found: &mut [f64]) -> Result<()> {
         let job = || format!("Finding quantiles of {length} rows");
         memory::require(values as f64, job, "Use a sample of the rows.")
     };
-    let count = (16 * levels.len()).min(length / 8).max(SAMPLE_RUNS * SAMPLE_RUN);
+    let count = (16 * levels.len()).min(length / 8).min(1 << 15).max(SAMPLE_RUNS * SAMPLE_RUN);
     require(width * ((2 << CELL_BITS) + count * parallel::count()))?;
     let mut sample = vec![0.0; SAMPLE_RUNS * SAMPLE_RUN * width];
     for (run, values) in sample.chunks_exact_mut(SAMPLE_RUN * width).enumerate() {
@@ -160,32 +134,61 @@ pub fn quantiles(rows: &Rows, levels: &[f64], found: &mut [f64]) -> Result<()> {
         .map(|column| Buckets::new(sample[column..].iter().copied().step_by(width), count))
         .collect();
 
-    let count_run = |counts: &mut Vec<u32>, column: usize, _: &[f64], buckets: &[u32]| {
-        let counts = &mut counts[column * (count + 2)..];
-        for &bucket in buckets {
-            counts[bucket as usize] += 1;
+    // Many levels are bound by the buckets' tables, so those are looked up once and remembered.
+    let remembers = levels.len() > 16 && length * width <= MOST_REMEMBERED;
+    let segment_rows = length.div_ceil(parallel::count()).max(SHORTEST / 2);
+    type Counts = (Vec<u32>, Vec<Vec<u16>>);
+    let start = |height: usize| {
+        let found = Vec::with_capacity(if remembers { height * width } else { 0 });
+        (vec![0; width * (count + 2)], vec![found])
+    };
+    let count_block = |(counts, found): &mut Counts, block: Range<usize>, values: &[f64]| {
+        if values.iter().fold(false, |any, value| any | value.is_infinite()) {
+            rows.refuse(block.clone(), f64::is_infinite)?;
         }
+        let mut run = [0; HEIGHT];
+        for (column, counts) in counts.chunks_exact_mut(count + 2).enumerate() {
+            buckets[column].classify(&values[column..], width, &mut run[..block.len()]);
+            for &bucket in &run[..block.len()] {
+                counts[usize::from(bucket)] += 1;
+            }
+            found[0].extend_from_slice(&run[..if remembers { block.len() } else { 0 }]);
+        }
+        Ok(())
     };
-    let add = |ours: &mut Vec<u32>, theirs: Vec<u32>| {
-        ours.iter_mut().zip(theirs).for_each(|(ours, theirs)| *ours += theirs);
+    let add = |ours: &mut Counts, theirs: Counts| {
+        ours.0.iter_mut().zip(theirs.0).for_each(|(ours, theirs)| *ours += theirs);
+        ours.1.extend(theirs.1);
     };
-    let counts = pass(rows, &buckets, || vec![0; width * (count + 2)], count_run, add)?;
+    let (counts, remembered) = pass(rows, start, count_block, add, segment_rows)?;
     let searches: Vec<Search> =
         counts.chunks_exact(count + 2).map(|counts| Search::new(counts, levels)).collect();
     require(2 * searches.iter().map(|search| search.kept).sum::<usize>())?;
 
-    let keep = |kept: &mut Vec<Vec<f64>>, column: usize, values: &[f64], buckets: &[u32]| {
-        let (is_kept, mut spare, mut end) = (&searches[column].is_kept[..], [0.0; HEIGHT], 0);
-        for row in 0..values.len().min(buckets.len()) {
-            spare[end % HEIGHT] = values[row];
-            end += usize::from(is_kept[buckets[row] as usize]);
+    let keep = |kept: &mut Vec<Vec<f64>>, block: Range<usize>, values: &[f64]| {
+        let (mut run, mut spare, height) = ([0; HEIGHT], [0.0; HEIGHT], block.len());
+        for (column, kept) in kept.iter_mut().enumerate() {
+            let run = if remembers {
+                let first = block.start % segment_rows * width + column * height;
+                &remembered[block.start / segment_rows][first..first + height]
+            } else {
+                buckets[column].classify(&values[column..], width, &mut run[..height]);
+                &run[..height]
+            };
+            let (is_kept, mut end) = (&searches[column].is_kept[..], 0);
+            for row in 0..height {
+                spare[end % HEIGHT] = values[row * width + column];
+                end += usize::from(is_kept[usize::from(run[row])]);
+            }
+            kept.extend_from_slice(&spare[..end]);
         }
-        kept[column].extend_from_slice(&spare[..end]);
+        Ok(())
     };
-    let start = || searches.iter().map(|search| Vec::with_capacity(search.kept)).collect();
-    let kept = pass(rows, &buckets, start, keep, |ours, theirs| {
+    let start = |_| searches.iter().map(|search| Vec::with_capacity(search.kept)).collect();
+    let join = |ours: &mut Vec<Vec<f64>>, theirs: Vec<Vec<f64>>| {
         ours.iter_mut().zip(theirs).for_each(|(ours, theirs)| ours.extend(theirs));
-    })?;
+    };
+    let kept = pass(rows, start, keep, join, segment_rows)?;
     let cycles = 40.0 * kept.iter().map(Vec::len).sum::<usize>() as f64;
     let columns = kept.into_iter().zip(&searches).zip(found.chunks_exact_mut(levels.len()));
     parallel::for_each(columns, cycles, |(): &mut (), ((mut kept, search), found)| {
