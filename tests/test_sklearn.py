@@ -43,6 +43,8 @@ DEPENDS_ON_N = {
     "Promax",
     "Varimax",
     "Whiten",
+    "Winsorize",
+    "QuantileTransform",
 }
 #: A value for each parameter that some stage requires.
 REQUIRED = {

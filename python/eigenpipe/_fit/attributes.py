@@ -129,6 +129,8 @@ class ComponentAttributes(LinearAttributes):
     @property
     def singular_values_(self) -> Array:
         """The singular value of the centred data along each kept component."""
+        if "singular_values" in self._fit.attributes:
+            return self._attribute("singular_values")
         return np.sqrt(self.explained_variance_) * (self._fit.training.n_samples - 1.0) ** 0.5  # type: ignore[no-any-return]
 
     @property
