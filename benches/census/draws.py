@@ -107,10 +107,14 @@ class Draw:
 def _shape(rng: Generator, most_values: float) -> tuple[int, int]:
     values = np.exp(rng.uniform(np.log(LEAST_VALUES), np.log(most_values)))
     form = rng.choice(["tall", "square", "wide"], p=[0.5, 0.25, 0.25])
-    ratio = rng.uniform(1, 2) if form == "square" else 4 * 2500 ** rng.random()
-    short = int(np.clip(np.sqrt(values / ratio), 8, (MOST_WORK / min(ratio, 4)) ** (1 / 3)))
-    short = min(short, int(MOST_WORK / values)) if form != "square" else short
-    long = int(short * ratio if form == "square" else values / short)
+    if form == "square":
+        ratio = rng.uniform(1, 2)
+        short = int(min(np.sqrt(values / ratio), (MOST_WORK / ratio) ** (1 / 3)))
+        long = int(short * ratio)
+    else:
+        widest = min(np.sqrt(values / 4), MOST_WORK / values)
+        short = int(np.exp(rng.uniform(np.log(10), np.log(widest))))
+        long = int(values / short)
     return (short, long) if form == "wide" else (long, short)
 
 

@@ -14,7 +14,6 @@ K = 6
 #: Shapes for which the cost model picks each solver when K components are wanted.
 SHAPES = {
     "covariance": (900, 60),
-    "iterated covariance": (4000, 640),
     "gram": (60, 900),
     "lanczos": (1900, 1800),
 }
@@ -53,11 +52,18 @@ def test_keeps_the_promise(solver, spectrum, dtype):
     assert_keeps_promise(X, count, len(SPECTRA[spectrum]), exact=leading(X, count))
 
 
+@pytest.mark.parametrize("spectrum", ["power law", "nearly flat", "repeated", "low rank"])
+def test_iteration_on_a_formed_covariance(spectrum):
+    X = with_spectrum(1200, SPECTRA[spectrum], 900) + 3
+    count, rank = 24 if spectrum == "repeated" else K, len(SPECTRA[spectrum])
+    assert_keeps_promise(X, count, rank, ep.Stage.partial_fit, SPECTRA[spectrum])
+
+
 @pytest.mark.parametrize("solver", SHAPES)
 def test_each_shape_gets_its_solver(solver, caplog):
     with caplog.at_level("DEBUG", "eigenpipe"):
         ep.PCA(K).fit(table(solver, "power law"))
-    assert f"solver={solver.split()[-1]}" in caplog.text.lower()
+    assert f"solver={solver}" in caplog.text.lower()
 
 
 @pytest.mark.parametrize("solver", SHAPES)

@@ -116,11 +116,13 @@ class PCA(Stage, ComponentAttributes):
                 f"n_features={summary.n_features}."
             )
         seen = summary if self.center else summary.about_zero()
+        # Asked for before their values, a known number of pairs are found in one go.
+        pairs = None if rules else seen.eigen(min(limit, length))
         ranks, spectrum = _selection.select(
             seen, min(limit, length), rules, seen.eigenvalues, length
         )
         count = ranks[-1] + 1
-        values, vectors = seen.eigen(count)
+        values, vectors = pairs or seen.eigen(count)
         variance = seen.variance
         spectrum[:count] = values
         dropped = seen.dropped_variance(count)

@@ -16,6 +16,7 @@ const SINGLE_SPAN: f64 = 4e3;
 pub struct LeadingEigh {
     /// The upper triangle, until it is reduced. While iterating, both triangles, over `scale`.
     matrix: Array2<f64>,
+    size: usize,
     scale: f64,
     tolerance: f64,
     /// The narrowest type in which it may be reduced.
@@ -27,7 +28,8 @@ pub struct LeadingEigh {
 impl LeadingEigh {
     pub fn new(upper: Array2<f64>, input: Precision, products: Precision) -> Self {
         let tolerance = if input == Precision::Single { 1e-6 } else { 1e-10 };
-        Self { matrix: upper, scale: 1.0, tolerance, products, lanczos: None, reduced: None }
+        let size = upper.nrows();
+        Self { matrix: upper, size, scale: 1.0, tolerance, products, lanczos: None, reduced: None }
     }
 
     /// The error of the latest answer relative to the largest eigenvalue, with a wide margin.
@@ -39,7 +41,7 @@ impl LeadingEigh {
     /// `f32` if its rounding is likely to be far below the last of `count` values, of which the
     /// diagonal gives an idea.
     fn precision_for(&self, count: usize) -> Precision {
-        let size = self.matrix.nrows();
+        let size = self.size;
         if self.products == Precision::Double || size < SINGLE_FROM {
             return Precision::Double;
         }
@@ -54,13 +56,13 @@ impl LeadingEigh {
         if (2.0 * squares).sqrt() < span * typical { Precision::Single } else { Precision::Double }
     }
 
-    fn iterate(&mut self, count: usize) -> Result<Option<Eigen>> {
-        let size = self.matrix.nrows();
-        let Some(budget) =
-            cost::matrix_budget(size, count, self.products).filter(|_| self.reduced.is_none())
-        else {
+    fn iterate(&mut self, count: usize, patience: f64) -> Result<Option<Eigen>> {
+        let size = self.size;
+        let budget = cost::matrix_budget(size, count, self.products).unwrap_or(0) as f64 * patience;
+        let is_worth_it = self.lanczos.is_some() || budget > cost::least_budget(count);
+        if self.reduced.is_some() || !is_worth_it {
             return Ok(None);
-        };
+        }
         let lanczos = match &mut self.lanczos {
             Some(lanczos) => lanczos,
             unstarted => {
@@ -69,7 +71,7 @@ impl LeadingEigh {
                 unstarted.insert(BlockLanczos::new(size, BLOCK, self.tolerance)?)
             }
         };
-        let found = lanczos.solve(count, budget, &|block| {
+        let found = lanczos.solve(count, budget as usize, &|block| {
             multiply((&block / self.scale).view(), self.matrix.view())
         })?;
         Ok(found.map(|eigen| Eigen {
@@ -88,22 +90,22 @@ impl LeadingEigh {
         Ok(&mut self.reduced.as_mut().expect("it was just reduced").0)
     }
 
-    /// At least `count` leading values.
+    /// At least `count` leading values, for a caller that may go on to ask for more.
     pub fn values(&mut self, count: usize) -> Result<Vec<f64>> {
-        match self.iterate(count)? {
-            Some(eigen) => Ok(eigen.values),
-            None => Ok(self.reduce(count)?.leading(count)?.to_vec()),
+        if let Some(eigen) = self.iterate(count, cost::OPEN_PATIENCE)? {
+            return Ok(eigen.values);
         }
+        // From here on, all of them cost no more than the further questions would.
+        let wanted = if 8 * count > self.size { self.size } else { count };
+        let reduced = self.reduce(count)?;
+        let wanted = if reduced.values.len() >= count { count } else { wanted };
+        Ok(reduced.leading(wanted)?.to_vec())
     }
 
     pub fn pairs(&mut self, count: usize) -> Result<Eigen> {
-        if let Some(eigen) = self.iterate(count)? {
+        if let Some(eigen) = self.iterate(count, 1.0)? {
             return Ok(eigen.leading(count));
         }
-        let reduced = self.reduce(count)?;
-        Ok(Eigen {
-            values: reduced.leading(count)?[..count].to_vec(),
-            vectors: reduced.vectors(count)?,
-        })
+        self.reduce(count)?.pairs(count)
     }
 }

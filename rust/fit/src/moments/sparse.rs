@@ -101,9 +101,9 @@ pub fn accumulate(sparse: &Sparse, rows: &Rows, comoments: bool) -> Result<Optio
     let pairs: f64 = (0..sparse.n_rows())
         .map(|row| (sparse.span(row..row + 1).len() as f64).powi(2) / 2.0)
         .sum();
-    if rows.count() == 0
-        || (comoments && 32.0 * pairs > sparse.n_rows() as f64 * (width as f64).powi(2) / 2.0)
-    {
+    // In multiply-adds of dense blocks. Three passes over the entries cost each row something too.
+    let (length, from_dense) = (sparse.n_rows() as f64, (width as f64).powi(2) / 2.0);
+    if rows.count() == 0 || (comoments && 32.0 * pairs + 1500.0 * length > length * from_dense) {
         return Ok(None);
     }
     let mut moments = Moments::empty(width, comoments);

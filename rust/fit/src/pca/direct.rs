@@ -1,13 +1,14 @@
 //! Forms the covariance or the Gram matrix of the rows, and decomposes it.
 
 use eigenpipe_simd::elementwise::largest_magnitude;
-use ndarray::{Array1, Array2};
+use ndarray::{Array1, Array2, Axis};
 
 use super::data_matrix::data_matrix;
 use super::dominant::Dominant;
-use super::problem::{Problem, Solver};
+use super::problem::{Problem, Solver, with_nulls};
 use super::refine::Estimate;
-use super::verify::{Errors, Verifier, correlation_norm, product_error};
+use super::residual::residual_variance;
+use super::verify::{Errors, Verifier, correlation_norm, has_mixed_units, product_error};
 use crate::Result;
 use crate::linalg::{Eigen, LeadingEigh, add_outer, mirrored};
 use crate::precision::Precision;
@@ -16,6 +17,7 @@ use crate::precision::Precision;
 pub struct Gram {
     eigh: LeadingEigh,
     verifier: Verifier,
+    is_dense: bool,
 }
 
 impl Gram {
@@ -28,7 +30,8 @@ impl Gram {
         let per_column = &squares * unit * product_error(products, correlation_norm(upper.view()));
         let eigh = LeadingEigh::new(upper, problem.precision(), products);
         let errors = Errors { per_column, of_largest: 0.0 };
-        Ok(Self { eigh, verifier: Verifier { errors, unit, transpose: Some(transpose) } })
+        let is_dense = scaling.rows.source.sparse().is_none();
+        Ok(Self { eigh, is_dense, verifier: Verifier { errors, unit, transpose: Some(transpose) } })
     }
 }
 
@@ -36,7 +39,19 @@ impl Solver for Gram {
     fn pairs(&mut self, problem: &Problem, count: usize) -> Result<Option<Eigen>> {
         let found = self.eigh.pairs(count)?;
         self.verifier.errors.of_largest = self.eigh.error();
-        self.verifier.pairs_from_rows(problem, &found)
+        // Values that look like 0 are null if the others leave no residual.
+        let values = self.verifier.in_units(&found.values);
+        let noise = self.verifier.errors.worst(&values) / 16.0;
+        let real = values.partition_point(|&value| value > noise);
+        if real == count || real == 0 || !self.is_dense || has_mixed_units(problem) {
+            return self.verifier.pairs_from_rows(problem, &found);
+        }
+        match self.verifier.pairs_from_rows(problem, &found.leading(real))? {
+            Some(eigen) if residual_variance(problem, &eigen)? == 0.0 => {
+                with_nulls(eigen, count).map(Some)
+            }
+            _ => Ok(None),
+        }
     }
 
     fn values(&mut self, problem: &Problem, count: usize) -> Result<Option<Vec<f64>>> {
@@ -133,12 +148,27 @@ impl Solver for Covariance {
         if let Some(all) = &self.refined {
             return Ok(Some(all.values.clone()));
         }
-        if !self.levels.is_empty() {
+        // What the dominant columns leave has the errors and the floors of the other columns.
+        let mut values = self.dominant_values();
+        let (mut per_column, mut floors) =
+            (self.per_column.clone(), problem.rank_tolerance.clone());
+        if !values.is_empty() && self.solve(problem, 0)?.first_doubtful() < values.len() {
             return Ok(None);
         }
-        let values = self.rest.values(count)?;
-        let errors = Errors { per_column: self.per_column.clone(), of_largest: self.rest.error() };
-        Ok(errors.certain(problem, &values, count))
+        for level in &self.levels {
+            per_column = per_column.select(Axis(0), &level.rest) * 4.0;
+            floors = floors.select(Axis(0), &level.rest) * 4.0;
+        }
+        if count > values.len() {
+            let wanted = count - values.len();
+            let rest = self.rest.values(wanted)?;
+            let errors = Errors { per_column, of_largest: self.rest.error() };
+            let Some(rest) = errors.certain(problem, &floors, &rest, wanted) else {
+                return Ok(None);
+            };
+            values.extend(rest);
+        }
+        Ok(Some(values))
     }
 
     fn remainder(&self) -> Option<(usize, f64)> {

@@ -24,7 +24,7 @@ pub struct Dominant {
     /// The orthonormal rows `U` of the reflector `I − 2UᵀU`, which maps them onto their columns.
     reflector: Array2<f64>,
     /// The other columns.
-    rest: Vec<usize>,
+    pub rest: Vec<usize>,
 }
 
 /// The columns of the largest variances, if a gap sets them apart from the rest.
@@ -53,7 +53,7 @@ fn invariant_subspace(matrix: &Array2<f64>, columns: &[usize]) -> Result<Option<
             };
             next = better;
         }
-        // Only what lies outside the columns counts, since the rest turns within the subspace.
+        // The entries outside the columns are the small ones, and must be right on their own scale.
         let mut moved = next.clone();
         let overlap = multiply(next.view(), basis.t())?;
         multiply_add(-1.0, overlap.view(), basis.view(), moved.view_mut())?;
@@ -144,9 +144,7 @@ mod tests {
         }
         let mut upper = gram(factor.view()).unwrap();
         let dominant = Dominant::split_off(&mut upper).unwrap().expect("two columns dominate");
-        let rest = Eigh::new(upper).unwrap();
-        let vectors = rest.vectors(38).unwrap();
-        let all = dominant.before(Eigen { values: rest.values, vectors }).unwrap();
+        let all = dominant.before(Eigh::new(upper).unwrap().pairs(38).unwrap()).unwrap();
         let roots = Array1::from(all.values).sqrt().insert_axis(Axis(1));
         let whitened = all.vectors.dot(&factor) / roots;
         let errors = whitened.dot(&whitened.t()) - Array2::<f64>::eye(40);

@@ -10,14 +10,12 @@ use ndarray::{Array2, ArrayView2};
 
 use super::data_matrix::{DataMatrix, Side, Transpose, data_matrix};
 use super::plan::Shape;
-use super::problem::{Problem, Solver};
+use super::problem::{Problem, Solver, with_nulls};
 use super::verify::{Errors, Verifier, agrees, product_error, score_error};
 use crate::Result;
+use crate::linalg::cost::OPEN_PATIENCE;
 use crate::linalg::lanczos::{self, Stop};
-use crate::linalg::{
-    BlockLanczos, Eigen, extend_basis, gram, mirrored, multiply, orthonormalize, random_vectors,
-    remove_span,
-};
+use crate::linalg::{BlockLanczos, Eigen, gram, mirrored, multiply, orthonormalize, remove_span};
 use crate::precision::Precision;
 
 /// Below this ratio to the largest eigenvalue, the rounding of the projection itself shows.
@@ -100,7 +98,12 @@ impl Iterative {
 
     /// At least `count` pairs of the data matrix's products, if they converge within the budget.
     /// There are fewer if all the others are null.
-    fn converge(&mut self, problem: &Problem, count: usize) -> Result<Option<Eigen>> {
+    fn converge(
+        &mut self,
+        problem: &Problem,
+        count: usize,
+        patience: f64,
+    ) -> Result<Option<Eigen>> {
         while self.locked.values.len() < count {
             if self.stop.is_some() {
                 let is_null = self.stop == Some(Stop::Exhausted) && self.sees_nulls();
@@ -109,7 +112,10 @@ impl Iterative {
             let wanted = count - self.locked.values.len();
             let budget = match self.is_last_resort {
                 true => self.shape.last_resort_budget(wanted, !self.locked.values.is_empty()),
-                false => self.shape.lanczos_budget(self.matrix.scaling().products, count),
+                false => {
+                    (self.shape.lanczos_budget(self.matrix.scaling().products, count) as f64
+                        * patience) as usize
+                }
             };
             let mut lanczos = self.lanczos.take().map_or_else(|| self.start(problem), Ok)?;
             let level =
@@ -157,7 +163,7 @@ impl Iterative {
 
 impl Solver for Iterative {
     fn pairs(&mut self, problem: &Problem, count: usize) -> Result<Option<Eigen>> {
-        let Some(found) = self.converge(problem, count)? else { return Ok(None) };
+        let Some(found) = self.converge(problem, count, 1.0)? else { return Ok(None) };
         let (verifier, real) =
             (self.verifier(problem, found.values[0]), count.min(found.values.len()));
         let mut eigen = found.into_leading(real);
@@ -176,16 +182,11 @@ impl Solver for Iterative {
         if !problem.are_real(&eigen) {
             return Ok(None);
         }
-        if real < count {
-            let others = random_vectors(count - real, eigen.vectors.ncols(), 0);
-            let vectors = extend_basis(eigen.vectors.view(), others)?;
-            eigen = eigen.followed_by(Eigen { values: vec![0.0; count - real], vectors });
-        }
-        Ok(Some(eigen))
+        with_nulls(eigen, count).map(Some)
     }
 
     fn values(&mut self, problem: &Problem, count: usize) -> Result<Option<Vec<f64>>> {
-        Ok(self.converge(problem, count)?.and_then(|Eigen { values, .. }| {
+        Ok(self.converge(problem, count, OPEN_PATIENCE)?.and_then(|Eigen { values, .. }| {
             self.verifier(problem, values[0]).values(problem, &values, count)
         }))
     }

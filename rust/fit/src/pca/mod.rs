@@ -7,6 +7,7 @@ mod data_matrix;
 mod direct;
 mod dominant;
 mod iterative;
+mod outlook;
 mod plan;
 mod probe;
 mod problem;

@@ -4,10 +4,11 @@
 //! decides the last bits of the result.
 
 use super::data_matrix::Side;
+use super::outlook::steep_products;
 use super::problem::Problem;
 use crate::data::Rows;
 use crate::linalg::cost::{
-    basis_cycles, expected_products, matrix_product_cycles, reduction_cycles,
+    basis_cycles, expected_products, least_budget, matrix_product_cycles, reduction_cycles,
 };
 use crate::precision::Precision;
 use crate::{Result, memory};
@@ -16,6 +17,8 @@ pub const FEWER: &str = "Ask for fewer components, as in PCA(50), or use fewer r
 const TOO_FINE: &str = "The last of them are null, or too small beside the first to be found in \
     less. Ask for fewer components, or standardize columns whose units differ.";
 
+/// The components to plan for when only values are asked for, since more questions tend to follow.
+pub const OPEN_COUNT: usize = 48;
 /// The Jacobi SVD of wide rows, as a multiple of their Gram matrix and its reduction.
 const SVD_COST: f64 = 6.0;
 
@@ -48,6 +51,8 @@ pub struct Shape {
     nnz: Option<f64>,
     has_rows: bool,
     has_covariance: bool,
+    /// Where the spectrum is known to fall steeply: the products that resolve it.
+    steep: Option<Precision>,
 }
 
 /// A lower bound on the ratio of the first eigenvalue to the `count`-th, from the diagonal alone.
@@ -71,14 +76,17 @@ pub fn component_values(count: usize, width: usize) -> f64 {
     5.0 * count as f64 * width as f64
 }
 
-/// Whether the first pass over `rows` should form their covariance.
+/// Whether the first pass over `rows` should form their covariance, in their own precision.
 ///
 /// # Errors
 /// If no solver for that many components fits in memory.
 pub fn starts_from_covariance(rows: &Rows, components: usize) -> Result<bool> {
     let (shape, count) = (Shape::of_rows(rows), components.min(rows.count()).min(rows.width()));
+    // The sample must not be read before a job that is too large has been refused.
     let first = shape.next_that_fits(&mut shape.plan(count).into_iter(), count)?;
-    Ok(matches!(first, Method::Direct { side: Side::Columns, .. }))
+    let from_covariance =
+        first == Method::Direct { side: Side::Columns, products: shape.precision };
+    Ok(from_covariance && shape.with_outlook(rows, count)?.steep.is_none())
 }
 
 impl Shape {
@@ -94,18 +102,17 @@ impl Shape {
             nnz,
             has_rows: true,
             has_covariance: false,
+            steep: None,
         }
     }
 
-    pub fn of(problem: &Problem) -> Result<Self> {
+    pub fn of(problem: &Problem, count: usize) -> Result<Self> {
         let has_covariance = problem.input.has_covariance();
         let live = problem.live.len() as f64;
         if problem.input.has_rows() {
-            return Ok(Self {
-                has_covariance,
-                live,
-                ..Self::of_rows(&problem.input.centrable_rows()?)
-            });
+            let rows = problem.input.centrable_rows()?;
+            return Self { has_covariance, live, ..Self::of_rows(&rows) }
+                .with_outlook(&rows, count);
         }
         let (rows, columns) = (problem.statistics.count as f64, problem.scale.len() as f64);
         Ok(Self {
@@ -115,8 +122,35 @@ impl Shape {
             precision: Precision::Double,
             nnz: None,
             has_rows: false,
+            steep: None,
             has_covariance,
         })
+    }
+
+    /// Takes a look at the `rows`, where that could favour an iteration over a direct solver.
+    fn with_outlook(self, rows: &Rows, count: usize) -> Result<Self> {
+        let could_pay = |products| self.lanczos_budget(products, count) > 2 * count + 60;
+        let is_open = self.is_wide() || !self.iterates(count);
+        if count == 0
+            || self.is_sparse()
+            || self.has_covariance
+            || !is_open
+            || !could_pay(Precision::Double)
+        {
+            return Ok(self);
+        }
+        let steep = steep_products(rows, count)?.map(|products| products.max(self.precision));
+        Ok(Self { steep: steep.filter(|&products| could_pay(products)), ..self })
+    }
+
+    /// Whether an iteration is worth a try, with nothing known of the spectrum. A failed try weighs
+    /// more on a tall table, whose covariance is nearly all the cost.
+    fn iterates(&self, count: usize) -> bool {
+        let is_tall = self.rows > 8.0 * self.columns;
+        let least = if is_tall { 1.4 * expected_products(count) } else { least_budget(count) };
+        self.has_rows
+            && !self.has_covariance
+            && self.lanczos_budget(self.precision, count) as f64 > least
     }
 
     pub fn is_sparse(&self) -> bool {
@@ -204,8 +238,7 @@ impl Shape {
         let (own, double) = (self.precision, Precision::Double);
         let side = if self.is_wide() { Side::Rows } else { Side::Columns };
         let budget = |products| self.lanczos_budget(products, count) as f64;
-        let iterates =
-            self.has_rows && !self.has_covariance && budget(own) > 1.4 * expected_products(count);
+        let iterates = self.iterates(count);
         // What `f32` cannot resolve falls steeply, and so takes few products.
         let (steep, is_single) = (3.0 * count as f64 + 60.0, own == Precision::Single);
         let retries = is_single && self.has_rows && budget(double) > steep;
@@ -218,14 +251,27 @@ impl Shape {
         let spares_the_svd = self.live >= 2.0 * expected_products(count)
             && (self.is_sparse()
                 || self.is_wide() && self.last_resort_budget(count, true) as f64 > steep);
+        // The last values of a nearly square table are near 0, and its products the smaller cost.
+        let long = self.rows.max(self.columns) / self.side();
+        let skips_single = is_single
+            && !self.has_covariance
+            && 2.0 * count as f64 > self.side()
+            && long < if self.is_wide() { 1.5 } else { 4.0 };
         let products = if self.has_covariance { Precision::Single } else { own };
+        let is_steep = self.steep.is_some();
+        let is_deep = self.steep == Some(double) && is_single;
+        let (iterates, retries) = (iterates || is_steep, retries || is_steep && is_single);
         let methods = [
-            (iterates, iterative(iterated, own)),
+            (iterates && !is_deep, iterative(iterated, own)),
             (iterates && retries, iterative(iterated, double)),
             (iterates && iterated == Side::Rows, iterative(Side::Columns, double)),
-            (true, Method::Direct { side, products }),
+            (!skips_single && !is_deep, Method::Direct { side, products }),
             (!iterates && retries, iterative(iterated, double)),
-            (is_single, Method::Direct { side, products: double }),
+            // Sparse rows that are nearly dense, or narrow, may have had `f32` products too.
+            (
+                is_single || self.is_sparse() && self.has_covariance,
+                Method::Direct { side, products: double },
+            ),
             (spares_the_svd, last_resort),
             (true, Method::Svd { side }),
         ];
@@ -266,6 +312,7 @@ mod tests {
             nnz: None,
             has_rows: true,
             has_covariance: false,
+            steep: None,
         };
         shape.plan(count)[0].name()
     }

@@ -4,14 +4,17 @@
 //! signs `z`, the mean of `(Ez)ᵢ²` is the squared length of row `i` of `E`. Bounds must allow for
 //! rounding errors that all fall one way, and are often a hundred times larger.
 
-use ndarray::{Array2, Axis, aview1, concatenate, s};
+use std::ops::Range;
+
+use eigenpipe_simd::elementwise::largest_magnitude;
+use ndarray::{Array1, Array2, ArrayView2, Axis, aview1, concatenate, s};
 
 use super::data_matrix::exact_times;
 use super::problem::Problem;
 use super::refine::Estimate;
 use super::verify::{has_mixed_units, whitening_tolerance};
 use crate::Result;
-use crate::linalg::{multiply, random_vectors};
+use crate::linalg::{Eigen, multiply, random_vectors};
 
 pub const PROBES: usize = 12;
 /// So many probes fall this far short of a length less than once in 10,000 times. The length in
@@ -26,38 +29,64 @@ fn probes(axes: usize) -> Array2<f64> {
     }
 }
 
+/// Random sums of the `axes` over their deviations, and their signs.
+fn whitened_sums(eigen: &Eigen, axes: Range<usize>) -> Result<(Array2<f64>, Array2<f64>)> {
+    let signs = probes(axes.len());
+    let weights = &signs / &aview1(&eigen.values[axes.clone()]).sqrt();
+    Ok((multiply(weights.view(), eigen.vectors.slice(s![axes, ..]))?, signs))
+}
+
+/// The `images` along the first `count` axes, over the deviations of those.
+fn responses(eigen: &Eigen, count: usize, images: ArrayView2<f64>) -> Result<Array2<f64>> {
+    let along = multiply(images, eigen.vectors.slice(s![..count, ..]).t())?;
+    Ok(along / aview1(&eigen.values[..count]).sqrt())
+}
+
+/// Bounds on the rows of `E`, from the responses to sums with these `signs`.
+fn row_lengths(mut responses: Array2<f64>, signs: &Array2<f64>) -> Array1<f64> {
+    let first = responses.ncols() - signs.ncols();
+    responses.slice_mut(s![.., first..]).scaled_add(-1.0, signs);
+    responses.pow2().sum_axis(Axis(0)).sqrt() * MARGIN
+}
+
+/// The errors of the `axes` as eigenvectors of `matrix`, relative to their values.
+pub fn on_matrix(
+    eigen: &Eigen,
+    axes: Range<usize>,
+    matrix: ArrayView2<f64>,
+) -> Result<Array1<f64>> {
+    let (sums, signs) = whitened_sums(eigen, axes.clone())?;
+    let images = multiply(sums.view(), matrix)?;
+    Ok(row_lengths(responses(eigen, axes.end, images.view())?, &signs))
+}
+
 /// Sharpens the errors of the doubtful axes. Returns whether the lost ones, if any, are all null.
-pub fn measure(estimate: &mut Estimate, problem: &Problem) -> Result<bool> {
+pub fn on_rows(estimate: &mut Estimate, problem: &Problem) -> Result<bool> {
     let (first, lost, count) = (estimate.first_doubtful(), estimate.first_lost(), estimate.count());
-    let vectors = estimate.eigen.vectors.view();
-    let deviations = aview1(&estimate.eigen.values[..lost]).sqrt();
     let mut floors = aview1(&estimate.floors[lost..]).to_owned();
     if has_mixed_units(problem) {
         floors.fill(estimate.column_floors.fold(f64::INFINITY, |a, &b| a.min(b)));
     }
-    let signs = probes(lost - first);
-    let real = multiply(
-        (&signs / &deviations.slice(s![first..])).view(),
-        vectors.slice(s![first..lost, ..]),
-    )?;
-    let null =
-        multiply((probes(count - lost) / floors.sqrt()).view(), vectors.slice(s![lost.., ..]))?;
+    let eigen = &estimate.eigen;
+    let (real, signs) = whitened_sums(eigen, first..lost)?;
+    let weights = probes(count - lost) / floors.sqrt();
+    let null = multiply(weights.view(), eigen.vectors.slice(s![lost.., ..]))?;
     let images = exact_times(problem, concatenate![Axis(0), real, null].view())?;
-    let mut responses = multiply(images.view(), vectors.slice(s![..lost, ..]).t())? / &deviations;
-    let (mut errors, leaning) = responses.view_mut().split_at(Axis(0), real.nrows());
-    errors.slice_mut(s![.., first..]).scaled_add(-1.0, &signs);
+    let (real_images, null_images) = images.view().split_at(Axis(0), real.nrows());
+    let lengths = row_lengths(responses(eigen, lost, real_images)?, &signs);
+    let leaning = responses(eigen, lost, null_images)?.pow2().sum_axis(Axis(0));
 
-    let lengths = errors.pow2().sum_axis(Axis(0)).sqrt() * MARGIN;
-    let most = whitening_tolerance(problem.precision());
+    let (most, highest) = (whitening_tolerance(problem.precision()), largest_magnitude(&floors));
     if lengths.iter().take(first).all(|&length| length <= most) {
         for rank in first..lost {
-            estimate.measure(rank, lengths[rank] * estimate.eigen.values[rank]);
+            // Leaning on the lost axes shifts a value to the second order.
+            let error = lengths[rank] * estimate.eigen.values[rank];
+            estimate.measure(rank, error + MARGIN * leaning[rank] * highest);
         }
     }
     // The trace of the lost axes' Schur complement, in units of their floors.
-    let leaning = leaning.pow2().sum_axis(Axis(0));
     let sure_part = |rank: usize| 1.0 - estimate.error(rank) / estimate.eigen.values[rank];
     let explained: f64 = (0..lost).map(|rank| leaning[rank] * sure_part(rank)).sum();
-    let trace = (&null * &images.slice(s![real.nrows().., ..])).sum() - explained;
+    let trace = (&null * &null_images).sum() - explained;
     Ok(MARGIN * trace.abs() <= 1.0)
 }

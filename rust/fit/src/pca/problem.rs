@@ -7,8 +7,7 @@ use eigenpipe_simd::elementwise::largest_magnitude;
 use ndarray::{Array1, Array2, ArrayView1, ArrayView2};
 
 use crate::data::Rows;
-use crate::linalg::Eigen;
-use crate::linalg::{mirrored, to_matrix};
+use crate::linalg::{Eigen, extend_basis, mirrored, random_vectors, to_matrix};
 use crate::moments::{Covariance, Statistics, accumulate, round_off};
 use crate::precision::Precision;
 use crate::{Error, Result};
@@ -61,6 +60,16 @@ pub fn scatter(vectors: ArrayView2<f64>, columns: &[usize], shape: (usize, usize
         columns.iter().zip(vector).for_each(|(&column, &entry)| row[column] = entry);
     }
     all
+}
+
+/// Makes up `count` pairs with null ones.
+pub fn with_nulls(real: Eigen, count: usize) -> Result<Eigen> {
+    let (known, length) = real.vectors.dim();
+    if known >= count {
+        return Ok(real);
+    }
+    let vectors = extend_basis(real.vectors.view(), random_vectors(count - known, length, 0))?;
+    Ok(real.followed_by(Eigen { values: vec![0.0; count - known], vectors }))
 }
 
 /// The matrix to decompose: a table's covariance with scaled columns, plus `mean_term · mean_termᵀ`.

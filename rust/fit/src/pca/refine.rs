@@ -11,7 +11,7 @@ use ndarray_linalg::{CholeskyInto, UPLO};
 use super::data_matrix::exact_times;
 use super::probe::{self, PROBES};
 use super::problem::{Problem, along};
-use super::verify::{has_mixed_units, score_error, tolerance};
+use super::verify::{has_mixed_units, score_error, tolerance, whitening_tolerance};
 use crate::linalg::{Eigen, Eigh, gram, mirrored, multiply, multiply_add};
 use crate::precision::Precision;
 use crate::{Result, parallel};
@@ -34,6 +34,7 @@ pub struct Estimate {
     per_column: Array1<f64>,
     pub column_floors: Array1<f64>,
     tolerance: f64,
+    whitening: f64,
 }
 
 impl Estimate {
@@ -51,6 +52,7 @@ impl Estimate {
             per_column: per_column.clone(),
             column_floors: &problem.rank_tolerance + &problem.variance * score_error(problem),
             tolerance: tolerance(problem.precision()),
+            whitening: whitening_tolerance(problem.precision()),
         };
         estimate.assess(0);
         estimate
@@ -112,7 +114,7 @@ impl Estimate {
             return Ok(None);
         }
         if self.first_doubtful() < self.count() && problem.input.has_rows() {
-            probe::measure(&mut self, problem)?;
+            probe::on_rows(&mut self, problem)?;
         }
         Ok((self.first_doubtful() == self.count()).then(|| self.eigen.sorted()))
     }
@@ -150,7 +152,7 @@ impl Estimate {
             }
             if round == 0 && size - first > 2 * PROBES {
                 let (lost, lost_are_null) =
-                    (self.first_lost(), probe::measure(&mut self, problem)?);
+                    (self.first_lost(), probe::on_rows(&mut self, problem)?);
                 first = self.first_doubtful();
                 if first == size || (first == lost && lost_are_null) {
                     return Ok(Some(self.with_nulls(first)));
@@ -165,31 +167,47 @@ impl Estimate {
 
     /// Mends what the eigensolver lost beside the largest values, one level after another.
     fn refine_on_matrix(&mut self, form: impl Fn() -> Result<Array2<f64>>) -> Result<bool> {
-        let mut formed = None;
+        let Some(mut first) = self.first_unresolved() else { return Ok(true) };
+        let matrix = form()?;
         for _ in 0..ROUNDS {
-            let is_lost = |&rank: &usize| {
-                2.0 * self.solver_errors[rank] > self.tolerance * self.eigen.values[rank]
-            };
-            let would_gain = |rank: usize| {
-                self.solver_errors[rank]
-                    > (4.0 * self.product_errors[rank]).max(self.floors[rank] / 4.0)
-                    || self.product_errors[rank] <= self.tolerance * self.eigen.values[rank]
-            };
-            let lost: Vec<usize> = (0..self.count()).filter(is_lost).collect();
-            if !lost.iter().copied().any(would_gain) {
-                break;
+            let is_seen = |&rank: &usize| self.eigen.values[rank] > self.solver_errors[rank];
+            let seen = first + (first..self.count()).take_while(is_seen).count();
+            if seen - first > 2 * PROBES {
+                let lengths = probe::on_matrix(&self.eigen, first..seen, matrix.view())?;
+                if lengths.iter().take(first).all(|&length| length <= self.whitening) {
+                    for rank in first..seen {
+                        let error = lengths[rank] * self.eigen.values[rank];
+                        self.solver_errors[rank] = self.solver_errors[rank].min(error);
+                    }
+                }
+                let Some(later) = self.first_unresolved() else { break };
+                first = later;
             }
-            let matrix = match &formed {
-                Some(matrix) => matrix,
-                None => formed.insert(form()?),
-            };
-            let images = multiply(self.eigen.vectors.slice(s![lost[0].., ..]), matrix.view())?;
-            if !self.rotate(lost[0], images.view())? {
+            let images = multiply(self.eigen.vectors.slice(s![first.., ..]), matrix.view())?;
+            if !self.rotate(first, images.view())? {
                 return Ok(false);
             }
-            self.assess(lost[0]);
+            self.assess(first);
+            let Some(later) = self.first_unresolved() else { break };
+            first = later;
         }
         Ok(true)
+    }
+
+    /// The first axis that the eigensolver's error puts in doubt, unless that of the products
+    /// would leave all such axes in doubt anyway.
+    fn first_unresolved(&self) -> Option<usize> {
+        let allowed = |rank: usize| self.tolerance * self.eigen.values[rank];
+        let would_gain = |rank: usize| {
+            let products = self.product_errors[rank];
+            products <= allowed(rank)
+                || self.solver_errors[rank] > (4.0 * products).max(self.floors[rank] / 4.0)
+        };
+        let mut unresolved = (0..self.count())
+            .filter(|&rank| 2.0 * self.solver_errors[rank] > allowed(rank))
+            .peekable();
+        let first = *unresolved.peek()?;
+        unresolved.any(would_gain).then_some(first)
     }
 
     /// Mends what the products lost, by one pass in `f64`.
@@ -237,11 +255,20 @@ impl Estimate {
         if turn > f64::EPSILON {
             multiply_add(-0.5, squares.view(), doubtful.view(), turned.view_mut())?;
         }
-        let inner = Eigh::new(complement)?;
-        doubtful.assign(&multiply(inner.vectors(turned.nrows())?.view(), turned.view())?);
+        let inner = Eigh::reduced(complement, Precision::Double)?.pairs(turned.nrows())?;
+        doubtful.assign(&multiply(inner.vectors.view(), turned.view())?);
+        // The rotation takes the doubtful values for 0, which leaves this much of the coupling.
+        let largest = largest_magnitude(&inner.values);
+        let turns = angles.pow2().sum_axis(Axis(0));
+        for (value, turn) in values[..first].iter_mut().zip(turns) {
+            if turn * largest > self.whitening.powi(2) / 4.0 * *value {
+                return Ok(false);
+            }
+            *value *= 1.0 + turn;
+        }
         values[first..].copy_from_slice(&inner.values);
-        let error = 32.0 * f64::EPSILON * largest_magnitude(&inner.values)
-            + (self.tolerance + turn) * correction.diag().sum();
+        let error =
+            32.0 * f64::EPSILON * largest + (self.tolerance + turn) * correction.diag().sum();
         self.solver_errors[first..].fill(error);
         Ok(true)
     }

@@ -1,16 +1,14 @@
 //! Carries out a plan, and completes what its solvers find.
 
-use ndarray::Axis;
-
 use super::data_matrix::Side;
 use super::direct::{Covariance, Gram};
 use super::iterative::Iterative;
 use super::plan::{self, Method, Shape};
-use super::problem::{Problem, Solver, scatter};
+use super::problem::{Problem, Solver, scatter, with_nulls};
 use super::residual::residual_variance;
 use super::svd::JacobiSvd;
 use super::verify::{has_mixed_units, tolerance};
-use crate::linalg::{Eigen, extend_basis, fix_sign, random_vectors};
+use crate::linalg::{Eigen, fix_sign};
 use crate::precision::Precision;
 use crate::{Error, Result, memory, parallel};
 
@@ -22,15 +20,17 @@ pub struct Pca {
     /// The methods that have not been tried. They are planned at the first question.
     plan: Option<(Shape, std::vec::IntoIter<Method>)>,
     solver: Option<(Method, Box<dyn Solver>)>,
-    /// Pairs that were found on the way to their values.
+    /// The latest pairs, where they may be asked for again.
     found: Option<Eigen>,
+    /// The values of the latest pairs.
+    known: Vec<f64>,
     /// Whether an iteration has been given up as too slow.
     is_slow: bool,
 }
 
 impl Pca {
     pub fn new(problem: Problem) -> Self {
-        Self { problem, plan: None, solver: None, found: None, is_slow: false }
+        Self { problem, plan: None, solver: None, found: None, known: Vec::new(), is_slow: false }
     }
 
     /// The name of the solver that gave the latest answer.
@@ -38,18 +38,19 @@ impl Pca {
         self.solver.as_ref().map(|(method, _)| method.name())
     }
 
-    /// Asks one solver after another until one answers.
+    /// Asks one solver after another until one answers. The plan is made for `likely` components.
     fn ask<R>(
         &mut self,
         count: usize,
+        likely: usize,
         mut question: impl FnMut(&mut dyn Solver, &Problem) -> Result<Option<R>>,
     ) -> Result<R> {
         let problem = &self.problem;
         let (shape, methods) = match &mut self.plan {
             Some(plan) => plan,
             unplanned => {
-                let shape = Shape::of(problem)?;
-                unplanned.insert((shape, shape.plan(count).into_iter()))
+                let shape = Shape::of(problem, likely)?;
+                unplanned.insert((shape, shape.plan(likely).into_iter()))
             }
         };
         loop {
@@ -130,7 +131,13 @@ impl Pca {
         match &self.found {
             Some(found) if found.values.len() >= real => Ok(found.leading(real)),
             _ if real == 0 => Ok(Eigen::none(self.problem.live.len())),
-            _ => self.ask(real, |solver, problem| solver.pairs(problem, real)),
+            _ => {
+                let eigen = self.ask(real, real, |solver, problem| solver.pairs(problem, real))?;
+                self.known.clone_from(&eigen.values);
+                // The variance that a few leave may yet have to be measured.
+                self.found = (4 * real <= self.problem.rank_limit()).then(|| eigen.clone());
+                Ok(eigen)
+            }
         }
     }
 
@@ -149,18 +156,28 @@ impl Pca {
         self.check(count)?;
         let (rank, mut values) = (self.problem.rank_limit(), Vec::new());
         let count = count.min(rank);
-        if let Some(found) = self.found.as_ref().filter(|found| found.values.len() >= count) {
-            values = found.values.clone();
+        if self.known.len() >= count && count > 0 {
+            values.clone_from(&self.known);
+            // Later ones may have come for free.
+            if let Some((_, solver)) = self.solver.as_mut().filter(|_| values.len() < rank) {
+                let more = solver.values(&self.problem, values.len())?.unwrap_or_default();
+                let last = values[values.len() - 1];
+                values.extend(more.iter().skip(self.known.len()).map(|value| value.min(last)));
+            }
         } else if count > 0 {
             let mut found = None;
-            values = self.ask(count, |solver, problem| {
-                if let Some(values) = solver.values(problem, count)? {
-                    return Ok(Some(values));
-                }
-                found = solver.pairs(problem, count)?;
-                Ok(found.as_ref().map(|eigen| eigen.values.clone()))
-            })?;
-            self.found = found.or(self.found.take());
+            values =
+                self.ask(count, count.max(plan::OPEN_COUNT).min(rank), |solver, problem| {
+                    if let Some(values) = solver.values(problem, count)? {
+                        return Ok(Some(values));
+                    }
+                    found = solver.pairs(problem, count)?;
+                    Ok(found.as_ref().map(|eigen| eigen.values.clone()))
+                })?;
+            if let Some(found) = found {
+                self.known.clone_from(&found.values);
+                self.found = Some(found);
+            }
         }
         values.truncate(rank);
         if values.len() == rank || values.last() == Some(&0.0) {
@@ -178,13 +195,8 @@ impl Pca {
             || format!("Holding {count} components of {width} columns"),
             plan::FEWER,
         )?;
-        let real = count.min(self.problem.rank_limit());
-        let Eigen { mut values, mut vectors } = self.real_pairs(count)?;
-        if real < count.min(live) {
-            let nulls =
-                extend_basis(vectors.view(), random_vectors(count.min(live) - real, live, 0))?;
-            vectors.append(Axis(0), nulls.view()).expect("equal lengths");
-        }
+        let Eigen { mut values, mut vectors } =
+            with_nulls(self.real_pairs(count)?, count.min(live))?;
         values.resize(count, 0.0);
         if live < width {
             let from_live = vectors.nrows();

@@ -77,14 +77,20 @@ pub struct Errors {
 
 impl Errors {
     /// The error along the worst direction.
-    fn worst(&self, values: &[f64]) -> f64 {
+    pub fn worst(&self, values: &[f64]) -> f64 {
         largest_magnitude(&self.per_column) + self.of_largest * values[0]
     }
 
     /// The leading values that are accurate whatever their vectors, if at least `count` are.
-    pub fn certain(&self, problem: &Problem, values: &[f64], count: usize) -> Option<Vec<f64>> {
-        let least = (self.worst(values) / tolerance(problem.precision()))
-            .max(largest_magnitude(&problem.rank_tolerance));
+    pub fn certain(
+        &self,
+        problem: &Problem,
+        floors: &Array1<f64>,
+        values: &[f64],
+        count: usize,
+    ) -> Option<Vec<f64>> {
+        let least =
+            (self.worst(values) / tolerance(problem.precision())).max(largest_magnitude(floors));
         let certain: Vec<f64> = values.iter().copied().take_while(|&value| value > least).collect();
         (certain.len() >= count).then_some(certain)
     }
@@ -106,7 +112,7 @@ impl Verifier {
     }
 
     pub fn values(&self, problem: &Problem, values: &[f64], count: usize) -> Option<Vec<f64>> {
-        self.errors.certain(problem, &self.in_units(values), count)
+        self.errors.certain(problem, &problem.rank_tolerance, &self.in_units(values), count)
     }
 
     /// The problem's pairs, from those that were `found` on the side of the rows.

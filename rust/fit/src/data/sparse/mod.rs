@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 pub(crate) use columns::SparseColumns;
 use eigenpipe_runtime::{Affine, Real, Step, StoredMap};
-pub(crate) use products::{LINE, project, second_moment_product};
+pub(crate) use products::{LINE, SecondMoments, project, second_moment_product};
 
 use crate::data::{Floats, Rows, Shared, Source, either_float};
 use crate::precision::Precision;

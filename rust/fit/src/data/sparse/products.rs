@@ -2,16 +2,18 @@
 
 use eigenpipe_runtime::{Fused, Real};
 use eigenpipe_simd::{Buffer, arch};
-use ndarray::{Array2, ArrayView2};
+use ndarray::{Array2, ArrayView2, ArrayViewMut2, Axis};
 use pulp::Simd;
 
 use super::{Sparse, each_row, segments};
 use crate::data::{Rows, Source};
-use crate::{Result, parallel};
+use crate::{Result, memory, parallel};
 
 /// Vectors that are multiplied together: one cache line for each column.
 pub const LINE: usize = 8;
 type Line = [f64; LINE];
+/// What the sums of one column cost to clear and merge, in entries.
+const SUMS_COST: usize = 2;
 
 /// `Σ valuesᵢ · lines[columnsᵢ]`.
 #[inline(always)]
@@ -63,13 +65,12 @@ pub fn second_moment_product(
 ) -> Result<Array2<f64>> {
     let mut images = Array2::zeros(vectors.dim());
     let (width, work) = (sparse.width, sparse.nnz() as f64);
-    let groups = vectors
-        .axis_chunks_iter(ndarray::Axis(0), LINE)
-        .zip(images.axis_chunks_iter_mut(ndarray::Axis(0), LINE));
-    for (vectors, mut images) in groups {
+    let groups =
+        vectors.axis_chunks_iter(Axis(0), LINE).zip(images.axis_chunks_iter_mut(Axis(0), LINE));
+    for (vectors, images) in groups {
         let mut packed = Buffer::default();
         let lines = packed.take::<Line>(width);
-        vectors.indexed_iter().for_each(|((lane, column), &entry)| lines[column][lane] = entry);
+        pack(vectors, lines)?;
         let add_segment = |(): &mut (), range| {
             let (mut sums, mut total) = (Buffer::default(), 0.0);
             let totals = sums.take::<Line>(width);
@@ -81,7 +82,7 @@ pub fn second_moment_product(
             Ok((sums, total))
         };
         let sum = parallel::reduce(
-            segments(sparse, work, 4 * width),
+            segments(sparse, work, SUMS_COST * width),
             10.0 * work,
             add_segment,
             |ours, theirs| {
@@ -94,12 +95,118 @@ pub fn second_moment_product(
             },
         )?;
         let (totals, weight) = sum.expect("a fit has rows");
-        let totals = totals.view::<Line>();
-        images
-            .indexed_iter_mut()
-            .for_each(|((lane, column), image)| *image = totals[column][lane] / weight);
+        unpack(totals.view::<Line>(), weight.recip(), images)?;
     }
     Ok(images)
+}
+
+/// The products with `lines` of the rows from `first` on.
+#[pulp::with_simd(combine_rows = arch())]
+#[inline(always)]
+fn combine_rows_with<'a, S: Simd>(
+    _simd: S,
+    sparse: &'a Sparse,
+    first: usize,
+    lines: &'a [Line],
+    out: &'a mut [Line],
+) {
+    let mut widened = Vec::new();
+    for (row, out) in (first..).zip(out) {
+        let (columns, values) = sparse.row(row, &mut widened);
+        *out = combine(columns, values, lines);
+    }
+}
+
+/// `out = sparse @ lines`, in tasks of about as many entries each.
+fn times_lines(sparse: &Sparse, lines: &[Line], mut out: &mut [Line]) -> Result<()> {
+    let (indptr, mut tasks, mut first) = ((*sparse.indptr).as_ref(), Vec::new(), 0);
+    while !out.is_empty() {
+        let starts = &indptr[first..sparse.n_rows().min(first + 4096)];
+        let length = starts.partition_point(|&start| start < indptr[first] + 30_000);
+        tasks.push((first, out.split_off_mut(..length).expect("a line for each row")));
+        first += length;
+    }
+    let cycles = 5.0 * sparse.nnz() as f64 + 20.0 * sparse.n_rows() as f64;
+    parallel::for_each(tasks.into_iter(), cycles, |(): &mut (), (first, out)| {
+        combine_rows(sparse, first, lines, out);
+        Ok(())
+    })
+}
+
+/// [`second_moment_product`], for many products with the same rows.
+///
+/// Where threads would each need sums for more columns than they have entries to add, a transposed
+/// copy lets them split the output instead.
+pub struct SecondMoments {
+    sparse: Sparse,
+    rows: Rows,
+    /// With each row's share of the weight.
+    transposed: Option<Sparse>,
+}
+
+impl SecondMoments {
+    pub fn new(sparse: Sparse, rows: Rows) -> Result<Self> {
+        let (length, width, work) = (sparse.n_rows(), sparse.width, sparse.nnz() as f64);
+        let is_crowded = work > 3e5 && segments(&sparse, work, SUMS_COST * width).len() < 12;
+        // A row of weight 0 may hold NaN, which no product with its weight would clear.
+        if !is_crowded || rows.count() < length || !memory::fits(1.5 * work + 10.0 * length as f64)
+        {
+            return Ok(Self { sparse, rows, transposed: None });
+        }
+        let mut buffer = Buffer::default();
+        let weights = rows
+            .weights(0..length, &mut buffer)?
+            .map_or_else(|| vec![1.0; length], |all| all.to_vec());
+        let total: f64 = weights.iter().sum();
+        let shares: Vec<_> = weights.iter().map(|weight| weight / total).enumerate().collect();
+        let transposed =
+            sparse.transposed(&shares, &Vec::from_iter(0..width), &vec![1.0; width])?;
+        Ok(Self { sparse, rows, transposed: Some(transposed) })
+    }
+
+    pub fn times(&self, vectors: ArrayView2<f64>) -> Result<Array2<f64>> {
+        let Some(transposed) = &self.transposed else {
+            return second_moment_product(&self.sparse, &self.rows, vectors);
+        };
+        let (mut images, mut buffers) = (Array2::zeros(vectors.dim()), <[Buffer; 2]>::default());
+        let [lines, scores] = &mut buffers;
+        let (lines, scores) =
+            (lines.take::<Line>(self.sparse.width), scores.take::<Line>(transposed.width));
+        let groups = vectors.axis_chunks_iter(Axis(0), LINE);
+        for (vectors, images) in groups.zip(images.axis_chunks_iter_mut(Axis(0), LINE)) {
+            pack(vectors, lines)?;
+            times_lines(&self.sparse, lines, scores)?;
+            times_lines(transposed, scores, lines)?;
+            unpack(lines, 1.0, images)?;
+        }
+        Ok(images)
+    }
+}
+
+/// Columns that are packed or unpacked as one task.
+const STRIP: usize = 1024;
+
+/// Writes each vector to its lane of `lines`.
+fn pack(vectors: ArrayView2<f64>, lines: &mut [Line]) -> Result<()> {
+    let strips = vectors.axis_chunks_iter(Axis(1), STRIP).zip(lines.chunks_mut(STRIP));
+    parallel::for_each(strips, 3.0 * vectors.len() as f64, |(): &mut (), (strip, lines)| {
+        for (lane, vector) in strip.rows().into_iter().enumerate() {
+            lines.iter_mut().zip(vector).for_each(|(line, &entry)| line[lane] = entry);
+        }
+        Ok(())
+    })
+}
+
+/// Reads each of the `images` from its lane of `lines`, times `factor`.
+fn unpack(lines: &[Line], factor: f64, mut images: ArrayViewMut2<f64>) -> Result<()> {
+    let cycles = 3.0 * images.len() as f64;
+    let strips = images.axis_chunks_iter_mut(Axis(1), STRIP).zip(lines.chunks(STRIP));
+    parallel::for_each(strips, cycles, |(): &mut (), (mut strip, lines)| {
+        for (lane, mut image) in strip.rows_mut().into_iter().enumerate() {
+            image.iter_mut().zip(lines).for_each(|(entry, line)| *entry = line[lane] * factor);
+        }
+        Ok(())
+    })
 }
 
 #[pulp::with_simd(project_row = arch())]

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use super::{Data, Sparse, require_room};
-use crate::Result;
 use crate::precision::Precision;
+use crate::{Result, parallel};
 
 impl Sparse {
     /// A row for each of `columns` and a column for each of `rows`. Each entry is multiplied by
@@ -23,24 +23,63 @@ impl Sparse {
             }
         }
         // Where the next entry of each wanted column goes.
-        let (mut places, mut indptr, mut stored) = (vec![None; self.width], vec![0], 0);
+        let (mut places, mut indptr, mut stored) = (vec![usize::MAX; self.width], vec![0], 0);
         for &column in columns {
-            places[column] = Some(stored);
+            places[column] = stored;
             stored += counts[column];
             indptr.push(stored as i64);
         }
-        let (mut indices, mut entries, mut widened) =
-            (vec![0; stored], vec![0.0; stored], Vec::new());
-        for (index, &(row, factor)) in rows.iter().enumerate() {
-            let (columns, values) = self.row(row, &mut widened);
-            for (&column, value) in columns.iter().zip(values) {
-                if let Some(place) = &mut places[column as usize] {
-                    indices[*place] = index as i32;
-                    entries[*place] = value * scale[column as usize] * factor;
-                    *place += 1;
-                }
-            }
+        let (mut indices, mut entries) = (vec![0; stored], vec![0.0; stored]);
+
+        // Each thread fills the rows of a band of columns, and looks for that band in every row.
+        let worth = if columns.is_sorted() { stored / (12 * rows.len() + 1) } else { 1 };
+        let band_size = stored.div_ceil(worth.clamp(1, parallel::count())).max(1);
+        let (mut bands, mut line) = (Vec::new(), 0);
+        let (mut rest, mut low) = ((&mut indices[..], &mut entries[..], &mut places[..]), 0);
+        while line < columns.len() {
+            let start = indptr[line] as usize;
+            line += indptr[line..columns.len()]
+                .partition_point(|&at| (at as usize) < start + band_size);
+            line = if indptr[line] as usize == stored { columns.len() } else { line };
+            let high = columns.get(line).copied().unwrap_or(self.width);
+            let length = indptr[line] as usize - start;
+            let (indices, entries) =
+                (rest.0.split_off_mut(..length), rest.1.split_off_mut(..length));
+            let parts = indices.zip(entries).zip(rest.2.split_off_mut(..high - low));
+            bands.push((start, low..high, parts.expect("the bands share out the whole")));
+            low = high;
         }
+        let (single, double): (Option<&[f32]>, &[f64]) = match &self.data {
+            Data::Single(values) => (Some((**values).as_ref()), &[]),
+            Data::Double(values) => (None, (**values).as_ref()),
+        };
+        parallel::for_each(
+            bands.into_iter(),
+            12.0 * stored as f64,
+            |(): &mut (), (start, band, ((indices, entries), places))| {
+                let all = (*self.indices).as_ref();
+                for (index, &(row, factor)) in rows.iter().enumerate() {
+                    let span = self.span(row..row + 1);
+                    let first = span.start
+                        + all[span.clone()]
+                            .partition_point(|&column| (column as usize) < band.start);
+                    for at in (first..span.end).take_while(|&at| (all[at] as usize) < band.end) {
+                        let (column, place) =
+                            (all[at] as usize, &mut places[all[at] as usize - band.start]);
+                        if *place != usize::MAX {
+                            let value = match (single, double) {
+                                (Some(values), _) => f64::from(values[at]),
+                                (_, values) => values[at],
+                            };
+                            indices[*place - start] = index as i32;
+                            entries[*place - start] = value * scale[column] * factor;
+                            *place += 1;
+                        }
+                    }
+                }
+                Ok(())
+            },
+        )?;
         Ok(Self {
             width: rows.len(),
             indptr: Arc::new(indptr),

@@ -116,7 +116,9 @@ pub fn second_moment_product<T: Real>(
         Ok((totals, weight))
     };
     let cycles = length as f64 * width as f64 * count as f64 / 8.0;
-    let segments = (length / (4 * block_rows)).clamp(2, 16.max((cycles / 3e8) as usize)) & !1;
+    // Each segment costs as much to merge as a few dozen rows do to multiply.
+    let most = (length / 600).clamp(16, 48).max((cycles / 3e8) as usize);
+    let segments = (length / (4 * block_rows)).clamp(2, most) & !1;
     let pieces = parallel::pieces(length, length.div_ceil(segments).next_multiple_of(4));
     let sum = parallel::reduce(pieces, cycles, add_segment, |sum, (totals, weight)| {
         sum.0 += &totals;

@@ -4,14 +4,14 @@ use std::sync::Arc;
 
 use eigenpipe_simd::Buffer;
 use eigenpipe_simd::elementwise::largest_magnitude;
-use ndarray::{Array1, Array2, ArrayView2, aview1};
+use ndarray::{Array1, Array2, ArrayView2, Zip, aview1};
 
-use crate::Result;
 use crate::data::{Rows, Source};
 use crate::linalg::add_outer;
 use crate::moments::{Covariance, accumulate};
 use crate::pca::problem::{Problem, scatter};
 use crate::precision::Precision;
+use crate::{Result, parallel};
 
 /// A row of `A` is `((x − center) · scale + offset) · √w`, with weights whose mean is 1.
 #[derive(Clone)]
@@ -63,15 +63,33 @@ impl Scaling {
         product: impl FnOnce(ArrayView2<f64>) -> Result<Array2<f64>>,
     ) -> Result<Array2<f64>> {
         let (scale, count) = (aview1(&self.scale), self.rows.count() as f64);
-        let scaled = scatter(vectors, &self.live, (vectors.nrows(), scale.len())) * scale;
-        let mut images = product(scaled.view())? * scale;
-        if self.live.len() < scale.len() {
+        let is_all_live = self.live.len() == scale.len();
+        let scaled = match is_all_live {
+            true => &vectors * &scale,
+            false => scatter(vectors, &self.live, (vectors.nrows(), scale.len())) * scale,
+        };
+        let mut images = product(scaled.view())?;
+        let mut factors = &scale * count;
+        if !is_all_live {
             images = Array2::from_shape_fn(vectors.dim(), |(i, j)| images[(i, self.live[j])]);
+            factors = self.live.iter().map(|&column| factors[column]).collect();
         }
-        for (part, sign) in self.parts.iter().zip([-1.0, 1.0]) {
-            add_outer(&mut images, &(vectors.dot(part) * sign), part);
-        }
-        Ok(images * count)
+        let [remainder, mean_term] = &self.parts;
+        let lines = images.rows_mut().into_iter().zip(vectors.rows()).collect::<Vec<_>>();
+        parallel::for_each(
+            lines.into_iter(),
+            4.0 * vectors.len() as f64,
+            |(): &mut (), (image, vector)| {
+                let [less, more] = [remainder, mean_term].map(|part| vector.dot(part) * count);
+                Zip::from(image).and(&factors).and(remainder).and(mean_term).for_each(
+                    |image, factor, remainder, term| {
+                        *image = *image * factor - less * remainder + more * term
+                    },
+                );
+                Ok(())
+            },
+        )?;
+        Ok(images)
     }
 }
 

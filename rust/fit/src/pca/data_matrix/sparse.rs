@@ -4,10 +4,12 @@ use std::sync::Arc;
 
 use eigenpipe_runtime::Fused;
 use ndarray::{Array1, Array2, ArrayView2};
+use once_cell::race::OnceBox;
 
 use super::scaling::{Scaling, second_moments};
 use super::{DataMatrix, Transpose};
 use crate::Result;
+use crate::data::sparse::SecondMoments;
 use crate::data::{Rows, Sparse, sparse};
 use crate::linalg::{add_outer, to_matrix};
 use crate::pca::problem::Problem;
@@ -17,13 +19,16 @@ pub struct SparseMatrix {
     /// The rows less the centre of the scaling, which is 0 for all but nearly full columns.
     shifted: Sparse,
     scaling: Scaling,
+    /// Prepared at the first product.
+    moments: OnceBox<SecondMoments>,
 }
 
 impl SparseMatrix {
     pub fn new(problem: &Problem, rows: &Rows, sparse: &Sparse) -> Result<Self> {
         let mean = problem.rounded_mean(Precision::Double);
         let (shifted, shift) = sparse.shifted(&mean, &problem.statistics.variance)?;
-        Ok(Self { shifted, scaling: Scaling::new(problem, rows.clone(), shift, Precision::Double) })
+        let scaling = Scaling::new(problem, rows.clone(), shift, Precision::Double);
+        Ok(Self { shifted, scaling, moments: OnceBox::new() })
     }
 }
 
@@ -37,9 +42,10 @@ impl DataMatrix for SparseMatrix {
     }
 
     fn covariance_times(&self, vectors: ArrayView2<f64>) -> Result<Array2<f64>> {
-        self.scaling.covariance_times(vectors, |scaled| {
-            sparse::second_moment_product(&self.shifted, &self.scaling.rows, scaled)
-        })
+        let prepare =
+            || SecondMoments::new(self.shifted.clone(), self.scaling.rows.clone()).map(Box::new);
+        let moments = self.moments.get_or_try_init(prepare)?;
+        self.scaling.covariance_times(vectors, |scaled| moments.times(scaled))
     }
 
     fn transpose(&self) -> Result<Arc<dyn Transpose>> {
@@ -56,13 +62,15 @@ impl DataMatrix for SparseMatrix {
                 squares[row as usize] += value * value;
             }
         }
-        Ok(Arc::new(SparseTranspose { stored: Arc::new(stored), offset, roots, cross, squares }))
+        let (stored, moments) = (Arc::new(stored), OnceBox::new());
+        Ok(Arc::new(SparseTranspose { stored, moments, offset, roots, cross, squares }))
     }
 }
 
 /// `Aᵀ = stored + offset · rootsᵀ`.
 struct SparseTranspose {
     stored: Arc<Sparse>,
+    moments: OnceBox<SecondMoments>,
     offset: Array1<f64>,
     roots: Array1<f64>,
     /// `AAᵀ = storedᵀ stored + cross · rootsᵀ + roots · crossᵀ`.
@@ -72,8 +80,10 @@ struct SparseTranspose {
 
 impl Transpose for SparseTranspose {
     fn gram_times(&self, vectors: ArrayView2<f64>) -> Result<Array2<f64>> {
-        let lines = Rows::new(self.stored.clone());
-        let mut images = sparse::second_moment_product(&self.stored, &lines, vectors)?;
+        let prepare = || {
+            SecondMoments::new((*self.stored).clone(), Rows::new(self.stored.clone())).map(Box::new)
+        };
+        let mut images = self.moments.get_or_try_init(prepare)?.times(vectors)?;
         images *= self.offset.len() as f64;
         for (mut image, vector) in images.rows_mut().into_iter().zip(vectors.rows()) {
             image.scaled_add(vector.dot(&self.cross), &self.roots);
