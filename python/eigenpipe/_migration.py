@@ -20,6 +20,7 @@ from ._model.config import Foreign
 from ._model.fitted import Fit, FittedStep, Training
 from ._params import Snapshot, defaults
 from ._types import Array
+from .stages import nonlinear
 from .stages.impute import Impute
 from .stages.nonlinear import Normalize
 from .stages.scaling import MinMaxScale, Standardize
@@ -188,6 +189,7 @@ _answer_to("_parameters", Snapshot=Snapshot)
 _answer_to("_streaming", Stream=_OldStream)
 _answer_to("conversion", UnitVariance=UnitVariance, RangeScale=MinMaxScale)
 vars(_core)["Tally"] = _core.StreamingMoments
+vars(nonlinear)["Impute"] = Impute
 
 # These stages have gained parameters, which their old pickles find on the class.
 for _stage in (Impute, MinMaxScale, Normalize, Standardize, Whiten):

@@ -21,7 +21,7 @@ pub fn promax(loadings: ArrayView2<f64>, power: f64) -> Result<(Array2<f64>, Arr
     let orthogonal = varimax(loadings)?;
     let rotated = multiply(loadings, orthogonal.view())?;
     // The scale of a column of the target cancels, and this one keeps its powers in range.
-    let largest = rotated.map_axis(Axis(0), |factor| largest_magnitude(factor));
+    let largest = rotated.map_axis(Axis(0), largest_magnitude);
     let target = (&rotated / &largest).mapv(|entry| entry.abs().powf(power).copysign(entry));
     let fitted = multiply(pseudo_inverse((&rotated / &largest).view())?.view(), target.view())?;
     let spread = Svd::new(fitted.view())?.values;

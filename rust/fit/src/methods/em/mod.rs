@@ -62,7 +62,7 @@ impl Columns {
 }
 
 enum Model {
-    Full(FullModel),
+    Full(Box<FullModel>),
     Factors(FactorModel),
 }
 
@@ -102,7 +102,7 @@ impl Em {
         let advice = "Use fewer columns, or the mean.";
         let model = if is_bounded || is_tall || live < 2 {
             memory::require(32.0 * (width as f64).powi(2), job, advice)?;
-            Model::Full(FullModel::new(&columns, is_bounded))
+            Model::Full(Box::new(FullModel::new(&columns, is_bounded)))
         } else {
             memory::require(16.0 * (width * factors::most(&columns)) as f64, job, advice)?;
             Model::Factors(FactorModel::new(&columns))
