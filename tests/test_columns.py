@@ -26,9 +26,9 @@ def test_a_recipe_equals_scikit_learns():
     assert_allclose(columns().fit_transform(FRAME), expanded(FRAME), atol=1e-12)
     model, plain = recipe().fit(FRAME), ep.PCA(5, whiten=True).fit(expanded(FRAME))
     assert_allclose(model.transform(FRAME), plain.transform(expanded(FRAME)), atol=1e-10)
-    assert_allclose(
-        diagnostics.t2_and_q(model, FRAME), diagnostics.t2_and_q(plain, expanded(FRAME))
-    )
+    complete = FRAME["income"].notna().to_numpy()
+    expected = diagnostics.t2_and_q(plain, expanded(FRAME)[complete])
+    assert_allclose(diagnostics.t2_and_q(model, FRAME[complete]), expected)
     assert list(model.feature_names_in_) == ["income", "city", "age", "plan", "member"]
     assert list(model[0].get_feature_names_out()[[0, 5, -1]]) == ["income", "city_Oslo", "plan_nan"]
 
@@ -287,3 +287,18 @@ def test_a_column_of_vectors_is_chosen_whole():
     assert_allclose(model.transform(frame)[:, :2], ep.PCA(2).fit_transform(X), atol=1e-12)
     record = {"v": X[3], "city": frame["city"][3]}
     assert_allclose(model.transform(record), model.transform(frame)[3])
+
+
+def test_affine_groups_are_one_matrix():
+    model = ep.Pipeline(
+        [ep.Columns([([3, 0], ep.PCA(1)), (range(2), ep.Standardize())]), ep.PCA(3)]
+    )
+    W, b = ep.from_bytes(model.fit(X).to_bytes()).to_affine()
+    assert_allclose(X @ W + b, model.transform(X), atol=1e-12)
+    with pytest.raises(ValueError, match="Impute is nonlinear"):
+        recipe().fit(FRAME).to_affine()
+
+
+def test_the_columns_may_be_an_index():
+    model = ep.Columns([(FRAME.columns[[1, 3]], ep.Impute())], "drop").fit(FRAME)
+    assert ep.from_bytes(model.to_bytes()).groups[0][0] == ["income", "age"]

@@ -56,6 +56,10 @@ def name_column(error: ValueError, labels: Labels | None) -> None:
     column = error.__dict__.pop("column", None)
     if (level := error.__dict__.pop("level", None)) is not None:
         _name_level(error, labels, column, *level)
+    if getattr(labels, "levels", None):
+        # `Impute` cannot come before columns of text.
+        in_group = 'Impute it in a group, as in Columns([("numeric", Impute())])'
+        error.args = (str(error).replace("Put Impute() first in the pipeline", in_group),)
     if labels is not None and column is not None and column < len(labels):
         error.args = (str(error).replace(f"column {column}", f"column {labels[column]!r}", 1),)
 

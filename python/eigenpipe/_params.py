@@ -137,7 +137,18 @@ def _frozen(value: Any, restore: bool = False) -> Any:
         return {key: _frozen(item, restore) for key, item in value.items()}
     if is_generator(value):
         return copy.deepcopy(value)
-    return value.copy() if isinstance(value, np.ndarray) else value
+    return (
+        value.copy()
+        if isinstance(value, np.ndarray) and value.dtype.kind in "fiubc"
+        else as_list(value)
+    )
+
+
+def as_list(value: Any) -> Any:
+    """A range, a pandas index or an array of labels as a list, which can be saved."""
+    if isinstance(value, np.ndarray) or hasattr(value, "get_loc"):
+        return value.tolist()
+    return list(value) if isinstance(value, range) else value
 
 
 def is_generator(value: object) -> bool:

@@ -11,7 +11,7 @@ import numpy as np
 from ._fit.state import State
 from ._inputs.schema import selected
 from ._model.fitted import Fit
-from ._params import Snapshot
+from ._params import as_list
 from .pipeline import Pipeline, is_entry
 from .stage import Stage
 
@@ -32,17 +32,6 @@ class _GroupStages(Pipeline):
 
     def __sklearn_clone__(self) -> Any:
         return Pipeline(self.stages).__sklearn_clone__()
-
-
-def _as_list(columns: Any) -> Any:
-    """An index, an array or a range of labels as a list of plain values."""
-    return (
-        columns.tolist()
-        if hasattr(columns, "tolist")
-        else list(columns)
-        if isinstance(columns, range)
-        else columns
-    )
 
 
 class Columns(Stage):
@@ -96,7 +85,7 @@ class Columns(Stage):
                 raise ValueError(
                     f"A group's name must be short text without '__', not {name!r:.80}."
                 )
-            columns = _as_list(columns)
+            columns = as_list(columns)
             if not (
                 isinstance(columns, list | tuple)
                 or (isinstance(columns, str) and columns in _KINDS)
@@ -160,11 +149,6 @@ class Columns(Stage):
         )
         for name, stages in values.items():
             self._replace_stages(list(self._children()).index(name), stages)
-
-    def _snapshot(self) -> Snapshot:
-        self._named()
-        groups = [(*group[:-2], _as_list(group[-2]), group[-1]) for group in self.groups]
-        return Stage._snapshot(type(self)(groups, self.remainder))
 
     def __getitem__(self, name: str) -> Pipeline:
         """A copy of a group's stages, fitted on its columns."""

@@ -148,7 +148,7 @@ def read_columns(
             if others
             else " Encode or drop it."
         )
-        raise NotNumericError(f"{refused[first]}{also}")
+        raise NotNumericError(f"{refused[first]}{also} Columns and OneHot do that.")
     return found
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -58,13 +58,32 @@ def truncate(fit: Fit, k: int) -> Fit:
     return fit.with_steps(steps)
 
 
-def to_affine(fit: Fit) -> tuple[Array, Array]:
-    if nonlinear := [own.name for own in fit.steps if not own.step.is_affine]:
-        raise ValueError(f"The model is not one affine map, since {nonlinear[0]} is nonlinear.")
-    matrix, offset = None, np.zeros(fit.model.n_inputs)
-    for step in fit.model.fused()[0]:
-        parts = step.parts()
-        own = parts["matrix"] if "matrix" in parts else np.diag(parts["scale"])
-        offset = _core.multiply((offset - parts["center"])[np.newaxis], own)[0] + parts["offset"]
+def _nonlinear(steps: Sequence[FittedStep]) -> Iterator[str]:
+    for own in steps:
+        if not (own.step.is_affine or own.groups):
+            yield own.name
+        for _, inner in own.groups:
+            yield from _nonlinear(inner)
+
+
+def _as_matrix(steps: Sequence[_core.Step], width: int) -> tuple[Array, Array]:
+    matrix, offset = None, np.zeros(width)
+    for step in _core.Model(width, steps, False).fused()[0]:
+        if (branches := step.branches) is None:
+            parts = step.parts()
+            own = parts["matrix"] if "matrix" in parts else np.diag(parts["scale"])
+            center, shift = parts["center"], parts["offset"]
+        else:
+            maps = [(columns, *_as_matrix(inner, len(columns))) for columns, inner in branches]
+            identity = np.eye(len(offset))
+            own = np.hstack([_core.multiply(identity[:, at], part) for at, part, _ in maps])
+            center, shift = np.zeros(len(offset)), np.concatenate([part for *_, part in maps])
+        offset = _core.multiply((offset - center)[np.newaxis], own)[0] + shift
         matrix = own if matrix is None else _core.multiply(matrix, own)
-    return np.eye(len(offset)) if matrix is None else matrix, offset
+    return np.eye(width) if matrix is None else matrix, offset
+
+
+def to_affine(fit: Fit) -> tuple[Array, Array]:
+    if (name := next(_nonlinear(fit.steps), None)) is not None:
+        raise ValueError(f"The model is not one affine map, since {name} is nonlinear.")
+    return _as_matrix(fit.model.steps, fit.model.n_inputs)
