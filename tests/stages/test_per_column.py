@@ -278,3 +278,17 @@ def test_partial_fit_refuses_by_name_what_needs_the_rows(stage):
     with pytest.raises(ValueError, match=f"{type(stage).__name__} needs the rows again"):
         ep.Pipeline([stage, ep.PCA(2)]).partial_fit(skewed())
     assert not hasattr(stage, "partial_fit")
+
+
+def test_a_step_without_an_inverse_still_exports(tmp_path):
+    class Fold(ep.Stage):
+        needs, affine = "nothing", False
+
+        def learn(self, summary):
+            return ep.Piecewise([-99, 0, 99], [9, 0, 9])
+
+    X = skewed()
+    pipe = ep.Pipeline([Fold(), ep.PCA(2)]).fit(X)
+    pipe.to_onnx(tmp_path / "model.onnx")
+    found = onnxruntime.InferenceSession(tmp_path / "model.onnx").run(None, {"X": np.float32(X)})
+    np.testing.assert_allclose(found[0], pipe.transform(X), atol=1e-5)

@@ -71,6 +71,10 @@ def probes(fit: Fit, is_affine: bool) -> Iterator[Array]:
         rows = mean + np.random.default_rng(0).normal(size=(64, len(mean))) * deviations
     else:
         return
-    inverse = chain(fit.model.n_inputs, fit.steps[:at]).inverse()
+    try:
+        inverse = chain(fit.model.n_inputs, fit.steps[:at]).inverse()
+    except ValueError:
+        # A step has no inverse, so nothing is known of the rows before it.
+        return
     for batch in np.array_split(rows, min(len(rows), 1 + len(rows) * fit.model.n_inputs // 2**22)):
         yield run(inverse, batch)

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from ... import _core
+from ..._inputs.indicators import REFUSED
 from ..._inputs.schema import is_positional, levels_of
-from ..._model.lookup import REFUSED, Indicators
+from ..._model.lookup import Indicators
 from ...stage import Stage
 from ...steps import FillGaps, IsMissing
 from ..impute import Impute
