@@ -28,9 +28,9 @@ START = """
 def test_weighted_fits_on_many_threads_and_on_dask():
     code = f"""{START}
         import dask.array as da
-        X, w = rng.random((400_000, 128), np.float32), rng.random(400_000)
+        X, w = rng.random((400_000, 128)), rng.random(400_000)
         fit = lambda _: ep.PCA(2).fit(X, sample_weight=w).to_bytes()
-        print(len(set(ThreadPoolExecutor(4).map(fit, range(12)))))
+        print(len(set(ThreadPoolExecutor(2).map(fit, range(30)))))
         lazy = da.concatenate([da.from_array(X, -1, name=False)] * 4)
         print(ep.PCA(2).fit(lazy, sample_weight=np.tile(w, 4)).n_samples_)
     """
@@ -111,15 +111,17 @@ def test_fits_transforms_forks_and_interrupts_on_many_threads():
 )
 def test_ctrl_c_stops_quantiles_and_the_jacobi_svd(job):
     code = f"""{START}
-        noise = rng.random(10_000_000)
+        noise = rng.random(40_000_000)
         graded = rng.normal(size=(2500, 2600)) * np.logspace(0, -12, 2500)[:, None]
+        sent = time.monotonic() + 1
         threading.Timer(1, os.kill, (os.getpid(), signal.SIGINT)).start()
         try:
             {job}
         except KeyboardInterrupt:
-            print("interrupted")
+            print(time.monotonic() - sent)
     """
-    assert run_python(code, timeout=20) == "interrupted"
+    # The promise is a second, and the rest is room for a busy machine.
+    assert float(run_python(code, timeout=40)) < 2.5
 
 
 @on_linux

@@ -93,11 +93,11 @@ def test_rows_centred_in_float32_have_a_null_direction(fit, rng):
 
 
 def test_sparse_rows_with_one_huge_weight(rng):
-    X = sparse.random_array((400, 30), density=0.2, rng=rng, format="csr")
-    weights = np.r_[1e15, np.ones(399)]
+    X = sparse.random_array((3000, 400), density=0.02, rng=rng, format="csr")
+    weights = np.r_[1e15, np.ones(2999)]
     dense = X.toarray().astype(np.longdouble)
     rows = (dense - np.average(dense, 0, weights)) * np.sqrt(weights / weights.sum())[:, None]
-    exact = np.linalg.svd(rows.astype(float), compute_uv=False) ** 2 * 400 / 399
+    exact = np.linalg.svd(rows.astype(float), compute_uv=False) ** 2 * 3000 / 2999
     for k in (3, None):
         model = ep.PCA(k).fit(X, sample_weight=weights)
         assert_allclose(model.explained_variance_, exact[:k], rtol=1e-8)
