@@ -1,5 +1,8 @@
 """The paths that only a size or a dtype selects, against NumPy."""
 
+import os
+import platform
+
 import numpy as np
 import pytest
 from support import centred, correlated
@@ -28,6 +31,10 @@ def extreme_bytes(shape, dtype):
     return X
 
 
+@pytest.mark.skipif(
+    platform.machine() not in ("x86_64", "AMD64") or os.environ.get("EIGENPIPE_SIMD") == "scalar",
+    reason="integer products need AVX2",
+)
 @pytest.mark.parametrize("dtype", [np.int8, np.uint8, bool])
 @pytest.mark.parametrize("shape", [(1031, 77), (515, 300)])
 def test_the_covariance_of_bytes_is_exact(shape, dtype):
