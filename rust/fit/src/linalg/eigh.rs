@@ -168,7 +168,7 @@ mod tests {
         let (size, root) = (200, |i: usize| 1e-3f64.powi(i.min(5) as i32));
         let entry = |(i, j): (usize, usize)| match i.max(j) {
             ..5 => root(i) * root(j) * (1.0 + f64::from(i == j)),
-            _ => f64::from(i == j) * 1e-30 / i as f64,
+            _ => f64::from(i == j) * 1e-30 / i.max(j) as f64,
         };
         let values = Eigh::new(Array2::from_shape_fn((size, size), entry)).unwrap().values;
         for (i, value) in values.iter().enumerate() {
