@@ -7,7 +7,6 @@ from typing import Literal
 import numpy as np
 
 from .._checks import bad_parameter, is_number
-from .._fit.attributes import IterationAttributes
 from .._types import Array
 from ..steps import FillGaps, RegressionFill, Step
 from ..summary import Summary
@@ -18,7 +17,7 @@ from .scaling import Columnwise
 _NEEDS = {"mean": "gaps", "median": "rows", "constant": "nothing", "em": "rows"}
 
 
-class Impute(Columnwise, IterationAttributes):
+class Impute(Columnwise):
     """Fills each missing value: NaN, null or a masked entry.
 
     Stages before it that map each column by itself learn from the observed values, and pass the
@@ -46,7 +45,7 @@ class Impute(Columnwise, IterationAttributes):
     statistics_ : ndarray of shape (n_features,)
         What fills each column. For "em" that is its estimated mean, which fills an empty row.
     n_iter_ : int
-        The number of passes that "em" made.
+        The number of iterations that "em" took, or 1 for another strategy.
 
     Examples
     --------
@@ -83,6 +82,11 @@ class Impute(Columnwise, IterationAttributes):
             return np.asarray(step.mean)
         assert isinstance(step, FillGaps)
         return np.asarray(step.values)
+
+    @property
+    def n_iter_(self) -> int:
+        """The number of iterations that "em" took, or 1 for another strategy."""
+        return int(self._fit.attributes.get("n_iter", 1))
 
     def validate(self) -> None:
         if not (isinstance(self.strategy, str) and self.strategy in _NEEDS):

@@ -82,6 +82,20 @@ fn nor_does_it_to_redo_a_row_in_f64_or_to_refuse_one() {
 }
 
 #[test]
+fn nor_does_it_to_fill_rows_by_regression() {
+    let is_fill = |path: &std::path::PathBuf| path.to_string_lossy().contains("regression_fill");
+    let paths: Vec<_> = common::golden_models().into_iter().filter(is_fill).collect();
+    assert_eq!(paths.len(), 2);
+    for path in paths {
+        let (model, nan) = (Model::load(path).unwrap(), f32::NAN);
+        let (mut projector, mut out) = (model.projector::<f32>(), [nan; 9]);
+        let rows = [nan, 1.0, 2.0, nan, 1.0, nan, nan, nan, nan];
+        assert_eq!(allocations(|| projector.transform(&rows, &mut out).unwrap()), 0);
+        assert!(out.iter().all(|value| value.is_finite()));
+    }
+}
+
+#[test]
 fn a_model_stops_allocating_once_its_thread_has_used_it() {
     let model = chain(128, vec![dense(128, 32)], false);
     let (rows, mut out) = (vec![0.5_f32; 32 * 128], vec![0.0; 32 * 32]);
