@@ -49,6 +49,9 @@ pub struct Shape {
     precision: Precision,
     /// The number of stored entries, if the rows are sparse.
     nnz: Option<f64>,
+    /// Whether the rows are 8-bit, and whether their products with each other are integers.
+    holds_bytes: bool,
+    is_exact: bool,
     has_rows: bool,
     has_covariance: bool,
     /// Where the spectrum is known to fall steeply: the products that resolve it.
@@ -100,6 +103,8 @@ impl Shape {
             live: rows.width() as f64,
             precision,
             nnz,
+            holds_bytes: rows.source.holds_bytes(),
+            is_exact: rows.are_unweighted_bytes(),
             has_rows: true,
             has_covariance: false,
             steep: None,
@@ -111,8 +116,12 @@ impl Shape {
         let live = problem.live.len() as f64;
         if problem.input.has_rows() {
             let rows = problem.input.centrable_rows()?;
-            return Self { has_covariance, live, ..Self::of_rows(&rows) }
-                .with_outlook(&rows, count);
+            let shape = Self { has_covariance, live, ..Self::of_rows(&rows) };
+            // A Gram matrix sums over the columns, so they must share one scale.
+            let scales = || problem.live.iter().map(|&column| problem.scale[column]);
+            let is_uniform = || scales().zip(scales().skip(1)).all(|(a, b)| a == b);
+            let is_exact = shape.is_exact && (!shape.is_wide() || is_uniform());
+            return Self { is_exact, ..shape }.with_outlook(&rows, count);
         }
         let (rows, columns) = (problem.statistics.count as f64, problem.scale.len() as f64);
         Ok(Self {
@@ -121,6 +130,8 @@ impl Shape {
             live,
             precision: Precision::Double,
             nnz: None,
+            holds_bytes: false,
+            is_exact: false,
             has_rows: false,
             steep: None,
             has_covariance,
@@ -169,7 +180,8 @@ impl Shape {
     /// Forming the covariance or the Gram matrix.
     fn forming_cycles(&self, products: Precision) -> f64 {
         let side = self.side();
-        let forming = self.rows * self.columns * side / 2.0 / products.throughput();
+        let gain = if self.is_exact && products == Precision::Single { 2.5 } else { 1.0 };
+        let forming = self.rows * self.columns * side / 2.0 / products.throughput() / gain;
         let lines = self.rows * self.columns / side;
         let from_stored = self.nnz.map(|nnz| 2.0 * nnz * nnz / lines + 10.0 * side * side);
         forming.min(from_stored.unwrap_or(forming))
@@ -181,7 +193,9 @@ impl Shape {
     }
 
     fn lanczos_product_cycles(&self, products: Precision, count: usize) -> f64 {
-        self.nnz.map_or(2.4 * self.rows * self.columns / products.throughput(), |nnz| 1.3 * nnz)
+        // Bytes are widened anew on every pass.
+        let each = if self.holds_bytes { 4.5 } else { 2.4 };
+        self.nnz.map_or(each * self.rows * self.columns / products.throughput(), |nnz| 1.3 * nnz)
             + basis_cycles(self.lanczos_length(), count)
     }
 
@@ -310,6 +324,8 @@ mod tests {
             live: columns,
             precision: Precision::Single,
             nnz: None,
+            holds_bytes: false,
+            is_exact: false,
             has_rows: true,
             has_covariance: false,
             steep: None,
