@@ -123,7 +123,7 @@ pub fn quantiles(rows: &Rows, levels: &[f64], found: &mut [f64]) -> Result<()> {
         let job = || format!("Finding quantiles of {length} rows");
         memory::require(values as f64, job, "Use a sample of the rows.")
     };
-    let count = (16 * levels.len()).min(length / 8).min(1 << 15).max(SAMPLE_RUNS * SAMPLE_RUN);
+    let count = (16 * levels.len()).min(length / 8).clamp(SAMPLE_RUNS * SAMPLE_RUN, 1 << 15);
     require(width * ((2 << CELL_BITS) + count * parallel::count()))?;
     let mut sample = vec![0.0; SAMPLE_RUNS * SAMPLE_RUN * width];
     for (run, values) in sample.chunks_exact_mut(SAMPLE_RUN * width).enumerate() {
