@@ -97,6 +97,17 @@ def test_records_hold_a_vector():
             pca.transform(record)
 
 
+def test_plain_columns_come_before_a_vector_of_their_name():
+    frame = pd.DataFrame(X, columns=NAMES)
+    pca = ep.PCA(2).fit(frame)
+    np.testing.assert_array_equal(pca.transform(frame.assign(v=[[1]] * 200)), pca.transform(X))
+
+
+def test_a_source_may_start_with_an_empty_batch():
+    table = pa.table({"v": list(X)})
+    assert ep.PCA(2).fit(lambda: [table[:0], table]).n_samples_ == 200
+
+
 def test_a_series_of_vectors_keeps_its_index():
     series = pd.Series(list(X), index=np.arange(200) * 3)
     scores = ep.PCA(2).set_output(transform="pandas").fit_transform(series)
@@ -227,3 +238,16 @@ def test_a_model_as_a_torch_layer():
     exec(re.findall(r"```python\n(def as_layer.*?)```", page, re.DOTALL)[0], names)
     layer = names["as_layer"](pipe)
     np.testing.assert_allclose(layer(torch.from_numpy(X)).detach(), pipe.transform(X), atol=1e-5)
+
+
+def test_vectors_in_a_dask_frame(tmp_path):
+    import dask.dataframe as dd
+
+    frame = pd.DataFrame({"age": np.arange(200.0), "v": list(X)})
+    frame.to_parquet(tmp_path / "v.parquet", row_group_size=64)
+    lazy = dd.read_parquet(tmp_path / "v.parquet", split_row_groups=True)
+    for stages in ([ep.PCA(3)], [ep.Columns([(["v"], ep.PCA(2)), (["age"], "drop")])]):
+        pipe = ep.Pipeline(stages).fit(lazy)
+        expected = ep.Pipeline(stages).fit_transform(frame)
+        np.testing.assert_allclose(pipe.transform(frame), expected, atol=1e-4)
+        np.testing.assert_array_equal(pipe.transform(lazy).compute(), pipe.transform(frame))

@@ -10,6 +10,7 @@ from functools import partial, reduce
 from typing import Any
 
 import dask
+import numpy as np
 from dask.callbacks import Callback
 
 from .. import _core
@@ -17,6 +18,7 @@ from .arrays import as_column, for_each_row
 from .batches import Batches, Checksum, Merge, Part, Place, Task
 from .lazy import is_dask
 from .table import match
+from .vector_column import holds_vectors
 
 FAN_IN = 4
 #: The most that one message may hold; several of them are in flight at once.
@@ -129,6 +131,18 @@ class DaskBatches(Batches):
         if sample_weight is not None:
             _refuse_shuffled(self.chunks[0])
             self.weights = self._split(sample_weight)
+
+    def head(self, X: Any) -> Any:
+        """Rows that show the columns' types. Only the length of a vector takes reading a chunk."""
+        if not is_frame(X):
+            return np.empty((0, self.width), X.dtype)
+        if any(
+            str(kind) == "object" or holds_vectors(X._meta[name]) for name, kind in X.dtypes.items()
+        ):
+            for chunk in self.chunks:
+                if len(head := chunk.head().compute()):
+                    return head
+        return X._meta
 
     def _split(self, weights: Any) -> list[Any]:
         import dask.array

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from .. import _core
+from .._types import Labels
 from .arrays import as_column
 from .batches import Batches, Checksum, Merge, Part, Place, Task, locate
 from .dispatch import read_rows
@@ -93,7 +94,9 @@ def no_batches() -> ValueError:
 class LocalBatches(Batches):
     """Holds two batches at a time: one that is worked on, and one that is being read."""
 
-    def __init__(self, X: Any, sample_weight: Any, schema_of: SchemaOf | None = None) -> None:
+    def __init__(
+        self, X: Any, sample_weight: Any, schema_of: SchemaOf | None, labels: Labels | None
+    ) -> None:
         self._source, self._weights = X, sample_weight
         self.is_weighted, self.is_array = sample_weight is not None, is_array_like(X)
         self.length = int(X.shape[0]) if self.is_array else math.nan
@@ -101,8 +104,12 @@ class LocalBatches(Batches):
         rest = pieces(X, sample_weight)
         if (first := next(rest, None)) is None:
             raise no_batches()
+        # An empty batch does not tell the length of its vectors.
+        while not _length(first[0]) and (later := next(rest, None)) is not None:
+            first = later
         schema = schema_of and schema_of(first[0])
-        rows, self.labels = read_rows(first[0], None, schema, True)
+        rows, self.labels = read_rows(first[0], None, labels or schema, labels is None)
+        self.labels = labels or self.labels
         self.width = rows.shape[1]
         self._started: Iterator[Piece] | None = chain(iter([first]), rest)
         self._count = math.nan

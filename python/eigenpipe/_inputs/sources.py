@@ -5,26 +5,32 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from typing import Any
 
-import numpy as np
-
+from .._types import Labels
 from .batches import Batches, Part
 from .lazy import is_dask, is_lazy
 from .local_batches import LocalBatches, map_batches
 from .schema import SchemaOf
+from .vectors import Unpacked, unpack
 
 
-def as_batches(X: Any, sample_weight: Any, schema_of: SchemaOf | None = None) -> Batches:
-    """The passes over `X`, for which `is_batched` must hold."""
-    if is_dask(X):
-        from .dask_batches import DaskBatches
+def as_batches(
+    X: Any, sample_weight: Any, schema_of: SchemaOf | None = None, labels: Labels | None = None
+) -> Batches:
+    """The passes over `X`, for which `is_batched` must hold. `labels` are a fitted model's."""
+    if not is_dask(X):
+        return LocalBatches(X, sample_weight, schema_of, labels)
+    from .dask_batches import DaskBatches
 
-        batches = DaskBatches(X, sample_weight)
-        # A frame's types are known without a pass.
-        head = X._meta if batches.labels else np.empty((0, batches.width), X.dtype)
-        if (schema := schema_of and schema_of(head)) is not None:
-            batches.find_levels(schema)
+    batches = DaskBatches(X, sample_weight)
+    if labels is not None:
+        batches.labels, batches.width = labels, len(labels)
         return batches
-    return LocalBatches(X, sample_weight, schema_of)
+    head = batches.head(X)
+    if (schema := schema_of and schema_of(head)) is not None:
+        batches.find_levels(schema)
+    elif type(unpacked := unpack(head, None)) is Unpacked:
+        batches.labels, batches.width = unpacked.labels, len(unpacked.columns)
+    return batches
 
 
 def each_batch(

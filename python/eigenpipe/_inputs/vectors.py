@@ -49,7 +49,7 @@ def _lengths(labels: Labels) -> dict[str, int]:
     ):
         if found:
             lengths[found[1]] = max(lengths.get(found[1], 0), int(found[2]) + 1)
-    return lengths
+    return {name: length for name, length in lengths.items() if f"{name}_0" in labels}
 
 
 @lru_cache(maxsize=64)
@@ -123,10 +123,10 @@ def _unpack_columns(
     lengths, vectors = _wanted_lengths(wanted), {}
     for at in candidates:
         name = str(names[at])
-        if lengths is not None and name not in lengths:
+        if lengths is not None and (name not in lengths or f"{name}_0" in names):
             continue
         column = get(at)
-        if holds_vectors(column) or (lengths and f"{name}_0" not in names and not len(column)):
+        if holds_vectors(column) or (lengths and not len(column)):
             width = None if lengths is None else lengths[name]
             vectors[at] = read_vectors(column, width, f"column {to_label(names[at])!r}")
     if not vectors:
