@@ -231,3 +231,27 @@ def test_an_error_of_the_source_comes_through():
     with pytest.raises(OSError, match="disk"):
         ep.PCA().fit(batches)
     assert not any(thread.name.startswith("eigenpipe-batch") for thread in threading.enumerate())
+
+
+@pytest.mark.parametrize("method", ["cross_validation", "held_out", "screening", "textbook"])
+@pytest.mark.parametrize("weights", [None, some_weights(200)], ids=["plain", "weighted"])
+def test_control_limits_of_a_source(method, weights):
+    rows, options = with_gaps(X, 0.03), {"method": method, "sample_weight": weights}
+    pipe = ep.Pipeline([ep.Impute(), ep.Standardize(), ep.PCA(2)]).fit(rows, sample_weight=weights)
+    expected = ep.diagnostics.control_limits(pipe, rows, **options)
+    for source in (Sliced(rows), da.from_array(rows, (90, -1)), lambda: np.split(rows, [0, 77])):
+        assert ep.diagnostics.control_limits(pipe, source, **options) == pytest.approx(expected)
+
+
+def test_only_folds_need_the_rows_in_one_order():
+    rng, pca, limits = np.random.default_rng(0), ep.PCA(2).fit(X), ep.diagnostics.control_limits
+
+    def shuffled():
+        return np.split(rng.permutation(X), 4)
+
+    expected = limits(pca, X, method="textbook")
+    assert limits(pca, shuffled, method="textbook") == pytest.approx(expected)
+    with pytest.raises(ValueError, match="same order"):
+        limits(pca, shuffled)
+    with pytest.raises(ValueError, match="more than once"):
+        limits(pca, iter([X]))

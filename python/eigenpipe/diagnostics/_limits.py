@@ -14,9 +14,7 @@ from .._checks import is_count, is_number
 from .._errors import naming_columns
 from .._fit.learn import learn
 from .._fit.plan import Task, plan
-from .._fit.stage_input import StageInput
 from .._inputs.arrays import as_column, read_weights
-from .._model.apply import read_for
 from .._model.fitted import Fit, FittedStep
 from .._model.subspace import span, subspace_of
 from .._types import Array
@@ -24,6 +22,7 @@ from ..stage import Stage
 from ..summary import MergeableSummary, Summary
 from ._model import fit_with_pca
 from ._quantiles import Sample, jackson_mudholkar
+from ._training import Measured, RowsInBatches, RowsInMemory
 
 #: Each method, with its default approximation.
 METHODS = {
@@ -66,7 +65,8 @@ def control_limits(
     model : Stage
         A fitted or loaded model that holds a `PCA`.
     X : array-like
-        Ordinary rows, in memory. Those with missing values count by their observed ones.
+        Ordinary rows, in memory or in a source that can be read again. Those with missing values
+        count by their observed ones.
     confidence : float, default=0.99
         One less the rate of false alarms, for each statistic.
     method : {"cross_validation", "held_out", "screening", "textbook"}
@@ -105,31 +105,37 @@ def control_limits(
     fit = fit_with_pca(model)
     how = approximation or METHODS.get(str(method), "chi2")
     _check_options(confidence, method, how, folds)
-    if isinstance(X, Summary) or _inputs.is_dask(X):
+    if isinstance(X, Summary):
         raise ValueError(
-            "control_limits needs rows in memory. Pass a sample of ordinary rows that the model "
-            "was not fitted on, with method='held_out'."
+            "control_limits needs rows, not a summary. Pass a sample of ordinary rows that the "
+            "model was not fitted on, with method='held_out'."
         )
-    table = read_for(fit.model, fit.labels, X, type(model).__name__)
-    source, level, is_screening = table.source, float(confidence), method == "screening"
-    weights = _weights(source, sample_weight)
+    stage, level, is_screening = type(model).__name__, float(confidence), method == "screening"
+    rows: Measured = (
+        RowsInBatches(fit, stage, X, method == "cross_validation" or sample_weight is not None)
+        if _inputs.is_batched(X)
+        else RowsInMemory(fit, stage, X)
+    )
+    weights = _weights(rows.length, sample_weight)
     t2 = _t2_limit(fit, level, is_screening)
     trials: Iterable[Trial] = [(subspace_of(fit), 0, len(weights))]
-    with naming_columns(table.labels or fit.labels):
+    with naming_columns(rows.labels):
         if method == "cross_validation" or is_screening:
             _check_training_rows(
-                fit, source, weights, "Screening" if is_screening else "Cross-validation"
+                fit, rows, weights, "Screening" if is_screening else "Cross-validation"
             )
         if method == "cross_validation":
-            trials = _refits(model, fit, source, weights, folds)
+            trials = _refits(model, fit, rows, weights, folds)
         if how == "jackson_mudholkar":
-            residuals = _summarise_residuals(source, weights, trials)
+            residuals = _summarise_residuals(rows, weights, trials)
             # Held-out rows have not paid a degree of freedom for the mean.
             factor = 1 if method == "textbook" or is_screening else 1 - 1 / residuals.n_samples
             spectrum = factor * residuals.about_zero().eigenvalues()
             return ControlLimits(t2, jackson_mudholkar(spectrum, level))
         parts = [
-            space.distances(source, start, stop, (True, True)) for space, start, stop in trials
+            space.distances(source, first, last, (True, True))
+            for space, start, stop in trials
+            for source, first, last, _ in rows.spans(start, stop)
         ]
     all_t2, all_q = map(np.concatenate, zip(*parts, strict=True))
     q = Sample(all_q, weights)
@@ -152,8 +158,9 @@ def _check_options(confidence: object, method: str, approximation: str, folds: o
         raise ValueError(f"folds must be a whole number of at least 2, not {folds!r}.")
 
 
-def _weights(source: _core.Source, sample_weight: Any) -> Array:
+def _weights(length: int, sample_weight: Any) -> Array:
     """The checked weight of each row, relative to the largest."""
+    source = _core.Source(np.broadcast_to(0.0, (length, 1)))
     rows = _core.Rows(source, None if sample_weight is None else read_weights(sample_weight))
     if rows.count < 3:
         raise ValueError(f"control_limits needs at least 3 rows, but X has {rows.count}.")
@@ -175,12 +182,12 @@ def _t2_limit(fit: Fit, level: float, of_training_rows: bool) -> float:
     return float(k * (n * n - 1) / (n * (n - k)) * _core.f_quantile(level, int(k), n - k))
 
 
-def _check_training_rows(fit: Fit, source: _core.Source, weights: Array, purpose: str) -> None:
+def _check_training_rows(fit: Fit, rows: Measured, weights: Array, purpose: str) -> None:
     """Other rows would say nothing about this model."""
-    rows, mean = _core.Rows(source, read_weights(weights)), fit.attributes.get("mean")
-    is_same = rows.count == fit.training.n_samples
+    mean = fit.attributes.get("mean")
+    is_same = bool(np.count_nonzero(weights) == fit.training.n_samples)
     if is_same and mean is not None:
-        summary = StageInput(_core.StageInput.of_rows(rows, None))
+        summary = rows.summary(weights, None)
         allowed = 1e-3 * np.sqrt(np.nan_to_num(summary.variance)) + 1e-5 * abs(mean)
         is_same = bool((abs(np.nan_to_num(summary.mean) - mean) <= allowed).all())
     if not is_same:
@@ -191,9 +198,7 @@ def _check_training_rows(fit: Fit, source: _core.Source, weights: Array, purpose
         )
 
 
-def _refits(
-    model: Stage, fit: Fit, source: _core.Source, weights: Array, folds: int
-) -> Iterator[Trial]:
+def _refits(model: Stage, fit: Fit, rows: Measured, weights: Array, folds: int) -> Iterator[Trial]:
     """Each fold, with the subspace of a fit on the other rows."""
     assert model._state.config is not None
     assert fit.pca is not None
@@ -212,12 +217,11 @@ def _refits(
         # Weight 0 leaves the fold out with no copy of the other rows.
         others = weights.copy()
         others[start:stop] = 0
-        rows = _core.Rows(source, read_weights(others))
         if "n_components" in pca._own_params():
-            pca.set_params(n_components=min(int(ranks[-1]) + 1, rows.count))
+            pca.set_params(n_components=min(int(ranks[-1]) + 1, int(np.count_nonzero(others))))
         tasks = [*before, Task(pca, ())]
         tasks[-1].components = pca.eigenpairs()
-        first = StageInput(_core.StageInput.of_rows(rows, tasks[0].components))
+        first = rows.summary(others, tasks[0].components)
         refit = learn(tasks, first, fit.labels, partial(_with_stable_scale, fit))[0]
         variances = refit.attributes["explained_variance"]
         kept = np.isin(np.arange(len(variances)), ranks) & (variances > 0)
@@ -244,14 +248,16 @@ def _with_stable_scale(fit: Fit, position: int, refit: FittedStep) -> FittedStep
 
 
 def _summarise_residuals(
-    source: _core.Source, weights: Array, trials: Iterable[Trial]
+    rows: Measured, weights: Array, trials: Iterable[Trial]
 ) -> MergeableSummary:
     total = None
-    for space, start, stop in trials:
+    spans = ((space, *own) for space, start, stop in trials for own in rows.spans(start, stop))
+    for space, source, start, stop, offset in spans:
         height = max(1, BATCH_VALUES // space.width)
         for first, last in pairwise([*range(start, stop, height), stop]):
             residuals = space.residuals(source, first, last, False)
-            batch = Summary.of(residuals, weights[first:last] * ~np.isnan(residuals[:, 0]))
+            own_weights = weights[offset + first : offset + last]
+            batch = Summary.of(residuals, own_weights * ~np.isnan(residuals[:, 0]))
             total = batch if total is None else total + batch
     assert total is not None
     return total
