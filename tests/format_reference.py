@@ -127,8 +127,111 @@ def _regression_fill(x, mean, deviation, precision=None, loadings=None, noise=No
     return filled
 
 
+def _lookup_columns(record, parts):
+    """Each column's keys, rows and table."""
+    for at, size in enumerate(record["indicators"]):
+        table = parts[f"{at}.table"] if size is None else np.eye(size)
+        yield parts[f"{at}.keys"], parts[f"{at}.rows"].astype(int), table
+
+
+def _look_up(record, parts, x):
+    found = []
+    for values, (keys, rows, table) in zip(x.T, _lookup_columns(record, parts), strict=True):
+        row_of = dict(zip(keys, rows, strict=False))
+        for key in keys[keys % 1 != 0]:
+            row_of.setdefault(float(np.float32(key)), row_of[key])
+
+        rounded = np.where(values % 1 != 0, values.astype(np.float32), values)
+        is_rounded = np.isin(rounded, keys) & ~np.isin(values, keys)
+        chosen = [row_of.get(value, rows[-1]) for value in np.where(is_rounded, rounded, values)]
+        chosen = np.where(np.isnan(values), rows[-2], chosen)
+        if (chosen < 0).any():
+            raise ValueError("an unknown level")
+        found.append(np.vstack([table, np.zeros(table.shape[1])])[chosen])
+    return np.hstack(found)
+
+
+def _decode(record, parts, y):
+    found = []
+    for size, (keys, rows, table) in zip(
+        record["indicators"], _lookup_columns(record, parts), strict=True
+    ):
+        own, y = np.split(y, [table.shape[1]], axis=1)
+        nearest = ((own[:, None] - table) ** 2).sum(axis=2).argmin(axis=1)
+        levels = [np.r_[keys, np.nan, np.nan][rows == row] for row in nearest]
+        levels = np.array([level[0] if len(level) == 1 else np.nan for level in levels])
+        found.append(levels if size is None else np.where(own.max(axis=1) < 1e-4, np.nan, levels))
+    return np.transpose(found)
+
+
+def _branches(record, parts):
+    """Each branch's columns, and its steps with their parts."""
+    for at, (columns, steps) in enumerate(zip(record["columns"], record["steps"], strict=True)):
+        yield columns, [(step, _parts(parts, f"{at}.{index}.")) for index, step in enumerate(steps)]
+
+
+def _through(steps, x):
+    for step, parts in steps:
+        x = _forward(step, parts, np.asarray(x, np.float64))
+    return x
+
+
+def _back_through(steps, y):
+    for step, parts in reversed(steps):
+        y = _backward(step, parts, np.asarray(y, np.float64))
+    return y
+
+
+def _width_after(steps, width):
+    for step, parts in steps:
+        if step["kind"] == "branches":
+            width = sum(
+                _width_after(own, len(at)) for at, own in _branches(step["branches"], parts)
+            )
+        elif step["kind"] == "lookup":
+            widths = [table.shape[1] for *_, table in _lookup_columns(step["lookup"], parts)]
+            width = len(widths) if step["lookup"]["decodes"] else sum(widths)
+        else:
+            width = _forward(step, parts, np.ones((1, width))).shape[1]
+    return width
+
+
+def _restored(steps, width):
+    """The columns that the inverse of these steps restores."""
+    if any(step["kind"] == "is_missing" for step, _ in steps):
+        return []
+    for step, parts in steps:
+        if step["kind"] == "branches":
+            branches = _branches(step["branches"], parts)
+            return sorted({at[i] for at, own in branches for i in _restored(own, len(at))})
+        if "matrix" in parts or step["kind"].startswith(_MIXING):
+            break
+    return list(range(width))
+
+
+_MIXING = ("normalize", "standardize_rows", "kernel", "lookup", "regression")
+
+
+def _from_branches(record, parts, y):
+    x, undone = np.zeros((len(y), record["n_inputs"])), []
+    for columns, steps in _branches(record, parts):
+        own, y = np.split(y, [_width_after(steps, len(columns))], axis=1)
+        undone += [
+            (columns[at], _back_through(steps, own)[:, at]) for at in _restored(steps, len(columns))
+        ]
+    for column, values in reversed(undone):
+        x[:, column] = values
+    return x
+
+
 def _forward(step, parts, x):
     match step["kind"]:
+        case "branches":
+            return np.hstack(
+                [_through(own, x[:, at]) for at, own in _branches(step["branches"], parts)]
+            )
+        case "lookup":
+            return (_decode if step["lookup"]["decodes"] else _look_up)(step["lookup"], parts, x)
         case "impute":
             return np.where(np.isnan(x), parts["fill"], x)
         case "regression_fill":
@@ -170,6 +273,10 @@ def _forward(step, parts, x):
 
 def _backward(step, parts, y):
     match step["kind"]:
+        case "branches":
+            return _from_branches(step["branches"], parts, y)
+        case "lookup":
+            return (_look_up if step["lookup"]["decodes"] else _decode)(step["lookup"], parts, y)
         case "impute" | "regression_fill" | "normalize":
             return y
         case "normalize_l1" | "normalize_max" | "standardize_rows" | "clip" | "is_missing":
@@ -199,13 +306,38 @@ def _steps(data):
     return [(step, _parts(tensors, f"steps.{index}.")) for index, step in steps]
 
 
+def encode(data, records):
+    """Records as rows of numbers."""
+    content = read(data)[0]["content"]
+    levels = dict(content.get("levels", []))
+
+    def number(column, value):
+        if value is None or column not in levels:
+            return value
+        return levels[column].index(value) if value in levels[column] else -1
+
+    labels = list(enumerate(content["labels"]))
+    return np.array([[number(at, own[label]) for at, label in labels] for own in records], float)
+
+
+def output_names(data):
+    content = read(data)[0]["content"]
+    match content.get("output_names"):
+        case "inputs":
+            return list(map(str, content["labels"]))
+        case {"listed": names}:
+            return names
+        case {"numbered": prefix}:
+            return [
+                f"{prefix}{at}" for at in range(_width_after(_steps(data), content["n_inputs"]))
+            ]
+
+
 def transform(data, x):
-    for step, parts in _steps(data):
-        x = _forward(step, parts, np.asarray(x, np.float64))
-    return x
+    return _through(_steps(data), x)
 
 
 def inverse_transform(data, y):
-    for step, parts in reversed(_steps(data)):
-        y = _backward(step, parts, np.asarray(y, np.float64))
-    return y
+    steps = _steps(data)
+    x = _back_through(steps, y)
+    return x[:, _restored(steps, x.shape[1]) or slice(None)]

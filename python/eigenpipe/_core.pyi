@@ -129,6 +129,22 @@ class Model:
         """Maps a plain array of good values, and returns None for anything else."""
     def apply(self, source: Source) -> NDArray[Any]: ...
 
+class Reader:
+    """A model, with what it takes to read its input. Its methods decline with None."""
+
+    def __init__(
+        self,
+        model: Model,
+        labels: tuple[str | int, ...] | None,
+        levels: dict[int, Levels] | None = None,
+        unused: list[int] | None = None,
+        /,
+    ) -> None: ...
+    def transform(self, x: object, out: object, /) -> NDArray[Any] | None:
+        """Maps an array, a record, a list of values, or a list of records or of such lists."""
+    def transform_rows(self, rows: Sequence[Sequence[object]], out: object) -> NDArray[Any] | None:
+        """Maps a list of rows of objects into float64."""
+
 class StageInput:
     """The data as one stage sees them."""
 
@@ -379,9 +395,10 @@ def svd(matrix: _Array) -> tuple[_Array, _Array, _Array]: ...
 def write_model(
     model: Model,
     labels: _Labels,
-    levels: dict[int, Levels],
+    levels: Mapping[int, Levels],
     attributes: Mapping[str, _Array],
     description: str,
+    output_names: _Labels,
 ) -> bytes: ...
 def read_model(data: bytes) -> tuple[Model, _Labels, dict[int, Levels], dict[str, _Array], str]: ...
 def write_file(path: str | PathLike[str], data: bytes) -> None: ...

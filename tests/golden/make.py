@@ -43,6 +43,16 @@ class Landmarks(ep.Stage):
         )
 
 
+class Tables(ep.Stage):
+    """A lookup with arbitrary rows, which accepts any level."""
+
+    needs = "nothing"
+    affine = False
+
+    def learn(self, summary):
+        return ep.Lookup([[2, 0.25, 0]], [[[1, 2], [-3, 0.5], [4, 4]]], unknown=[[0, -1]])
+
+
 def fitted(*stages, X=TRAINING):
     return ep.Pipeline(stages).fit(X).to_bytes()
 
@@ -81,6 +91,10 @@ def models():
     yield "normal_scores_inverse", format_reference.write(entry, tensors)
     for code in ("int8", "binary"):
         yield code, fitted(ep.Center(), ep.Rotate(), ep.Quantize(code))
+    groups = [([2], Tables()), ([1, 0], [ep.Standardize(), ep.PCA()]), ([0], ep.Log1p())]
+    yield "branches", fitted(ep.Columns(groups))
+    levels = np.c_[TRAINING[:, :2], np.resize(ROWS[:, 2], len(TRAINING))]
+    yield "lookup", fitted(ep.Columns([([2], ep.OneHot(unknown="ignore"))]), X=levels)
     for kernel in ("rbf", "polynomial", "cosine"):
         yield f"kernel_{kernel}", fitted(Landmarks(kernel))
 
@@ -96,7 +110,36 @@ def add(name, data, **expected):
         path.with_suffix(".json").write_text("{\n  " + ",\n  ".join(lines) + "\n}\n")
 
 
+def add_recipe():
+    """A model with levels of text, which takes records where the others take three numbers."""
+    path = FOLDER / "tables" / "recipe.safetensors"
+    if path.exists():
+        return
+    frame = pd.DataFrame(
+        {"city": ["Oslo", "Rome", "Køge"] * 4, "pet": ["cat", None, "dog", "cat"] * 3}
+    )
+    frame["age"] = np.where(np.arange(12) == 5, np.nan, TRAINING[:, 0])
+    groups = [
+        (["city"], ep.OneHot()),
+        (["pet"], ep.OneHot(min_frequency=4)),
+        (["age"], ep.Impute()),
+    ]
+    data = fitted(ep.Columns(groups), ep.PCA(2), X=frame)
+    records = [
+        {"city": "Køge", "pet": "cat", "age": 1.5},
+        {"city": "Oslo", "pet": None, "age": None},
+        {"city": "Rome", "pet": "axolotl", "age": -2},
+    ]
+    output = format_reference.transform(data, format_reference.encode(data, records))
+    path.parent.mkdir(exist_ok=True)
+    path.write_bytes(data)
+    path.with_suffix(".json").write_text(
+        json.dumps({"records": records, "output": output.tolist()}) + "\n"
+    )
+
+
 if __name__ == "__main__":
+    add_recipe()
     for name, data in models():
         rows = np.where(np.eye(3), np.nan, ROWS) if name in ("impute", "is_missing") else ROWS
         rows = np.where(np.tri(3), np.nan, ROWS) if name.startswith("regression_fill") else rows

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from recipes import RECIPES, table
 from support import correlated, run_python
 
 import eigenpipe as ep
@@ -109,6 +110,9 @@ def library(libraries):
     library = ctypes.CDLL(str(libraries["shared"]))
     pointer, size = ctypes.c_void_p, ctypes.c_size_t
     library.eigenpipe_last_error.restype = ctypes.c_char_p
+    library.eigenpipe_level_code.argtypes = [pointer, size, pointer, size, pointer]
+    for function in (library.eigenpipe_input_name, library.eigenpipe_output_name):
+        function.argtypes, function.restype = [pointer, size], ctypes.c_char_p
     library.eigenpipe_from_bytes.argtypes = [pointer, size, pointer]
     for function in (library.eigenpipe_transform_f32, library.eigenpipe_transform_f64):
         function.argtypes = [pointer, pointer, size, size, pointer]
@@ -224,3 +228,65 @@ def test_c_gives_the_same_codes(code, library, load, saved, tmp_path):
     rows = rows[:2]
     assert quantize(saved[1]) != STATUS["OK"]
     assert b"Quantize" in library.eigenpipe_last_error()
+
+
+@pytest.mark.parametrize("recipe", RECIPES)
+def test_c_serves_raw_records_with_the_same_bits(libraries, tmp_path, recipe):
+    frame, path = table(), tmp_path / "model"
+    pipe = RECIPES[recipe]().fit(frame)
+    pipe.save(path)
+    program = compile_program("cc", "c99", "serve.c", libraries["shared"], tmp_path)
+    lines = [
+        "\t".join(f"{name}={value}" for name, value in record.items() if value == value)
+        for record in frame.assign(member=frame["member"].astype(int))[:30].to_dict("records")
+    ]
+    lines.append(lines[0].replace("age=", "age=x"))
+    served = subprocess.run([program, path], input="\n".join(lines), capture_output=True, text=True)
+    *answers, refusal = served.stdout.splitlines()
+    names, values = np.array([[own.split("=") for own in line.split("\t")] for line in answers]).T
+    assert list(names[:, 0]) == list(pipe.get_feature_names_out())
+    np.testing.assert_array_equal(values.T.astype(float), pipe.transform(frame[:30]))
+    assert refusal == "error: a numeric field holds text"
+
+
+@pytest.mark.parametrize("unknown", ["error", "ignore"])
+def test_names_and_level_codes(library, load, saved, tmp_path, unknown):
+    levels = {"a\0b": ["Oslo", "R\0me", ""], 5: ["x", 2, True], "n": [0.5, 1.0, 7.0]}
+    groups = [(list(levels), ep.OneHot(unknown=unknown))]
+    pipe = ep.Columns(groups).fit(levels | {"age": [1.0, 2.0, 4.0]})
+    pipe.save(tmp_path / "model")
+    model, plain, code = load(tmp_path / "model"), load(saved[1]), ctypes.c_double()
+    names = [library.eigenpipe_input_name(model, column) for column in range(5)]
+    assert names == [rb"a\0b", b"5", b"n", b"age", None]
+    assert library.eigenpipe_output_name(model, 1) == rb"a\0b_Oslo"
+    assert [library.eigenpipe_output_name(plain, column) for column in (6, 7)] == [b"pca6", None]
+    assert library.eigenpipe_input_name(plain, 0) is library.eigenpipe_output_name(None, 0) is None
+
+    def find(column, text):
+        return library.eigenpipe_level_code(
+            model, column, text, len(text or ""), ctypes.byref(code)
+        )
+
+    def answer(*texts):
+        row, out = np.ones(4), np.empty(library.eigenpipe_n_outputs(model))
+        for column, text in enumerate(texts):
+            assert find(column, text) == 0
+            row[column] = code.value
+        assert library.eigenpipe_transform_f64(model, row.ctypes.data, 1, 4, out.ctypes.data) == 0
+        return list(out)
+
+    assert answer(b"R\0me", b"2.0", b"0.5") == list(pipe.transform(["R\0me", 2, 0.5, 1]))
+    assert answer(b"", b"true", b"7") == list(pipe.transform(["", True, 7, 1]))
+    if unknown == "ignore":
+        assert answer(b"\xff", b"3", b"text") == [0] * 9 + [1]
+    else:
+        words = '"olso", which training did not have; the nearest is "Oslo"'
+        assert_fails(library, find(0, b"olso"), "UNKNOWN_LEVEL", words)
+        assert_fails(library, find(2, b"6"), "UNKNOWN_LEVEL", '"n" has the level "6"')
+        assert np.isnan(code.value)
+        row, out = np.array([0.0, 0, 6, 1]), np.empty(10)
+        status = library.eigenpipe_transform_f64(model, row.ctypes.data, 1, 4, out.ctypes.data)
+        assert_fails(library, status, "UNKNOWN_LEVEL", "column 2")
+    assert_fails(library, find(3, b"1"), "BAD_ARGUMENT", '"age" is not categorical')
+    assert_fails(library, find(4, b"1"), "BAD_ARGUMENT", "no column 4")
+    assert_fails(library, find(0, None), "BAD_ARGUMENT", "text is a null pointer")

@@ -140,6 +140,21 @@ def bare_steps(count, width):
     return {"name": "log1p", "content": content, "tensors": {"attributes.mean": np.ones(width)}}
 
 
+def branches(columns, steps, n_inputs=3):
+    return {
+        "kind": "branches",
+        "branches": {"n_inputs": n_inputs, "columns": columns, "steps": steps},
+    }
+
+
+def nested_branches(depth):
+    return branches([[0, 1, 2]], [[nested_branches(depth - 1)] if depth > 1 else []])
+
+
+def only(*steps):
+    return {"name": "log1p", "content": {"steps": steps}}
+
+
 def cosine(**changes):
     return {"name": "kernel_cosine", "content": {"steps": [COSINE | changes]}}
 
@@ -170,6 +185,20 @@ def cosine(**changes):
         ({"name": "log1p", "content": {"n_inputs": 0}}, "at least one input"),
         ({"content": {"labels": ["a", "b"]}}, "label of its own"),
         ({"content": {"labels": ["a", "b", "a"]}}, "label of its own"),
+        (only(branches([[3]], [[]])), "out of range"),
+        (only(branches([[0]], [])), "not those of its kind"),
+        (only(branches([[0]], [[]], 2**60)), "the groups are for"),
+        (only(nested_branches(17)), "nested over 16"),
+        (only(branches([[0]], [[{"kind": "log1p"}] * 2**16])), "steps in all"),
+        (only(branches([[0] * 5000], [[{"kind": "affine"}] * 5000])), "columns in all"),
+        (only(branches([[0] * 5000], [[]]), *[{"kind": "affine"}] * 4000), "columns in all"),
+        ({"name": "lookup", "tensors": {"steps.0.0.0.0.keys": np.ones(3)}}, "ascend"),
+        ({"name": "lookup", "tensors": {"steps.0.0.0.0.rows": np.full(5, 4.0)}}, "needs a row"),
+        ({"content": {"levels": [[3, ["a"]]]}}, "out of order"),
+        ({"content": {"levels": [[0, [1, True]]]}}, "occurs twice"),
+        ({"content": {"levels": [[0, ["a" * 70_000]]]}}, "over 65536 bytes"),
+        ({"content": {"output_names": {"listed": ["a"]}}}, "output columns"),
+        ({"content": {"output_names": "inputs"}}, "output columns"),
         (bare_steps(4098, 3), "over the limit of 4096"),
         (bare_steps(66, 20_000), "66 steps are over the limit"),
         ({"description": {"config": json.loads("[" * 200 + "]" * 200)}}, "recursion limit"),
@@ -203,6 +232,11 @@ def test_a_file_at_the_limits_works(count, width):
     np.testing.assert_allclose(
         ep.from_bytes(data).transform(x), format_reference.transform(data, x)
     )
+
+
+def test_groups_nested_to_the_limit_work():
+    data = altered(**only(*[nested_branches(16)] * 20), description={"prefix": "p"})
+    np.testing.assert_array_equal(ep.from_bytes(data).transform(np.eye(3)), np.eye(3))
 
 
 def test_what_could_not_be_read_is_not_written():

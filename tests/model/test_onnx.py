@@ -13,8 +13,9 @@ GOLDEN = Path(__file__).parents[1] / "golden"
 MODELS = sorted(
     path.stem
     for path in GOLDEN.glob("*.json")
-    if not path.stem.startswith(("summary", "regression_fill"))
+    if not path.stem.startswith(("summary", "regression_fill", "normal_scores_inverse"))
 )
+CODES = {"int8": "int8", "binary": "uint8"}
 
 
 @pytest.fixture
@@ -46,7 +47,7 @@ def test_every_kind_of_step_at_any_batch_size(export, name, dtype, tolerance):
     for count in (0, 1, 3, 100):
         chosen = np.arange(count) % 3
         found = run(rows[chosen])
-        assert found.dtype == dtype
+        assert found.dtype == CODES.get(name, dtype)
         np.testing.assert_allclose(found, expected[chosen], rtol=tolerance, atol=tolerance)
 
 
@@ -76,11 +77,19 @@ def test_tiny_and_huge_values_keep_their_relative_accuracy(export, stage):
     np.testing.assert_allclose(run(X), stage.transform(X.astype(float)), rtol=5e-7)
 
 
-@pytest.mark.parametrize("name", sorted(set(MODELS) - {"impute"}))
+@pytest.mark.parametrize("name", sorted(set(MODELS) - {"impute", "is_missing", *CODES}))
 def test_bad_input_never_passes_for_a_number(export, name):
     _, run = export(ep.load(GOLDEN / f"{name}.safetensors"))
     rows = np.array([[np.nan, 1, 2], [0, np.nan, 0], [np.inf, 1, 2], [1, 1, -np.inf]], np.float32)
     assert not np.isfinite(run(rows)).all(axis=1).any()
+
+
+@pytest.mark.parametrize("name", CODES)
+@pytest.mark.parametrize("value", [np.nan, np.inf])
+def test_bad_input_fails_the_run_of_a_graph_of_codes(export, name, value):
+    _, run = export(ep.load(GOLDEN / f"{name}.safetensors"))
+    with pytest.raises(Exception, match="out of data bounds"):
+        run(np.float32([[0, 1, 2], [value, 1, 2]]))
 
 
 def test_a_mixed_pipeline_with_gaps(export):

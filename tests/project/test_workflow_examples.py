@@ -26,6 +26,7 @@ def test_tabular_features_reach_a_service():
     output = run("tabular_service.py")
     assert float(re.search(r"new rows: (\S+)", output)[1]) > 0.9
     assert "same as in training: True" in output
+    assert re.search("error.*Biscow.*Biscoe", output)
 
 
 def test_synthetic_embeddings_keep_more_recall_uncentred():

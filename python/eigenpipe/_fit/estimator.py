@@ -152,7 +152,9 @@ class Estimator(Parameters, SklearnHooks):
         project = self._state.project
         result = project(X, out)
         if result is None:
-            return apply(self._fit, type(self).__name__, X, out, container=self._container())
+            fit, container = self._fit, self._container()
+            if container != "default" or (result := fit.small_frames.transform(X, out)) is None:
+                return apply(fit, type(self).__name__, X, out, container=container)
         return result
 
     def transform_batches(self, source: Any) -> Iterator[Any]:

@@ -50,7 +50,7 @@ def _seen_of(stream: Stream, recipe: Recipe) -> StageInput:
 class State:
     """The configuration at the fit, its result, and what `partial_fit` would continue from.
 
-    `project` is the model's own `transform` if plain arrays are what the caller wants back, and
+    `project` is the core's own `transform` if plain arrays are what the caller wants back, and
     otherwise always declines.
     """
 
@@ -68,7 +68,7 @@ class State:
         self.config, self.solved, self.stream = config, solved, stream
         self.direct, self.reference, self.streaming = direct, reference, streaming
         self.project: Callable[[Any, Any], AnyArray | None] = (
-            solved.model.transform if solved and direct and solved.takes_arrays else _decline
+            solved.reader().transform if solved and direct else _decline
         )
 
     @property
@@ -82,7 +82,7 @@ class State:
 
                 fit = align(fit, *self.reference)
             self.solved = fit
-            self.project = fit.model.transform if self.direct and fit.takes_arrays else _decline
+            self.project = fit.reader().transform if self.direct else _decline
         return self.solved
 
     def replace(self, **changes: Any) -> State:

@@ -29,7 +29,7 @@ def _pick_items(mapping: Mapping[Any, Any], wanted: Labels | None) -> tuple[Labe
     return pick(list(mapping), list(mapping.values()), wanted)
 
 
-def plain_record(values: list[Any]) -> AnyArray | None:
+def _plain_record(values: list[Any]) -> AnyArray | None:
     """The values as float64, if all are ordinary numbers."""
     is_plain = _PLAIN.issuperset(map(type, values))
     return np.fromiter(values, np.float64, len(values)) if is_plain else None
@@ -37,7 +37,7 @@ def plain_record(values: list[Any]) -> AnyArray | None:
 
 def record(labels: Labels, values: list[Any]) -> AnyArray:
     """One record's values as float64."""
-    if (row := plain_record([np.nan if value is None else value for value in values])) is not None:
+    if (row := _plain_record([np.nan if value is None else value for value in values])) is not None:
         return row
     numbers = list(map(_number, labels, values))
     return np.array(numbers, np.float64).reshape(len(values))

@@ -11,8 +11,7 @@ import numpy as np
 
 from .. import _core, _inputs
 from .._errors import name_column
-from .._inputs.records import plain_record
-from .._inputs.schema import is_positional, levels_of, selected
+from .._inputs.schema import levels_of, selected
 from .._inputs.table import check_width, original, to_label
 from .._types import AnyArray, Labels
 from .fitted import Fit
@@ -90,19 +89,6 @@ def apply(
     container: str = "default",
 ) -> Any:
     """`transform` or `inverse_transform`, for any input and any container of the result."""
-    if (
-        type(X) is dict
-        and fit.labels
-        and fit.takes_arrays
-        and not is_positional(fit.labels)
-        and fit.labels[0] != 0
-        and container == "default"
-        and not inverse
-    ):
-        # A service's one record. Whatever is declined here gets its error below.
-        row = plain_record(list(map(X.get, fit.labels)))
-        if (result := fit.model.transform(row, out)) is not None:
-            return result
     if _inputs.is_dask(X):
         if out is not None:
             raise ValueError("out cannot be used with Dask, whose results are lazy.")

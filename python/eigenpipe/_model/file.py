@@ -81,9 +81,8 @@ def write(fit: Fit, stage_config: Any = None) -> bytes:
         "stages": stages,
     }
     labels = None if is_positional(fit.labels) else fit.labels
-    return _core.write_model(
-        fit.model, labels, dict(levels_of(fit.labels)), tensors, json.dumps(description)
-    )
+    levels, outputs = dict(levels_of(fit.labels)), fit.output_labels
+    return _core.write_model(fit.model, labels, levels, tensors, json.dumps(description), outputs)
 
 
 def read(data: bytes) -> Contents:

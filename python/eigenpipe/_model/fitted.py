@@ -8,9 +8,10 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from .. import _core
-from .._inputs.schema import levels_of
+from .._inputs.schema import Schema, levels_of
 from .._types import Array, Labels, lazy
 from .names import labels_after
+from .small_frames import SmallFrames
 
 
 def read_only(values: Any) -> Array:
@@ -113,6 +114,18 @@ class Fit:
             if at and not self.steps[at - 1].step.is_affine:
                 break
         return None
+
+    def reader(self) -> _core.Reader:
+        """What maps arrays, dicts and lists with no Python work."""
+        labels = self.labels
+        if not isinstance(labels, Schema):
+            return _core.Reader(self.model, labels)
+        keys = None if labels.is_positional else labels
+        return _core.Reader(self.model, keys, dict(labels.levels), list(labels.unused))
+
+    @lazy
+    def small_frames(self) -> SmallFrames:
+        return SmallFrames(self.reader(), self.model.n_inputs, self.labels)
 
     @lazy
     def inverse(self) -> _core.Model:

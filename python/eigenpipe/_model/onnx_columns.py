@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, Protocol
 
 import numpy as np
 
 from .._types import Array
+from .onnx_graph import Graph
 
 #: Wichura's algorithm AS 241, as in the runtime: two rational functions, constant terms first.
 _CENTRE = (
@@ -24,13 +24,6 @@ _TAIL = (
      0.14810397642748008, 0.015198666563616457, 0.0005475938084995345, 1.0507500716444169e-9),
 )  # fmt: skip
 _LEAST_PROBABILITY = 1e-7 - float(np.finfo(float).eps)
-
-
-class Graph(Protocol):
-    dtype: np.dtype[Any]
-
-    def constant(self, values: Any, dtype: type | None = None) -> str: ...
-    def __call__(self, operator: str, *inputs: str | Array | float, **attributes: Any) -> str: ...
 
 
 def _within(graph: Graph, x: str, lower: Array | float, upper: Array | float) -> str:

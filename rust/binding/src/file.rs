@@ -1,7 +1,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use eigenpipe_runtime::file::{Label, ModelFile, Tensor, replace_file};
+use eigenpipe_runtime::file::{Label, ModelFile, OutputNames, Tensor, replace_file};
 use numpy::{PyArray1, PyArrayDyn, PyArrayMethods, PyReadonlyArrayDyn};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -50,14 +50,18 @@ fn write_model<'py>(
     levels: BTreeMap<usize, Bound<Levels>>,
     attributes: BTreeMap<String, PyReadonlyArrayDyn<f64>>,
     description: &str,
+    output_names: Labels,
 ) -> PyResult<Bound<'py, PyBytes>> {
     let tensor = |(name, array)| Ok((name, to_tensor(&array)?));
     let attributes: BTreeMap<_, Tensor> =
         attributes.into_iter().map(tensor).collect::<PyResult<_>>()?;
     reserve(model.model().size() + attributes.values().map(|own| own.values.len()).sum::<usize>())?;
+    let labels = to_labels(labels);
     let file = ModelFile {
+        output_names: to_labels(output_names)
+            .map(|names| OutputNames::of(&names, labels.as_deref())),
         model: model.model().clone(),
-        labels: to_labels(labels),
+        labels,
         levels: levels.into_iter().map(|(at, own)| (at, own.get().0.clone())).collect(),
         attributes,
         description: serde_json::from_str(description).map_err(|error| {
@@ -73,7 +77,7 @@ type Contents<'py> =
 #[pyfunction]
 fn read_model<'py>(py: Python<'py>, bytes: &[u8]) -> PyResult<Contents<'py>> {
     reserve(bytes.len() / 4)?;
-    let ModelFile { model, labels, levels, attributes, description } =
+    let ModelFile { model, labels, levels, attributes, description, .. } =
         detached(py, || Ok(ModelFile::from_bytes(bytes)?))?;
     let array = |(name, tensor): (String, Tensor)| {
         Ok((name, PyArray1::from_vec(py, tensor.values).reshape(tensor.shape)?))

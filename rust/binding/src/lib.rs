@@ -15,6 +15,7 @@ mod methods;
 mod model;
 mod moments;
 mod per_column;
+mod records;
 mod rows;
 mod source;
 mod stage_input;
@@ -30,6 +31,7 @@ fn _core(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_class::<model::Model>()?;
     module.add_class::<levels::Categorical>()?;
     module.add_class::<levels::Levels>()?;
+    module.add_class::<records::Reader>()?;
     module.add_class::<rows::Rows>()?;
     module.add_class::<source::Source>()?;
     module.add_class::<step::Step>()?;

@@ -97,7 +97,7 @@ impl Model {
     /// Maps a plain array, or returns `None` for anything else and for bad values, which the
     /// caller can explain better.
     #[pyo3(signature = (x, out, /))]
-    fn transform<'py>(
+    pub fn transform<'py>(
         &self,
         x: &Bound<'py, PyAny>,
         out: &Bound<'py, PyAny>,
@@ -106,24 +106,8 @@ impl Model {
         let Some(input) = layout(x).filter(|input| input.shape[1] == self.n_inputs()) else {
             return Ok(None);
         };
-        let shape = [input.shape[0], self.n_outputs()];
-        let shape = &shape[2 - x.ndim()..];
-        let out = match out.cast_exact::<PyUntypedArray>() {
-            Ok(out)
-                if out.shape() == shape
-                    && layout(out).is_some_and(|output| !overlap(&input, &output)) =>
-            {
-                Some(out.clone())
-            }
-            _ if out.is_none() => None,
-            _ => return Ok(None),
-        };
-        // SAFETY: the layout is that of `x`, which outlives the source.
-        let source = unsafe { Strided::new(input, Box::new(())) };
-        match self.fill(x.py(), &source, shape, out) {
-            Err(error) if error.is_instance_of::<PyValueError>(x.py()) => Ok(None),
-            result => result.map(Some),
-        }
+        // SAFETY: the layout is that of `x`, which outlives the call.
+        unsafe { self.transform_layout(input, x.ndim(), out) }
     }
 
     /// Maps any source into a new array.
@@ -147,6 +131,38 @@ fn overlap(first: &Layout, second: &Layout) -> bool {
 impl Model {
     pub fn model(&self) -> &Arc<runtime::Model> {
         &self.applier.model
+    }
+
+    /// As `transform`, for rows of the model's width and a result of one or two `dimensions`.
+    ///
+    /// # Safety
+    /// `input` must describe memory that stays valid until this returns.
+    #[inline]
+    pub unsafe fn transform_layout<'py>(
+        &self,
+        input: Layout,
+        dimensions: usize,
+        out: &Bound<'py, PyAny>,
+    ) -> PyResult<Option<Array<'py>>> {
+        let py = out.py();
+        let shape = [input.shape[0], self.n_outputs()];
+        let shape = &shape[2 - dimensions..];
+        let out = match out.cast_exact::<PyUntypedArray>() {
+            Ok(out)
+                if out.shape() == shape
+                    && layout(out).is_some_and(|output| !overlap(&input, &output)) =>
+            {
+                Some(out.clone())
+            }
+            _ if out.is_none() => None,
+            _ => return Ok(None),
+        };
+        // SAFETY: the caller keeps the layout's memory alive for longer than the source.
+        let source = unsafe { Strided::new(input, Box::new(())) };
+        match self.fill(py, &source, shape, out) {
+            Err(error) if error.is_instance_of::<PyValueError>(py) => Ok(None),
+            result => result.map(Some),
+        }
     }
 
     #[inline]

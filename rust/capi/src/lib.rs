@@ -1,19 +1,25 @@
 //! The C interface over `eigenpipe-runtime`. `include/eigenpipe.h` is generated from this crate.
 
+mod columns;
 mod status;
 
 use std::ffi::{CStr, c_char};
 use std::ops::Range;
 use std::path::Path;
-use std::sync::Arc;
 use std::{ptr, slice};
 
+use columns::Names;
+use eigenpipe_runtime::file::ModelFile;
 use eigenpipe_runtime::{Model, Real};
 pub use status::EigenpipeStatus;
 use status::{Failure, report};
 
 /// A fitted pipeline. It never changes, so any number of threads may use it at once.
-pub struct EigenpipeModel(Arc<Model>);
+pub struct EigenpipeModel {
+    file: ModelFile,
+    input_names: Names,
+    output_names: Names,
+}
 
 /// The addresses of `rows · columns` values at `data`, if a slice could lie there.
 fn span<T>(
@@ -41,14 +47,17 @@ fn span<T>(
 /// `model` is null or writable.
 unsafe fn create(
     model: *mut *mut EigenpipeModel,
-    read: impl FnOnce() -> Result<Arc<Model>, Failure>,
+    read: impl FnOnce() -> Result<ModelFile, Failure>,
 ) -> EigenpipeStatus {
     report(|| {
         span("model", model, 1, 1)?;
         // SAFETY: null and alignment were just checked, and the caller says that it is writable.
         let store = |value| unsafe { model.write(value) };
         store(ptr::null_mut());
-        store(Box::into_raw(Box::new(EigenpipeModel(read()?))));
+        // C has no use for the attributes, which can be as large as the model.
+        let file = ModelFile { attributes: Default::default(), ..read()? };
+        let (input_names, output_names) = Default::default();
+        store(Box::into_raw(Box::new(EigenpipeModel { file, input_names, output_names })));
         Ok(())
     })
 }
@@ -71,7 +80,7 @@ pub unsafe extern "C" fn eigenpipe_load(
         let path: &std::ffi::OsStr = std::os::unix::ffi::OsStrExt::from_bytes(path.to_bytes());
         #[cfg(not(unix))]
         let path = path.to_str().map_err(|_| Failure::argument("path is not UTF-8"))?;
-        Model::load(path).map_err(|error| {
+        ModelFile::load(path).map_err(|error| {
             let Failure(status, message) = error.into();
             Failure(status, format!("{}: {message}", Path::new(path).display()))
         })
@@ -93,7 +102,7 @@ pub unsafe extern "C" fn eigenpipe_from_bytes(
     let read = || {
         span("bytes", bytes, length, 1)?;
         // SAFETY: null and size were just checked, and the caller provides that many bytes.
-        Ok(Model::from_bytes(unsafe { slice::from_raw_parts(bytes, length) })?)
+        Ok(ModelFile::from_bytes(unsafe { slice::from_raw_parts(bytes, length) })?)
     };
     // SAFETY: the caller makes the same promise about `model`.
     unsafe { create(model, read) }
@@ -106,7 +115,7 @@ pub unsafe extern "C" fn eigenpipe_from_bytes(
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn eigenpipe_n_inputs(model: *const EigenpipeModel) -> usize {
     // SAFETY: the caller passes null or a live model.
-    unsafe { model.as_ref() }.map_or(0, |model| model.0.n_inputs())
+    unsafe { model.as_ref() }.map_or(0, |model| model.file.model.n_inputs())
 }
 
 /// The number of columns that the model gives, or 0 for NULL.
@@ -116,7 +125,7 @@ pub unsafe extern "C" fn eigenpipe_n_inputs(model: *const EigenpipeModel) -> usi
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn eigenpipe_n_outputs(model: *const EigenpipeModel) -> usize {
     // SAFETY: the caller passes null or a live model.
-    unsafe { model.as_ref() }.map_or(0, |model| model.0.n_outputs())
+    unsafe { model.as_ref() }.map_or(0, |model| model.file.model.n_outputs())
 }
 
 /// # Safety
@@ -132,7 +141,7 @@ unsafe fn transform<T: Real, Out>(
     report(|| {
         // SAFETY: the caller passes null or a live model.
         let model = unsafe { model.as_ref() };
-        let model = &model.ok_or_else(|| Failure::argument("model is a null pointer"))?.0;
+        let model = &model.ok_or_else(|| Failure::argument("model is a null pointer"))?.file.model;
         let (inputs, outputs) = (model.n_inputs(), model.n_outputs());
         if n_columns != inputs {
             let message =

@@ -12,7 +12,7 @@ use eigenpipe_runtime::Error;
 pub enum EigenpipeStatus {
     /// Success.
     Ok = 0,
-    /// A null or misaligned pointer, an impossible length, or buffers that overlap.
+    /// A null or misaligned pointer, an impossible length, buffers that overlap, or a wrong column.
     BadArgument = 1,
     /// `n_columns` is not the model's number of inputs.
     WrongWidth = 2,
@@ -30,6 +30,8 @@ pub enum EigenpipeStatus {
     NewerFile = 8,
     /// A bug in the library.
     Internal = 9,
+    /// A level that training did not have, and that the model does not accept.
+    UnknownLevel = 10,
 }
 
 pub(crate) struct Failure(pub EigenpipeStatus, pub String);
@@ -45,6 +47,9 @@ impl From<Error> for Failure {
         let status = match error {
             Error::Invalid(_) => EigenpipeStatus::BadArgument,
             Error::NonFinite { .. } => EigenpipeStatus::NonFinite,
+            Error::UnknownLevel { .. } | Error::RefusedLevel { .. } => {
+                EigenpipeStatus::UnknownLevel
+            }
             Error::Overflow { .. } => EigenpipeStatus::Overflow,
             Error::Io(_) => EigenpipeStatus::Io,
             Error::Foreign { .. } => EigenpipeStatus::ForeignFile,
@@ -60,6 +65,11 @@ thread_local! {
     static LAST_ERROR: RefCell<CString> = RefCell::default();
 }
 
+/// Text from a file may hold NUL, which would cut it short.
+pub(crate) fn to_c_string(text: &str) -> CString {
+    CString::new(text.replace('\0', "\\0")).unwrap_or_default()
+}
+
 pub(crate) fn last_error() -> *const c_char {
     LAST_ERROR.try_with(|message| message.borrow().as_ptr()).unwrap_or(c"".as_ptr())
 }
@@ -72,9 +82,7 @@ pub(crate) fn report(call: impl FnOnce() -> Result<(), Failure>) -> EigenpipeSta
         Ok(Err(failure)) => failure,
         Err(_) => Failure(EigenpipeStatus::Internal, "eigenpipe met an internal error".into()),
     };
-    // Text quoted from a file may hold NUL.
-    let message = CString::new(message.replace('\0', "\\0")).unwrap_or_default();
     // A thread that is exiting has nowhere to keep the message.
-    let _ = LAST_ERROR.try_with(|last| last.replace(message));
+    let _ = LAST_ERROR.try_with(|last| last.replace(to_c_string(&message)));
     status
 }

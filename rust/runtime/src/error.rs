@@ -12,6 +12,12 @@ pub enum Error {
     /// number itself in a numeric column, or NaN if it is missing. `nearest` is the closest known one.
     #[error("the input has a level that training did not have at row {row}, column {column}")]
     UnknownLevel { row: usize, column: usize, value: f64, nearest: f64 },
+    /// A level that has no code, since the model does not accept it. `column` is ready to print.
+    #[error(
+        "column {column} has the level {level:?}, which training did not have{}",
+        nearest.as_ref().map(|own| format!("; the nearest is {own:?}")).unwrap_or_default()
+    )]
+    RefusedLevel { column: String, level: String, nearest: Option<String> },
     /// A finite row whose result the output type cannot hold.
     #[error("the result for row {row} is too large for its floating-point type")]
     Overflow { row: usize },

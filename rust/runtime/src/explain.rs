@@ -40,9 +40,7 @@ fn trace(steps: &[Arc<Step>], row: usize, mut values: Vec<Traced>) -> Result<Vec
         {
             for (&(value, column), own) in values.iter().zip(&lookup.columns) {
                 if let Some(column) = column.filter(|_| own.row_of(value) < 0.0) {
-                    let by_distance =
-                        |a: &f64, b: &f64| (a - value).abs().total_cmp(&(b - value).abs());
-                    let nearest = own.keys.iter().copied().min_by(by_distance).unwrap_or(f64::NAN);
+                    let nearest = own.nearest(value);
                     return Err(Error::UnknownLevel { row, column, value, nearest });
                 }
             }

@@ -23,8 +23,9 @@
 //!
 //! - **Threads.** The crate starts none. A [`Model`] is `Send + Sync`: share it, and give each
 //!   thread its own rows. A row's result is bitwise identical alone and in any batch.
-//! - **Columns** go by position. [`file::ModelFile`] has their labels in the model's order, and
-//!   the fitted attributes.
+//! - **Columns** go by position. [`file::ModelFile`] has their labels in the model's order, the
+//!   outputs' names and the fitted attributes. A categorical column holds the code that
+//!   [`file::ModelFile::level_code`] gives, or NaN if its value is missing.
 //! - **Bad input** is an [`Error`], not a panic: a damaged, foreign or newer file, slices of the
 //!   wrong length, NaN or infinity.
 //! - **The inverse** is another model, [`Model::inverse`].
@@ -36,6 +37,7 @@ mod error;
 mod explain;
 pub mod file;
 mod fuse;
+mod inputs;
 mod levels;
 mod lower;
 mod matrix;

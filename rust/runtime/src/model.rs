@@ -8,6 +8,7 @@ use once_cell::race::OnceBox;
 use crate::error::ensure;
 use crate::explain::explain;
 use crate::fuse::{Sweep, effective, fuse};
+use crate::inputs::Input;
 use crate::lower::{Slot, lower, split_tail};
 use crate::program::{Program, Scratch, suits_f32};
 use crate::step::{final_code, inverses, origin, restorable};
@@ -30,6 +31,7 @@ pub struct Model {
     /// `None` if `f32` rows must be computed in `f64`.
     f32_program: OnceBox<Option<Program<f32>>>,
     f64_program: OnceBox<Program<f64>>,
+    inputs: OnceBox<Vec<Input>>,
 }
 
 #[derive(Default)]
@@ -66,6 +68,7 @@ impl Model {
             work,
             f32_program: OnceBox::new(),
             f64_program: OnceBox::new(),
+            inputs: OnceBox::new(),
         })
     }
 
@@ -152,6 +155,10 @@ impl Model {
         explain(&self.steps, row, values)
     }
 
+    pub(crate) fn inputs(&self) -> &[Input] {
+        self.inputs.get_or_init(|| Box::new(Input::all(&self.steps, self.n_inputs)))
+    }
+
     /// The whole model as one affine map, if it is one.
     #[doc(hidden)]
     pub fn as_affine(&self) -> Option<Fused> {
@@ -198,6 +205,7 @@ impl Model {
     /// Packs the weights for `T` and sets aside all the memory that transforming needs.
     pub fn projector<T: Real>(&self) -> Projector<'_, T> {
         let mut workspace = Workspace::default();
+        self.inputs();
         // Rehearse every path: a full block, the few-row kernel, and the retry in `f64`.
         for rows in [self.block_rows::<T>() * 5 / 4, 2, 2] {
             let (values, mut out) =
@@ -371,7 +379,13 @@ impl Model {
                 self.run_widened(1, values, out, workspace);
             }
             if !(is_sound(out) && (all_finite(values) || !emits_missing)) {
-                self.explain(row, &values.iter().map(|value| value.widen()).collect::<Vec<_>>())?;
+                let (inputs, values) = (self.inputs(), values.iter().map(|value| value.widen()));
+                for (column, (input, value)) in inputs.iter().zip(values.clone()).enumerate() {
+                    input.check(row, column, value)?;
+                }
+                if inputs.iter().any(|input| input.has_later_lookup) {
+                    self.explain(row, &values.collect::<Vec<_>>())?;
+                }
                 return Err(Error::Overflow { row });
             }
         }

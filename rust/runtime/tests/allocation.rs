@@ -4,7 +4,9 @@ use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 use std::sync::Arc;
 
-use eigenpipe_runtime::{Affine, Linear, Matrix, Model, Real, Step};
+use eigenpipe_runtime::{
+    Affine, Branch, Branches, Error, Linear, Lookup, LookupColumn, Matrix, Model, Real, Step, Table,
+};
 
 struct Counting;
 
@@ -45,6 +47,36 @@ fn chain(inputs: usize, steps: Vec<Step>, needs_f64: bool) -> Model {
     Model::new(inputs, steps.into_iter().map(Arc::new).collect(), needs_f64).unwrap()
 }
 
+/// Takes 0.5 and 1.5, and refuses any other level.
+fn lookup(table: Table) -> Step {
+    let column = LookupColumn { keys: vec![0.5, 1.5], rows: vec![0.0, 1.0, -1.0, -1.0], table };
+    Step::Lookup(Lookup { columns: vec![column], decodes: false })
+}
+
+fn branches(inputs: usize, all: Vec<(Vec<usize>, Vec<Step>)>) -> Step {
+    let branch = |(columns, steps): (_, Vec<_>)| Branch {
+        columns,
+        steps: steps.into_iter().map(Arc::new).collect(),
+    };
+    Step::Branches(Branches { inputs, branches: all.into_iter().map(branch).collect() })
+}
+
+/// From 40 columns to 313, through groups inside groups. Column 0 holds levels.
+fn groups() -> Step {
+    let table = Table::Dense(Matrix::new(2, 3, vec![1.0; 6]).unwrap());
+    let inner =
+        branches(3, vec![(vec![0], vec![lookup(table)]), (vec![2, 1], vec![dense(2, 300)])]);
+    branches(
+        40,
+        vec![
+            (vec![0], vec![lookup(Table::Indicators(2))]),
+            ((1..39).collect(), vec![Step::Impute(vec![0.0; 38]), Step::Log1p, dense(38, 7)]),
+            (vec![0, 5, 6], vec![inner, Step::Normalize]),
+            (vec![7], vec![]),
+        ],
+    )
+}
+
 fn assert_projector_never_allocates<T: Real>(model: &Model) {
     let mut projector = None;
     assert!(allocations(|| projector = Some(model.projector::<T>())) > 0);
@@ -63,6 +95,8 @@ fn a_projector_never_allocates() {
     for needs_f64 in [false, true] {
         let steps = vec![Step::Log1p, dense(700, 9), dense(9, 300), Step::Normalize];
         models.push(Arc::new(chain(700, steps, needs_f64)));
+        models.push(Arc::new(chain(40, vec![groups()], needs_f64)));
+        models.push(Arc::new(chain(40, vec![groups(), dense(313, 4)], needs_f64)));
         models.push(Arc::new(chain(30, vec![dense(30, 5)], needs_f64)));
     }
     for model in models {
@@ -92,6 +126,23 @@ fn nor_does_it_to_fill_rows_by_regression() {
         let rows = [nan, 1.0, 2.0, nan, 1.0, nan, nan, nan, nan];
         assert_eq!(allocations(|| projector.transform(&rows, &mut out).unwrap()), 0);
         assert!(out.iter().all(|value| value.is_finite()));
+    }
+}
+
+#[test]
+fn nor_does_it_to_blame_a_column_of_a_table() {
+    let model = chain(40, vec![groups(), dense(313, 4)], false);
+    let (mut projector, mut out) = (model.projector::<f32>(), [0.0; 4]);
+    for (at, value) in [(0, 2.0), (0, f32::NAN), (5, f32::NAN), (7, f32::NAN), (9, f32::INFINITY)] {
+        let (mut row, mut result) = ([0.5; 40], Ok(()));
+        // Column 1 is filled, and column 39 is dropped.
+        (row[1], row[39], row[at]) = (f32::NAN, f32::INFINITY, value);
+        assert_eq!(allocations(|| result = projector.transform(&row, &mut out)), 0);
+        match result {
+            Err(Error::UnknownLevel { column, .. }) => assert_eq!((column, at), (0, 0)),
+            Err(Error::NonFinite { column, .. }) => assert!(column == at && at != 0),
+            other => panic!("{other:?}"),
+        }
     }
 }
 

@@ -42,6 +42,25 @@ fn golden_files_give_their_outputs() {
 }
 
 #[test]
+fn a_file_names_its_columns_and_codes_its_levels() {
+    let load = |name| ModelFile::load(golden_models()[0].with_file_name(name)).unwrap();
+    let (file, old) = (load("tables/recipe.safetensors"), load("affine.safetensors"));
+    assert_eq!(
+        (file.input_name(0).unwrap(), file.output_name(1).unwrap()),
+        ("city".into(), "pca1".into())
+    );
+    assert_eq!(
+        (old.input_name(1).unwrap(), old.output_name(0).unwrap()),
+        ("7".into(), "pca0".into())
+    );
+    assert_eq!((old.input_name(3), old.output_name(2)), (None, None));
+    assert_eq!(file.level_code(0, "Rome").unwrap(), 2.0);
+    let Err(Error::RefusedLevel { nearest, .. }) = file.level_code(0, "oslo ") else { panic!() };
+    assert_eq!(nearest.unwrap(), "Oslo");
+    assert!(matches!(old.level_code(0, "1"), Err(Error::Invalid(_))));
+}
+
+#[test]
 fn every_truncation_and_every_flipped_bit_is_refused() {
     let assert_refused = |bytes: &[u8]| {
         let result = ModelFile::from_bytes(bytes);
@@ -82,7 +101,8 @@ fn mutated_files_with_a_right_checksum_never_panic() {
     const NUMBERS: [f64; 6] = [0.0, f64::MAX, -1e200, 5e-324, 1e-30, f64::NAN];
     let mut rng = fastrand::Rng::with_seed(5);
     let mut accepted = 0;
-    for path in golden_models() {
+    let table = golden_models()[0].with_file_name("tables/recipe.safetensors");
+    for path in golden_models().into_iter().chain([table]) {
         let original = std::fs::read(path).unwrap();
         for _ in 0..2000 {
             let mut bytes = original.clone();

@@ -1,7 +1,7 @@
 //! The limits of the format, which keep the cost of using a file in proportion to its size.
 
-use crate::Result;
 use crate::error::ensure;
+use crate::{Branch, Model, Result, Step};
 
 pub const MAX_HEADER_BYTES: usize = 64 << 20;
 const MAX_AXES: usize = 32;
@@ -10,10 +10,11 @@ const MAX_STEPS: usize = 4096;
 const FEW_STEPS: usize = 64;
 /// How many numbers a file may call for without holding them.
 const ALLOWANCE: usize = 1 << 20;
+pub const MAX_PREFIX_CHARACTERS: usize = 256;
 const MAX_INVERSES: usize = 4;
 const MAX_BRANCH_DEPTH: usize = 16;
-/// In all branches together: the steps, and each one's columns.
-const MAX_EXTENT: (usize, usize) = (1 << 16, 1 << 25);
+/// With those in branches.
+const MAX_STEPS_IN_ALL: usize = 1 << 16;
 
 pub fn check_shape(name: &str, shape: &[usize]) -> Result<()> {
     ensure!(shape.len() <= MAX_AXES, "tensor {name:?} has over {MAX_AXES} axes");
@@ -47,9 +48,47 @@ pub fn check_nesting((inverses, branches): (usize, usize)) -> Result<()> {
     Ok(())
 }
 
-pub fn check_extent((steps, columns): (usize, usize)) -> Result<()> {
-    let (most_steps, most_columns) = MAX_EXTENT;
-    ensure!(steps <= most_steps, "{steps} steps in all are over the limit of {most_steps}");
-    ensure!(columns <= most_columns, "the groups' steps span over {most_columns} columns in all");
+pub fn check_steps_in_all(steps: usize) -> Result<()> {
+    ensure!(
+        steps <= MAX_STEPS_IN_ALL,
+        "{steps} steps in all are over the limit of {MAX_STEPS_IN_ALL}"
+    );
+    Ok(())
+}
+
+/// Groups and lookups widen a row, after which each step of a few bytes sweeps over all of it.
+/// `numbers` is the count of values in the file's tensors.
+pub fn check_sweeps(model: &Model, numbers: usize) -> Result<()> {
+    /// Adds to the columns that checked `steps` read, and to those that their groups list.
+    fn count<'a>(
+        steps: impl IntoIterator<Item = &'a Step>,
+        mut width: usize,
+        totals: &mut (usize, usize),
+    ) -> Result<()> {
+        for step in steps {
+            totals.0 += width;
+            width = step.check(width)?;
+            if let Step::Branches(step) = step {
+                for Branch { columns, steps } in &step.branches {
+                    totals.1 += columns.len();
+                    count(
+                        steps.iter().map(|own| &**own).collect::<Vec<_>>(),
+                        columns.len(),
+                        totals,
+                    )?;
+                }
+            } else if let Step::Kernel(map) = step {
+                count(&map.inverse, width, totals)?;
+            }
+        }
+        Ok(())
+    }
+    let mut totals = (0, 0);
+    count(model.steps().iter().map(|own| &**own), model.n_inputs(), &mut totals)?;
+    let (swept, most) = (totals.0, ALLOWANCE + FEW_STEPS * (numbers + totals.1));
+    ensure!(
+        swept <= most,
+        "the steps read {swept} columns in all, over the limit of {most} for this file"
+    );
     Ok(())
 }

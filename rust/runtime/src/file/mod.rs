@@ -1,6 +1,7 @@
 //! The model file. `docs/format.md` specifies it.
 
 mod column_maps;
+mod columns;
 #[doc(hidden)]
 pub mod container;
 mod limits;
@@ -10,6 +11,7 @@ mod replace;
 #[doc(hidden)]
 pub mod steps;
 
+pub use columns::OutputNames;
 pub use container::Tensor;
 pub use model_file::{Label, ModelFile};
 #[doc(hidden)]

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::container::{self, Borrowed, Tensor, damaged};
-use super::{limits, replace_file, steps};
+use super::{OutputNames, limits, replace_file, steps};
 use crate::error::ensure;
 use crate::{Error, Levels, Model, Result};
 
@@ -29,6 +29,8 @@ pub struct ModelFile {
     pub model: Arc<Model>,
     /// The input columns, in the order that the model reads them, if it was fitted on a table.
     pub labels: Option<Vec<Label>>,
+    /// The names of the output columns, unless they are those of an input without labels.
+    pub output_names: Option<OutputNames>,
     /// The levels of each categorical input column, by its position.
     pub levels: BTreeMap<usize, Arc<Levels>>,
     /// Fitted attributes, such as `mean` and `explained_variance`.
@@ -44,6 +46,8 @@ struct Content {
     needs_f64: bool,
     steps: Vec<steps::Record>,
     labels: Option<Vec<Label>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    output_names: Option<OutputNames>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     levels: Vec<(usize, Levels)>,
     description: serde_json::Value,
@@ -54,8 +58,7 @@ impl Content {
     fn check(&self, largest: usize) -> Result<()> {
         limits::check_size(self.n_inputs, self.steps.len(), largest)?;
         self.steps.iter().try_for_each(|step| limits::check_nesting(step.nesting()))?;
-        let extents = self.steps.iter().map(steps::Record::extent);
-        limits::check_extent(extents.fold((0, 0), |a, b| (a.0 + b.0, a.1 + b.1)))?;
+        limits::check_steps_in_all(self.steps.iter().map(steps::Record::count).sum())?;
         let columns = self.levels.iter().map(|(column, _)| *column).chain([self.n_inputs]);
         ensure!(columns.is_sorted_by(|a, b| a < b), "the columns of the levels are out of order");
         if let Some(labels) = &self.labels {
@@ -68,6 +71,28 @@ impl Content {
         }
         Ok(())
     }
+}
+
+fn check_names(names: Option<&OutputNames>, model: &Model) -> Result<()> {
+    let is_valid = match names {
+        None => true,
+        Some(OutputNames::Inputs) => model.n_outputs() == model.n_inputs(),
+        Some(OutputNames::Numbered(prefix)) => {
+            prefix.chars().count() <= limits::MAX_PREFIX_CHARACTERS
+        }
+        Some(OutputNames::Listed(names)) => names.len() == model.n_outputs(),
+    };
+    ensure!(is_valid, "the names do not suit the {} output columns", model.n_outputs());
+    Ok(())
+}
+
+/// Format 1 has the outputs' prefix in its description.
+fn names_of_format_1(description: &serde_json::Value, model: &Model) -> Option<OutputNames> {
+    let names = match description.get("prefix")?.as_str() {
+        Some(prefix) => OutputNames::Numbered(prefix.into()),
+        None => OutputNames::Inputs,
+    };
+    check_names(Some(&names), model).is_ok().then_some(names)
 }
 
 impl ModelFile {
@@ -87,6 +112,7 @@ impl ModelFile {
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
         let (_, content, mut tensors) = container::read::<Content>(KIND, bytes)?;
         let largest = tensors.values().map(|tensor| tensor.values.len()).max().unwrap_or(0);
+        let numbers = tensors.values().map(|tensor| tensor.values.len()).sum();
         content.check(largest).map_err(damaged)?;
         let mut steps = Vec::new();
         for (index, record) in content.steps.into_iter().enumerate() {
@@ -100,7 +126,12 @@ impl ModelFile {
             attributes.insert(attribute.to_owned(), tensor);
         }
         let model = Model::new(content.n_inputs, steps, content.needs_f64).map_err(damaged)?;
+        limits::check_sweeps(&model, numbers).map_err(damaged)?;
+        check_names(content.output_names.as_ref(), &model).map_err(damaged)?;
         Ok(Self {
+            output_names: content
+                .output_names
+                .or_else(|| names_of_format_1(&content.description, &model)),
             model: Arc::new(model),
             labels: content.labels,
             levels: content.levels.into_iter().map(|(at, own)| (at, Arc::new(own))).collect(),
@@ -129,12 +160,16 @@ impl ModelFile {
                 .map(|(index, step)| steps::write(step, &format!("steps.{index}"), &mut tensors))
                 .collect(),
             labels: self.labels.clone(),
+            output_names: self.output_names.clone(),
             levels: self.levels.iter().map(|(&at, own)| (at, Levels::clone(own))).collect(),
             description: self.description.clone(),
         };
         let largest = tensors.values().map(|(_, values)| values.len()).max().unwrap_or(0);
+        let numbers = tensors.values().map(|(_, values)| values.len()).sum();
         content
             .check(largest)
+            .and_then(|()| limits::check_sweeps(&self.model, numbers))
+            .and_then(|()| check_names(self.output_names.as_ref(), &self.model))
             .map_err(|error| Error::Invalid(format!("cannot write the model: {error}")))?;
         container::write(KIND, &content, &tensors)
     }

@@ -99,11 +99,9 @@ impl Record {
         )
     }
 
-    /// The number of steps, and of the columns that each step of a branch sweeps over.
-    pub fn extent(&self) -> (usize, usize) {
-        let branches = self.branches.iter().flat_map(|own| own.columns.iter().zip(&own.steps));
-        let own = (1, branches.map(|(columns, steps)| columns.len() * (1 + steps.len())).sum());
-        self.children().map(Self::extent).fold(own, |a, b| (a.0 + b.0, a.1 + b.1))
+    /// The number of steps: this one and those inside it.
+    pub fn count(&self) -> usize {
+        1 + self.children().map(Self::count).sum::<usize>()
     }
 }
 

@@ -74,15 +74,20 @@ impl Branches {
     }
 
     pub(super) fn properties(&self) -> Properties {
-        let steps = || self.branches.iter().flat_map(|own| &own.steps).map(|own| own.properties());
-        Properties {
+        let own = Properties {
             makes_new_columns: true,
             confines_missing: true,
-            is_exact: steps().all(|own| own.is_exact),
-            needs_f64: steps().any(|own| own.needs_f64),
-            emits_missing: steps().any(|own| own.emits_missing),
+            is_exact: true,
             ..Properties::default()
-        }
+        };
+        // In one pass, since a pass for each property would take time exponential in the nesting.
+        let steps = self.branches.iter().flat_map(|own| &own.steps).map(|own| own.properties());
+        steps.fold(own, |all, step| Properties {
+            is_exact: all.is_exact && step.is_exact,
+            needs_f64: all.needs_f64 || step.needs_f64,
+            emits_missing: all.emits_missing || step.emits_missing,
+            ..all
+        })
     }
 
     pub(super) fn size_and_work(&self) -> (usize, usize) {

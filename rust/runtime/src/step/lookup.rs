@@ -69,6 +69,12 @@ impl LookupColumn {
         self.rows[[above, above.wrapping_sub(1)].into_iter().find(matches).unwrap_or(count + 1)]
     }
 
+    /// The key that is closest to `value`, or NaN if there is none.
+    pub(crate) fn nearest(&self, value: f64) -> f64 {
+        let by_distance = |a: &f64, b: &f64| (a - value).abs().total_cmp(&(b - value).abs());
+        self.keys.iter().copied().min_by(by_distance).unwrap_or(f64::NAN)
+    }
+
     fn check(&self) -> Result<()> {
         check_finite("levels", &self.keys)?;
         ensure!(self.keys.is_sorted_by(|a, b| a < b), "the levels must be distinct and ascend");

@@ -19,9 +19,12 @@ fn mended(bytes: &[u8]) -> Option<Vec<u8>> {
 fn project<T: Real>(model: &Model) {
     let rows: Vec<T> = (0..3 * model.n_inputs()).map(|i| T::of(i as f64 % 5.0 - 1.5)).collect();
     let mut out = vec![T::zero(); 3 * model.n_outputs()];
+    let emits_missing = model.steps().iter().any(|step| step.properties().emits_missing);
     match model.transform(&rows, &mut out) {
-        Ok(()) => assert!(out.iter().all(|value| value.is_finite())),
-        Err(error) => assert!(matches!(error, Error::Overflow { .. }), "{error}"),
+        Ok(()) => assert!(out.iter().all(|own| own.is_finite() || (emits_missing && own.is_nan()))),
+        Err(error) => {
+            assert!(matches!(error, Error::Overflow { .. } | Error::UnknownLevel { .. }), "{error}")
+        }
     }
 }
 
@@ -34,9 +37,16 @@ pub fn exercise(bytes: &[u8]) -> bool {
         project::<f32>(model);
         project::<f64>(model);
     }
+    for column in 0..=file.model.n_inputs().min(8) {
+        drop((file.input_name(column), file.output_name(column)));
+        for text in ["", "Oslo", "2", "true", "1e400"] {
+            assert!(file.level_code(column, text).ok().is_none_or(f64::is_finite));
+        }
+    }
     let written = file.to_bytes().expect("what was read can be written");
     let again = ModelFile::from_bytes(&written).expect("what was written can be read");
     assert_eq!(again.model.steps(), file.model.steps());
+    assert_eq!(again.output_names, file.output_names);
     assert_eq!((again.labels, again.attributes), (file.labels, file.attributes));
     true
 }
