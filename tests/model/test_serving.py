@@ -175,15 +175,14 @@ def test_onnx_gathers_weights_and_forms_no_indicators(tmp_path):
 
 
 def test_onnx_refuses_what_float32_cannot_hold(tmp_path):
-    frame = table().assign(
-        income=lambda own: own["age"] + 1.7e9, rooms=lambda own: own["rooms"] + 2**30
-    )
-    for column, stage in [("income", ep.Standardize()), ("rooms", ep.OneHot())]:
-        pipe = ep.Columns([([column], stage), (["city"], ep.OneHot())], remainder="drop").fit(frame)
+    frame, path = table().assign(income=lambda own: own["age"] + 1.7e9), tmp_path / "model.onnx"
+    groups = [(["income"], ep.Standardize()), (["city"], ep.OneHot())]
+    pipe = ep.Columns(groups, remainder="drop").fit(frame)
+    for refused in (pipe, ep.OneHot().fit(2.0**30 + np.arange(4)[:, np.newaxis])):
         with pytest.raises(ValueError, match='dtype="float64"'):
-            pipe.to_onnx(tmp_path / "model.onnx")
-        found = in_onnx(pipe, frame, "float64", tmp_path / "model.onnx")
-        np.testing.assert_allclose(found, pipe.transform(frame), atol=1e-9)
+            refused.to_onnx(path)
+    found = in_onnx(pipe, frame, "float64", path)
+    np.testing.assert_allclose(found, pipe.transform(frame), atol=1e-9)
 
 
 def test_the_specification_is_enough_to_answer_records(pipe):

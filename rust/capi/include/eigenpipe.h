@@ -17,7 +17,7 @@ typedef enum EigenpipeStatus {
    */
   EIGENPIPE_STATUS_OK = 0,
   /**
-   * A null or misaligned pointer, an impossible length, or buffers that overlap.
+   * A null or misaligned pointer, an impossible length, buffers that overlap, or a wrong column.
    */
   EIGENPIPE_STATUS_BAD_ARGUMENT = 1,
   /**
@@ -52,6 +52,10 @@ typedef enum EigenpipeStatus {
    * A bug in the library.
    */
   EIGENPIPE_STATUS_INTERNAL = 9,
+  /**
+   * A level that training did not have, and that the model does not accept.
+   */
+  EIGENPIPE_STATUS_UNKNOWN_LEVEL = 10,
 } EigenpipeStatus;
 
 /**
@@ -162,6 +166,49 @@ const char *eigenpipe_last_error(void);
  * `model` is NULL, or was loaded and has not been freed, and no other thread is using it.
  */
 void eigenpipe_free(struct EigenpipeModel *model);
+
+/**
+ * The label of an input column, or NULL if the model has no labels or no such column. The text is
+ * UTF-8 and lasts as long as the model. An integer is given in decimal, and a NUL as `\0`.
+ *
+ * # Safety
+ * `model` is NULL, or was loaded and has not been freed.
+ */
+const char *eigenpipe_input_name(const struct EigenpipeModel *model, size_t column);
+
+/**
+ * As `eigenpipe_input_name`, for an output column: `pca0` or `city_Oslo`, for example. It is NULL
+ * if the outputs are the columns of an input without labels.
+ *
+ * # Safety
+ * `model` is NULL, or was loaded and has not been freed.
+ */
+const char *eigenpipe_output_name(const struct EigenpipeModel *model, size_t column);
+
+/**
+ * 1 if an input column holds levels, whose codes `eigenpipe_level_code` gives, and otherwise 0.
+ *
+ * # Safety
+ * `model` is NULL, or was loaded and has not been freed.
+ */
+int eigenpipe_is_categorical(const struct EigenpipeModel *model, size_t column);
+
+/**
+ * Sets `*code` to the number that stands for a level in a row, or to NaN on failure. A missing
+ * value needs no call: it is NaN.
+ *
+ * The level is `length` bytes of UTF-8, which need not end with NUL. A number or a boolean is given
+ * as its text, such as `3`, `0.5` or `true`. A level that training did not have gets a code if the
+ * model accepts such levels, and is otherwise `EIGENPIPE_STATUS_UNKNOWN_LEVEL`.
+ *
+ * # Safety
+ * `model` is NULL or live, `text` points to `length` bytes, and `code` can be written to.
+ */
+enum EigenpipeStatus eigenpipe_level_code(const struct EigenpipeModel *model,
+                                          size_t column,
+                                          const char *text,
+                                          size_t length,
+                                          double *code);
 
 #ifdef __cplusplus
 }  // extern "C"
