@@ -49,6 +49,7 @@ DEPENDS_ON_N = {
 #: A value for each parameter that some stage requires.
 REQUIRED = {
     "alpha": 0.1,
+    "groups": [([0], ep.Center())],
     "k": 1,
     "n_components": 1,
     "stages": [ep.Impute(), ep.Standardize(), ep.PCA(), ep.Kaiser(), ep.Whiten()],
