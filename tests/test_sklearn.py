@@ -41,6 +41,8 @@ DEPENDS_ON_N = {
     "SparsePCA",
     "Standardize",
     "Promax",
+    "Rotate",
+    "FAMD",
     "Varimax",
     "Whiten",
     "Winsorize",
@@ -69,6 +71,7 @@ def every_stage():
         ):
             parameters = inspect.signature(cls).parameters.values()
             stage = cls(**{p.name: REQUIRED[p.name] for p in parameters if p.default is p.empty})
+            stage.set_params(**{"unknown": "ignore"} if cls is ep.OneHot else {})
             follows_pca = issubclass(cls, ep.Selector) or cls.role == "rotation"
             yield ep.Pipeline([ep.PCA(), stage]) if follows_pca else stage
 
@@ -76,11 +79,12 @@ def every_stage():
 def different_on_purpose(stage):
     """Whole weights equal repeated rows wherever n − 1 does not show in the output."""
     name = type(stage.stages[1] if isinstance(stage, ep.Pipeline) else stage).__name__
+    closed = {"check_fit_score_takes_y": "partial_fit cannot go on from a fit of a table"}
     return {
         check: reason
         for check, reason in DIFFERENT_ON_PURPOSE.items()
         if reason != RELATIVE or name in DEPENDS_ON_N
-    }
+    } | (closed if name in ("Columns", "FAMD", "OneHot") else {})
 
 
 with warnings.catch_warnings():

@@ -26,9 +26,12 @@ class _GroupStages(Pipeline):
     position: int
 
     def _set_params(self, values: dict[str, Any]) -> None:
-        if values:
-            super()._set_params(values)
+        super()._set_params(dict(values))
+        if values and hasattr(self, "owner"):
             self.owner._replace_stages(self.position, list(self.stages))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"stages": self.stages}
 
     def __sklearn_clone__(self) -> Any:
         return Pipeline(self.stages).__sklearn_clone__()

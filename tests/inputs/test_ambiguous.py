@@ -126,7 +126,6 @@ def test_errors_name_the_cause_in_the_callers_terms(call, message):
         call()
 
 
-def test_too_many_columns_for_sparse_pca():
-    with pytest.raises(MemoryError, match=r"^(?!.*eigen\()") as caught:
-        ep.SparsePCA(2, alpha=0.1).fit(np.random.default_rng(0).random((3, 2_000_000)))
-    assert "columns" in str(caught.value)
+def test_sparse_pca_forms_no_covariance_of_wide_rows():
+    wide = np.random.default_rng(0).random((3, 200_000))
+    assert ep.SparsePCA(2, alpha=0.1).fit(wide).components_.shape == (2, 200_000)

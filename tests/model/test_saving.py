@@ -35,6 +35,7 @@ ARGUMENTS = {
     "threshold": 0.8,
     "value": 0.5,
     "alpha": 0.1,
+    "groups": [(["a", 3], ep.Standardize())],
 }
 
 

@@ -107,11 +107,11 @@ def first_schema(tasks: Sequence[Task], X: Any) -> Schema | None:
         return None
     from .._inputs.mixed import schema_for, split
 
-    if (table := split(X, None)) is None:
+    if (table := split(X, None)) is None or not len(table.columns):
         return None
     kind, width = table.kinds(), len(table.columns)
     uses = _readers(tasks, list(range(width)), table.labels, kind)
-    if width and not uses:
+    if not uses:
         raise ValueError("Columns has no output: its groups drop or match none of the columns.")
     used = sorted({at for at, _ in uses})
     as_numbers = {

@@ -77,6 +77,11 @@ class Task:
         return self.stage.claims_columns
 
     @property
+    def accepts_missing(self) -> bool:
+        inner = (task.accepts_missing for group in self.groups or () for task in group.tasks or ())
+        return self.fills_missing or self.stage.needs == "levels" or any(inner)
+
+    @property
     def reads_table(self) -> bool:
         """Whether it has groups or reads levels."""
         return self.groups is not None or self.stage.needs == "levels"

@@ -50,7 +50,7 @@ class SklearnHooks(FittedAttributes):
         from sklearn.utils import InputTags, Tags, TargetTags, TransformerTags
 
         try:
-            allow_nan = any(task.fills_missing for task in plan(self))  # type: ignore[arg-type]
+            allow_nan = any(task.accepts_missing for task in plan(self))  # type: ignore[arg-type]
         except (TypeError, ValueError):
             # Bad parameters are for `fit` to report.
             allow_nan = False

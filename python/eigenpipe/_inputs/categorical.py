@@ -12,9 +12,13 @@ from narwhals import dependencies
 
 from .. import _core
 from .._types import AnyArray, Kind
-from .arrays import NotNumericError, mask_of
+from .arrays import mask_of
 from .series import as_stream
 from .vector_column import holds_vectors
+
+
+class NotCategoricalError(ValueError, TypeError):
+    """A column's values cannot be levels, or are past the limits for levels."""
 
 
 def _as_series(column: Any) -> nw.Series[Any] | AnyArray:
@@ -76,9 +80,11 @@ def kind_of(column: Any) -> Kind:
 
 def _of_array(values: AnyArray) -> _core.Categorical:
     if values.dtype.kind not in "fiubUT":
+        if values.dtype.kind == "c":
+            raise ValueError("Complex data not supported")
         if values.dtype.kind != "O":
             raise ValueError(f"it has dtype {values.dtype}")
-        return _core.Categorical.of_objects(np.require(values, requirements="CA"))
+        return _core.Categorical.of_objects(np.require(values, requirements=["C", "A"]))
     if values.dtype.kind in "iu" and len(values) > 256:
         low, high = int(values.min()), int(values.max())
         if high - low < min(len(values), 2**15) and high < 2**63:
@@ -121,7 +127,7 @@ def factorize(column: Any, name: str) -> _core.Categorical:
     try:
         return _of_array(series) if isinstance(series, np.ndarray) else _of_series(series)
     except (ValueError, TypeError) as error:
-        raise NotNumericError(f"{name} cannot be read as categories: {error}.") from None
+        raise NotCategoricalError(f"{name} cannot be read as categories: {error}.") from None
 
 
 def cell(column: Any, row: int) -> object:

@@ -12,8 +12,8 @@ from narwhals import dependencies
 
 from .. import _core
 from .._types import Kind, Labels
-from .arrays import NotNumericError, read_columns
-from .categorical import cell, factorize, kind_of
+from .arrays import read_columns
+from .categorical import NotCategoricalError, cell, factorize, kind_of
 from .frames import features
 from .records import as_record
 from .schema import Schema, default_labels
@@ -129,7 +129,7 @@ def _read(table: Split, schema: Schema, learns: bool) -> Table:
         try:
             levels[at] = _core.Levels(levels[at].to_list(), column) if learns else levels[at]
         except ValueError as error:
-            raise NotNumericError(f"{name} cannot be read as categories: {error}.") from None
+            raise NotCategoricalError(f"{name} cannot be read as categories: {error}.") from None
         return column, levels[at]
 
     source = source_of(read_columns(read, schema, range(len(schema))), table.length)

@@ -91,7 +91,7 @@ def read(data: bytes) -> Contents:
     model, names, levels, attributes, text = _core.read_model(data)
     labels: Labels | None = None if names is None else tuple(names)
     unused = (
-        set(range(model.n_inputs)) - _used(model.steps, range(model.n_inputs))
+        set(range(model.n_inputs)) - used_columns(model.steps, range(model.n_inputs))
         if model.steps and model.steps[0].branches
         else set()
     )
@@ -100,11 +100,13 @@ def read(data: bytes) -> Contents:
     return Contents(model, labels, attributes, json.loads(text))
 
 
-def _used(steps: Sequence[_core.Step], columns: Sequence[int]) -> set[int]:
+def used_columns(steps: Sequence[_core.Step], columns: Sequence[int]) -> set[int]:
     """Those of `columns` that no leading step with branches drops."""
     if not steps or (branches := steps[0].branches) is None:
         return set(columns)
-    return set().union(*(_used(inner, [columns[at] for at in own]) for own, inner in branches))
+    return set().union(
+        *(used_columns(inner, [columns[at] for at in own]) for own, inner in branches)
+    )
 
 
 def _groups(

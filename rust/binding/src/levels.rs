@@ -38,7 +38,7 @@ pub fn to_level(value: &Bound<PyAny>) -> PyResult<Option<Level>> {
             Ok(Some(Level::Integer(value.extract().map_err(too_large)?)))
         }
         name => Err(PyValueError::new_err(format!(
-            "it holds a {name}, but a level must be text, a boolean or a number"
+            "it holds a {name}, but each argument must be a string, a boolean or a number"
         ))),
     }
 }

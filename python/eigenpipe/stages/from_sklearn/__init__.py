@@ -139,7 +139,7 @@ def _fit_of(chain: Chain, labels: Labels | None) -> Fit:
         steps[0], width = renumbered(steps[0], len(used), places), len(used)
         labels = tuple(labels[at] for at in used)
         levels = {places[at]: own for at, own in levels.items()}
-    unused = set(range(width)) - file._used([own.step for own in steps], range(width))
+    unused = set(range(width)) - file.used_columns([own.step for own in steps], range(width))
     if levels or unused:
         labels = Schema.of(labels or default_labels(width), levels, labels is None, unused)
     count, shared = chain.input.count or 1, chain.input
