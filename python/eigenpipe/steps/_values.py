@@ -1,0 +1,188 @@
+"""Steps that map each value, or each row, and keep the columns."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
+
+import numpy as np
+
+from .. import _core
+from .._types import Array
+from ._base import Step, _floats
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
+
+class FillGaps(Step):
+    """Replaces NaN by its column's entry of `values`."""
+
+    _kind = "impute"
+    _tensors: ClassVar[Mapping[str, tuple[str, int]]] = {"fill": ("values", 1)}
+
+    def __init__(self, values: ArrayLike) -> None:
+        self.values = values
+
+
+class SignedLog(Step):
+    """`sign(x) * log(1 + |x|)`."""
+
+    _kind = "log1p"
+
+
+class SignedExp(Step):
+    """`sign(x) * (exp(|x|) - 1)`, the inverse of `SignedLog`."""
+
+    _kind = "expm1"
+
+
+class UnitLength(Step):
+    """Scales each row to length 1. A row of zeros stays as it is."""
+
+    _kind = "normalize"
+
+
+class UnitSum(Step):
+    """Scales each row so that its magnitudes sum to 1. A row of zeros stays as it is."""
+
+    _kind = "normalize_l1"
+
+
+class UnitMax(Step):
+    """Scales each row so that its largest magnitude is 1. A row of zeros stays as it is."""
+
+    _kind = "normalize_max"
+
+
+class RowZScores(Step):
+    """Gives each row mean 0 and variance 1, with divisor p − 1. A constant row gives zeros."""
+
+    _kind = "standardize_rows"
+
+
+class IsMissing(Step):
+    """1 for NaN, and 0 for any other value."""
+
+    _kind = "is_missing"
+    #: What the name of each output adds to that of its input.
+    suffix: ClassVar[str] = "_missing"
+
+
+class Bounds(Step):
+    """Clips each column to its entries of `lower` and `upper`, which may be infinite."""
+
+    _kind = "clip"
+    _tensors: ClassVar[Mapping[str, tuple[str, int]]] = {
+        "lower": ("lower", 1),
+        "upper": ("upper", 1),
+    }
+
+    def __init__(self, lower: ArrayLike, upper: ArrayLike) -> None:
+        # A model holds only finite numbers.
+        self.lower = np.maximum(lower, np.finfo(float).min)
+        self.upper = np.minimum(upper, np.finfo(float).max)
+
+
+class YeoJohnson(Step):
+    """`sign(x) * ((1 + |x|)**a - 1) / a`, where `a` is the column's λ, or 2 − λ below 0."""
+
+    _kind = "yeo_johnson"
+    _tensors: ClassVar[Mapping[str, tuple[str, int]]] = {"lambdas": ("lambdas", 1)}
+
+    def __init__(self, lambdas: ArrayLike) -> None:
+        self.lambdas = lambdas
+
+
+class _YeoJohnsonInverse(YeoJohnson):
+    _kind = "yeo_johnson_inverse"
+
+
+def _by_column(name: str, values: Any) -> Array:
+    """A row for each column, or one for all. Shorter ones repeat their last entry."""
+    if isinstance(values, list | tuple) and values and all(np.ndim(row) == 1 for row in values):
+        longest = max(map(len, values))
+        values = [np.pad(row, (0, longest - len(row)), "edge") for row in values]
+    return _floats(name, np.atleast_2d(values), 2)
+
+
+class Piecewise(Step):
+    """Any function of each column: linear between its knots, and flat beyond them.
+
+    Parameters
+    ----------
+    knots, values : array-like of shape (n_features, n_knots) or (n_knots,)
+        Each column's ascending inputs and its outputs there. A single row serves all the columns,
+        and the rows of a list may differ in length. A knot that is repeated is a jump, and itself
+        gives the middle of it, except that the first and last knots give the first and last
+        values. The step has an inverse if each row of `values` only rises or only falls.
+    attributes : dict, optional
+        Arrays or numbers to keep with the model.
+
+    Examples
+    --------
+    >>> import eigenpipe as ep
+    >>> class Fold(ep.Stage):
+    ...     needs, affine = "nothing", False
+    ...
+    ...     def learn(self, summary):
+    ...         return ep.Piecewise([-1, 0, 1], [1, 0, 1])
+    >>> Fold().fit_transform([[-0.5], [3.0]]).ravel()
+    array([0.5, 1. ])
+    """
+
+    _kind = "piecewise"
+    _tensors: ClassVar[Mapping[str, tuple[str, int]]] = {
+        "knots": ("knots", 2),
+        "values": ("values", 2),
+    }
+
+    def __init__(
+        self,
+        knots: ArrayLike,
+        values: ArrayLike,
+        *,
+        attributes: Mapping[str, ArrayLike] | None = None,
+    ) -> None:
+        self.knots = _by_column("knots", knots)
+        self.values = _by_column("values", values)
+        self.attributes = attributes
+
+
+class NormalScores(Piecewise):
+    """The standard normal quantile of a `Piecewise` whose values are probabilities.
+
+    Those are kept within 1e-7 of 0 and 1. An input within its column's `margin` of the first or
+    the last knot counts as that knot.
+    """
+
+    _kind = "normal_scores"
+    _tensors: ClassVar[Mapping[str, tuple[str, int]]] = {
+        **Piecewise._tensors,
+        "margin": ("margin", 1),
+    }
+
+    def __init__(self, knots: ArrayLike, values: ArrayLike, margin: ArrayLike = 0.0) -> None:
+        super().__init__(knots, values)
+        self.margin = np.broadcast_to(margin, max(len(self.knots), len(self.values)))
+
+
+class _NormalScoresInverse(Piecewise):
+    _kind = "normal_scores_inverse"
+
+
+class Codes(Step):
+    """Bytes for vector search. It must be the last step.
+
+    "int8" gives `x / unit`, rounded and clipped to ±127. "binary" gives the packed bits of `x > 0`.
+    `unit` has an entry for each column: what a code of 1 decodes to.
+    """
+
+    def __init__(self, code: Literal["int8", "binary"], unit: ArrayLike) -> None:
+        self.code = code
+        self.unit = unit
+
+    def _compile(self) -> _core.Step:
+        if self.code not in ("int8", "binary"):
+            raise ValueError(f"the code must be 'int8' or 'binary', not {self.code!r}")
+        return _core.Step(f'{{"kind":"{self.code}"}}', {"unit": _floats("unit", self.unit, 1)})
