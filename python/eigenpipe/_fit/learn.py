@@ -203,7 +203,8 @@ def learn(
                 training = Training(training[0], summary.effective_samples, summary._flags()[1])
                 break
         attributes: dict[str, Array] = {}
-        fit = Fit(first.n_features, steps, labels, training, attributes, summaries[-1]._flags()[0])
+        needs_f64 = summaries[-1]._flags()[0] or any(own.step.needs_f64 for own in steps)
+        fit = Fit(first.n_features, steps, labels, training, attributes, needs_f64)
         if is_table or levels_of(labels):
             return fit, summaries
         has_missing = fit.model.accepts_nan

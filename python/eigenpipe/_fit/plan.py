@@ -78,8 +78,9 @@ class Task:
 
     @property
     def accepts_missing(self) -> bool:
-        inner = (task.accepts_missing for group in self.groups or () for task in group.tasks or ())
-        return self.fills_missing or self.stage.needs == "levels" or any(inner)
+        if plans := [group.tasks for group in self.groups or () if group.tasks]:
+            return all(any(task.accepts_missing for task in tasks) for tasks in plans)
+        return self.fills_missing or self.stage.needs == "levels"
 
     @property
     def reads_table(self) -> bool:

@@ -40,7 +40,6 @@ impl Model {
     #[new]
     fn new(n_inputs: usize, steps: Vec<Bound<Step>>, needs_f64: bool) -> PyResult<Self> {
         let steps = unwrap_all(&steps);
-        let needs_f64 = needs_f64 || steps.iter().any(|step| step.properties().needs_f64);
         Ok(Arc::new(runtime::Model::new(n_inputs, steps, needs_f64).map_err(to_python)?).into())
     }
 

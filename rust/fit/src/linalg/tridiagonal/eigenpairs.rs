@@ -45,7 +45,10 @@ impl Tridiagonal {
         let error = 64.0 * f64::EPSILON * self.bound();
         let is_accurate = |value: &&f64| error <= 1e-9 * value.abs();
         values.extend(all[values.len()..].iter().take_while(is_accurate));
-        self.sharpen(values, &all[values.len()..], error)?;
+        // The first step would round a tiny estimate away, and with it an end of the bracket.
+        let start = |&value: &f64| if value.abs() > 4.0 * error { value } else { 0.0 };
+        let estimates: Vec<f64> = all[values.len()..].iter().map(start).collect();
+        self.sharpen(values, &estimates, 8.0 * error)?;
         Ok(vectors)
     }
 
