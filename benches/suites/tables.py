@@ -68,7 +68,7 @@ def run() -> Iterator[Row]:
             f"fit, {name}", duration(fit), f"{duration(transform)} (its transform)", transform / fit
         )
     complete = frame[:50_000].fillna(0).astype(dict.fromkeys(texts, object))
-    peer = {"prince": lambda: prince.FAMD(16).fit(complete)}
+    peer = {"prince": lambda: prince.FAMD(n_components=16).fit(complete)}
     yield compare("FAMD, 50,000 rows", lambda: ep.FAMD(16).fit(complete), peer, 20)
     wide = table(500_000, (100_000,))
     memory = extra_memory(lambda: model.fit(wide))
