@@ -197,10 +197,11 @@ def learn(
             refuse_text(None, summaries[-1].labels if summaries[-1]._levels() else None)
             summaries[-1].refuse_missing()
         # The effective count comes from a pass that some stage has made, and is worth no other.
-        training = Training(count := summaries[-is_table].n_samples, count)
+        count = (summaries[-1] if is_table else first).n_samples
+        training = Training(count, count)
         for summary in reversed(summaries):
             if summary._accumulated() is not None:
-                training = Training(training[0], summary.effective_samples, summary._flags()[1])
+                training = Training(count, summary.effective_samples, summary._flags()[1])
                 break
         attributes: dict[str, Array] = {}
         needs_f64 = summaries[-1]._flags()[0] or any(own.step.needs_f64 for own in steps)

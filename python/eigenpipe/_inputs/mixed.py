@@ -15,7 +15,7 @@ from .._types import Kind, Labels
 from .arrays import read_columns
 from .categorical import NotCategoricalError, cell, factorize, kind_of
 from .frames import features
-from .records import as_record
+from .records import as_record, check_same_index, pick
 from .schema import Schema, default_labels
 from .series import read_loose_column
 from .table import Table, match
@@ -37,22 +37,13 @@ class Split(NamedTuple):
         return lambda at: known.get(at) or known.setdefault(at, kind_of(self.columns[at]))
 
 
-def _picked(
-    names: Sequence[Any], wanted: Labels | None, get: Callable[[int], Any]
-) -> tuple[Labels, list[Any]]:
-    labels, positions = match(names, wanted)
-    return labels, list(map(get, positions))
-
-
 def _split_mapping(X: Mapping[Any, Any], wanted: Labels | None) -> Split:
-    labels, values = _picked(list(X), wanted, list(X.values()).__getitem__)
+    labels, values = pick(list(X), list(X.values()), wanted)
     if not values or not all(
         hasattr(own, "__len__") and not isinstance(own, str) for own in values
     ):
         return Split(labels, [[value] for value in values], 1, is_row=True)
-    indexes = [column.index for column in values if dependencies.is_pandas_like_series(column)]
-    if not all(index.equals(indexes[0]) for index in indexes[1:]):
-        raise ValueError("The Series in X have different indexes. Align them in a DataFrame.")
+    check_same_index(values)
     return Split(labels, values, len(values[0]))
 
 
@@ -67,7 +58,7 @@ def _split_records(records: Sequence[Any], wanted: Labels | None) -> Split:
             rows.append(
                 list(map(item.__getitem__, labels))
                 if is_whole
-                else _picked(list(item), labels, list(item.values()).__getitem__)[1]
+                else pick(list(item), list(item.values()), labels)[1]
             )
     except ValueError as error:
         raise ValueError(f"In record {len(rows)}, {error}") from None
@@ -81,7 +72,7 @@ def _split_frame(X: Any, wanted: Labels | None) -> Split | None:
         columns = [column for _, column in X.items()]
         return Split(labels, [columns[at] for at in positions], len(X), index_=X.index)
     if dependencies.is_pandas_like_series(X):
-        labels, values = _picked(X.index.tolist(), wanted, X.tolist().__getitem__)
+        labels, values = pick(X.index.tolist(), X.tolist(), wanted)
         return Split(labels, [[value] for value in values], 1, True, [X.name])
     pyarrow = sys.modules.get("pyarrow")
     if pyarrow is not None and isinstance(X, pyarrow.Table | pyarrow.RecordBatch):

@@ -55,6 +55,12 @@ def _is_series(value: object) -> bool:
     return "pandas" in sys.modules and isinstance(value, sys.modules["pandas"].Series)
 
 
+def check_same_index(values: Sequence[Any]) -> None:
+    indexes = [column.index for column in values if _is_series(column)]
+    if not all(index.equals(indexes[0]) for index in indexes[1:]):
+        raise ValueError("The Series in X have different indexes. Align them in a DataFrame.")
+
+
 def as_record(row: Any, wanted: Labels | None) -> Mapping[Any, Any] | None:
     """The row's values by label, or None if it goes by position."""
     if isinstance(row, Mapping):
@@ -73,9 +79,7 @@ def read_mapping(mapping: Mapping[Any, Any], wanted: Labels | None) -> Table:
     labels, values = _pick_items(mapping, wanted)
     if not values or isinstance(values[0], float | int) or np.ndim(values[0]) == 0:
         return Table(_core.Source(record(labels, values)), labels, is_row=True)
-    indexes = [column.index for column in values if _is_series(column)]
-    if not all(index.equals(indexes[0]) for index in indexes[1:]):
-        raise ValueError("The Series in X have different indexes. Align them in a DataFrame.")
+    check_same_index(values)
     if all(isinstance(column, list | tuple | np.ndarray) for column in values):
         columns: list[Any] = read_columns(as_column, labels, values)
     else:

@@ -49,8 +49,6 @@ class Basis:
                 break
             self.first = at if steps[at].is_basis else self.first
         self.own = steps[last]
-        #: Whether the components combine the model's own input columns.
-        self.sees_inputs = len(since_mixing(steps[: self.first])) == self.first
         #: Whether the model's outputs are these components, each by itself.
         self.is_output = last + len(since_mixing(steps)) + 1 == len(steps)
 

@@ -50,7 +50,6 @@ class Description:
     def __init__(self, fit: Fit, labels: Iterable[object] | None = None) -> None:
         self.fit, self._labels = fit, labels
         self.basis = basis = Basis.of(fit.steps)
-        self.sees_inputs = basis is None or basis.sees_inputs
         self.is_output = basis is None or basis.is_output
         self.is_spectrum = basis is not None and basis.own.role == "pca"
         if basis is None:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from .. import _core
-from .._inputs.schema import Schema, levels_of
+from .._inputs.schema import Schema, default_labels, levels_of
 from .._types import Array, Labels, lazy
 from .names import labels_after
 from .small_frames import SmallFrames
@@ -182,7 +182,7 @@ class Fit:
 
     @property
     def output_names(self) -> Labels:
-        return self.output_labels or tuple(f"x{index}" for index in range(self.model.n_outputs))
+        return self.output_labels or default_labels(self.model.n_outputs)
 
 
 class Fittable(Protocol):
