@@ -22,10 +22,18 @@ from .draws import Draw
 RIVAL_ERROR = 0.01
 
 
+def _is_unsettled(times: list[float]) -> bool:
+    return sum(times[:-1]) < SETTLE_SECONDS and 0.01 < min(times) < 0.3
+
+
 def _timed(job: Callable[[], Any], seconds: float = 0.15) -> tuple[Any, float]:
-    """The job's result and its best time, over as many as 5 calls within about `seconds`."""
+    """The job's result and its best time, over as many as 5 calls within about `seconds`.
+
+    Threads that another BLAS left spinning can make a short call take a tenth of a second, so
+    calls go on until those have settled.
+    """
     times: list[float] = []
-    while len(times) < 5 and sum(times) < seconds:
+    while (len(times) < 5 and sum(times) < seconds) or _is_unsettled(times):
         start = time.perf_counter()
         result = job()
         times.append(time.perf_counter() - start)

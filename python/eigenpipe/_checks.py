@@ -3,6 +3,9 @@
 import math
 from numbers import Integral, Real
 
+#: Types that need no look at the abstract classes, which is slow.
+_PLAIN = (int, float, bool)
+
 
 def bad_parameter(stage: object, name: str, expected: str) -> ValueError:
     value = getattr(stage, name)
@@ -10,12 +13,14 @@ def bad_parameter(stage: object, name: str, expected: str) -> ValueError:
 
 
 def is_count(value: object, least: int) -> bool:
-    whole = type(value) is int or (isinstance(value, Integral) and not isinstance(value, bool))
-    return whole and int(value) >= least  # type: ignore[call-overload]
+    if type(value) in _PLAIN:
+        return type(value) is int and value >= least
+    return isinstance(value, Integral) and int(value) >= least
 
 
 def is_number(value: object) -> bool:
-    return isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
+    is_real = type(value) is not bool and (type(value) is float or isinstance(value, Real))
+    return is_real and math.isfinite(value)  # type: ignore[arg-type]
 
 
 def check_count(stage: object, name: str, least: int) -> None:

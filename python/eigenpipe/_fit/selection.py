@@ -1,10 +1,10 @@
 """Asks selection rules which components to keep, solving for no more than they need."""
 
 from collections.abc import Callable, Sequence
-from numbers import Integral
 
 import numpy as np
 
+from .._checks import is_count
 from .._types import Array
 from ..summary import ALL, Summary
 from .plan import Rule
@@ -26,8 +26,8 @@ def likely_count(limit: int, rules: Sequence[Rule]) -> int:
 def _verdict(rule: Rule, values: Array, summary: Summary, length: int) -> range:
     """The components that one rule accepts: at least one."""
     kept = rule.keep(values.copy(), summary)
-    if isinstance(kept, Integral) and not isinstance(kept, bool) and int(kept) >= 0:
-        kept = slice(int(kept))
+    if is_count(kept, 0):
+        kept = slice(kept)
     if not isinstance(kept, slice) or (kept.step or 1) < 0:
         raise ValueError(
             f"{type(rule).__name__}.keep must return a count or an ascending slice, not {kept!r}."
@@ -85,7 +85,10 @@ def select(
         # Each round may solve afresh, so past half of them it is cheaper to ask for all.
         more = len(values) * 3 // 2 + 1
         count = min(stop, more) if "enough" in reaches and 2 * more <= length else stop
-    kept = [index for index in range(stop) if all(index in verdict for verdict in verdicts)]
+    kept = list(range(max([verdict.start for verdict in verdicts]), stop))
+    for verdict in verdicts:
+        if verdict.step > 1 or verdict.stop < stop:
+            kept = [index for index in kept if index in verdict]
     if not kept:
         names = ", ".join(type(rule).__name__ for rule in rules)
         raise ValueError(f"No component is accepted by the PCA and all of its selectors ({names}).")

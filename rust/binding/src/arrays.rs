@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use eigenpipe_fit::data::{Element, Layout, Shared, Strided};
 use eigenpipe_fit::memory;
+use eigenpipe_fit::parallel::PARALLEL_CYCLES;
 use eigenpipe_runtime as runtime;
 use eigenpipe_runtime::file::Tensor;
 use numpy::{
@@ -15,6 +16,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 
 use crate::errors::to_python;
+use crate::work::detached;
 
 pub type Vector<'py> = Bound<'py, PyArray1<f64>>;
 pub type Matrix<'py> = Bound<'py, PyArray2<f64>>;
@@ -111,8 +113,11 @@ pub fn to_vector(array: &PyReadonlyArray1<f64>) -> PyResult<Vec<f64>> {
 fn to_rows(array: &Bound<PyUntypedArray>) -> PyResult<Vec<f64>> {
     reserve(array.len())?;
     let mut values = vec![0.0; array.len()];
-    let columns = array.shape().last().copied().unwrap_or(1);
-    strided(array)?.copy_into(0..values.len() / columns.max(1), 0..columns, &mut values, columns);
+    let source = strided(array)?;
+    match values.len() as f64 > PARALLEL_CYCLES {
+        true => detached(array.py(), || source.copy_whole(&mut values))?,
+        false => source.copy_whole(&mut values).map_err(to_python)?,
+    }
     Ok(values)
 }
 

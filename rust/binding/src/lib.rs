@@ -1,5 +1,7 @@
 //! The Python module `eigenpipe._core`. It converts arguments and errors, and nothing else.
 
+#[cfg(target_os = "linux")]
+mod allocator;
 mod arrays;
 mod arrow;
 mod arrow_text;

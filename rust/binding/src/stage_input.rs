@@ -125,11 +125,11 @@ impl StageInput {
     }
 
     fn mean<'py>(&self, py: Python<'py>) -> PyResult<Vector<'py>> {
-        Ok(PyArray1::from_slice(py, &detached(py, || self.0.mean())?))
+        Ok(detached(py, || self.0.mean())?.into_pyarray(py))
     }
 
     fn variance<'py>(&self, py: Python<'py>) -> PyResult<Vector<'py>> {
-        Ok(PyArray1::from_slice(py, &detached(py, || self.0.variance())?))
+        Ok(detached(py, || self.0.variance())?.into_pyarray(py))
     }
 
     fn extremes<'py>(&self, py: Python<'py>) -> PyResult<(Vector<'py>, Vector<'py>)> {

@@ -107,6 +107,19 @@ pub fn sum_of_squares<S: Simd, T: Real>(simd: S, values: &[T]) -> T {
     dot(simd, values, values)
 }
 
+/// [`largest_magnitude`] of finite values, where they are enough to repay a dispatch.
+#[pulp::with_simd(largest_of_many = arch())]
+#[inline(always)]
+pub fn largest_of_many_with<'a, S: Simd>(simd: S, values: &'a [f64]) -> f64 {
+    let (vectors, rest) = S::as_simd_f64s(values);
+    let mut largest = [simd.splat_f64s(0.0); 2];
+    for pair in vectors.chunks(2) {
+        largest[0] = simd.max_f64s(simd.abs_f64s(pair[0]), largest[0]);
+        largest[1] = simd.max_f64s(simd.abs_f64s(pair[pair.len() - 1]), largest[1]);
+    }
+    simd.reduce_max_f64s(simd.max_f64s(largest[0], largest[1])).max(largest_magnitude(rest))
+}
+
 /// The largest absolute value, or 0. NaN is passed over.
 #[inline]
 pub fn largest_magnitude<'a>(values: impl IntoIterator<Item = &'a f64>) -> f64 {

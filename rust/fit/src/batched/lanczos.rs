@@ -8,7 +8,7 @@ use ndarray::{Array1, Array2, ArrayView1, ArrayView2, Axis, aview1, s, stack};
 
 use super::Product;
 use crate::linalg::{
-    Eigen, Eigh, add_outer, extend_basis, fix_sign, gram, lanczos, multiply, orthonormalize,
+    Eigen, Eigh, add_outer, extend_basis, fix_sign, lanczos, multiply, orthonormalize,
     random_vectors, remove_span,
 };
 use crate::pca::Problem;
@@ -220,8 +220,7 @@ pub fn leading_pairs(
                 // Each product shrinks what is left of the lower levels in these by the gap.
                 for _ in 0..2 {
                     let images = operator.times(found.vectors.view())?;
-                    let better = orthonormalize(images.view(), &gram(images.view())?)?;
-                    let Some((better, _)) = better else { return Ok(None) };
+                    let Some(better) = orthonormalize(images)? else { return Ok(None) };
                     found.vectors = better;
                 }
                 start = pairs.vectors;

@@ -31,7 +31,7 @@ pub fn stand_ins(
     }
     let scale: Vec<f64> =
         variance.iter().map(|&own| if own > 0.0 { own.sqrt().recip() } else { 0.0 }).collect();
-    let correlations = Eigh::new(table.covariance(Precision::Double)?.upper(&live, &scale))?;
+    let correlations = Eigh::new(table.covariance(Precision::Double)?.upper(&live, &scale)?)?;
     let (largest, least) = (correlations.values[0], correlations.values[size - 1]);
     if least > largest * if statistics.precision == Precision::Single { 1e-10 } else { 1e-5 } {
         return Ok(None);
@@ -51,7 +51,7 @@ pub fn stand_ins(
     if moments.comoments.is_none() {
         return Ok(None);
     }
-    let mut scores = mirrored(Covariance { moments, spread: None }.upper(&all, &vec![1.0; size]));
+    let mut scores = mirrored(Covariance { moments, spread: None }.upper(&all, &vec![1.0; size])?);
     let (slack, floor) = (64.0 * size as f64 * f64::EPSILON, f64::EPSILON.powi(2) * largest);
     scores.diag_mut().mapv_inplace(|variance| variance * (1.0 + slack) + floor);
     let factor = multiply(scores.cholesky_into(UPLO::Lower)?.t(), axes.view())?

@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 use std::ops::Range;
 
 use eigenpipe_runtime::Real;
-use eigenpipe_simd::arch;
+use eigenpipe_simd::{arch, prefetch};
 use pulp::Simd;
 
 use super::element::{BrainHalf, Flag, Half, Stored, Swapped};
@@ -123,7 +123,13 @@ fn copy_rows_with<'a, S: Simd, E: Stored, T: Real>(
     let Layout { shape: [rows, columns], strides: [down, _], .. } = block.0;
     let gapless = down == (columns * size_of::<E>()) as isize && pitch == columns;
     let (runs, length) = if gapless { (1, rows * columns) } else { (rows, columns) };
+    let bytes = length * size_of::<E>();
     for run in 0..runs {
+        // The processor does not foresee a jump to a distant row, and a short one ends before it reacts.
+        if bytes <= 2048 && down > 4096 {
+            let later = block.0.start.addr().wrapping_add_signed((run as isize + 6) * down);
+            (0..bytes + 63).step_by(64).for_each(|line| prefetch(later.wrapping_add(line)));
+        }
         for (index, out) in out[run * pitch..][..length].iter_mut().enumerate() {
             // SAFETY: a run is one row, or all the rows if they follow one another with no padding.
             *out = unsafe { block.at(run as isize * down + (index * size_of::<E>()) as isize) };

@@ -6,8 +6,8 @@ use eigenpipe_runtime::Real;
 use eigenpipe_simd::Ahead;
 
 use super::{Element, Floats, Source, convert, either_float};
-use crate::Result;
 use crate::precision::Precision;
+use crate::{Result, parallel};
 
 /// Where an array's entries are.
 #[derive(Clone, Copy, Debug)]
@@ -108,6 +108,22 @@ impl<'a> Strided<'a> {
         let block = Layout { start, shape: [rows.len(), columns.len()], ..self.layout };
         // SAFETY: the block is a part of this array, as was just checked.
         unsafe { convert::copy(block, out, pitch) }
+    }
+
+    /// Copies all the rows, on as many threads as that repays.
+    pub fn copy_whole(&self, out: &mut [f64]) -> Result<()> {
+        let (width, cycles) = (self.n_columns().max(1), out.len() as f64);
+        let height = ((1 << 15) / width).max(32);
+        let blocks = out.chunks_mut(height * width).enumerate();
+        parallel::for_each(blocks, cycles, |(): &mut (), (index, out)| {
+            self.copy_into(
+                index * height..index * height + out.len() / width,
+                0..width,
+                out,
+                width,
+            );
+            Ok(())
+        })
     }
 
     /// The address of `row`, if this is one column of adjacent entries in the native byte order.

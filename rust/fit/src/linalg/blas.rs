@@ -6,8 +6,9 @@ use eigenpipe_runtime::Matrix;
 use ndarray::linalg::general_mat_mul;
 use ndarray::{Array1, Array2, ArrayView2, ArrayViewMut2, Axis, s};
 
-use super::gemm::{TILE, Workspace, add_product};
+use super::gemm::{TILE, Workspace, add_product, lower_times};
 use super::thin::{add_combinations, add_overlaps};
+use crate::data::Strided;
 use crate::{Result, parallel};
 
 /// With a side below this, packing costs more than the register-tile kernel gains on OpenBLAS.
@@ -113,15 +114,15 @@ pub fn gram(vectors: ArrayView2<f64>) -> Result<Array2<f64>> {
     Ok(mirrored(products))
 }
 
-/// `lower @ b`, for a `lower` that is zero above its diagonal.
-pub fn multiply_lower(lower: ArrayView2<f64>, b: ArrayView2<f64>) -> Result<Array2<f64>> {
-    let mut product = Array2::zeros(b.dim());
-    for band in parallel::pieces(lower.nrows(), triangle_band(lower.nrows())) {
-        let (left, right) =
-            (lower.slice(s![band.clone(), ..band.end]), b.slice(s![..band.end, ..]));
-        multiply_add(1.0, left, right, product.slice_mut(s![band, ..]))?;
-    }
-    Ok(product)
+/// `lower @ b` in the place of `b`, for a row-major `lower` that is zero above its diagonal.
+pub fn multiply_lower(lower: ArrayView2<f64>, mut b: ArrayViewMut2<f64>) -> Result<()> {
+    let cycles = (b.len() * (lower.nrows() + 16)) as f64 / 16.0;
+    // Each column is worked out by itself, so the cut may follow the threads.
+    let most = if lower.nrows() < THIN { 768 } else { 192 };
+    let width =
+        b.ncols().div_ceil(b.ncols().div_ceil(most).next_multiple_of(parallel::count()).max(1));
+    let bands = b.axis_chunks_iter_mut(Axis(1), width.next_multiple_of(24).max(48));
+    parallel::for_each(bands, cycles, |workspace, band| lower_times(lower, band, workspace))
 }
 
 /// Thinner bands would skip more of a triangle, but multiply more slowly.
@@ -159,15 +160,8 @@ pub fn to_array(matrix: &Matrix) -> ArrayView2<'_, f64> {
 }
 
 pub fn to_matrix(array: ArrayView2<f64>) -> Result<Matrix> {
-    let mut values = vec![0.0; array.len()];
-    // In bands, so that a transposed array is read a cache line at a time.
-    let mut copy = ArrayViewMut2::from_shape(array.dim(), &mut values).expect("of equal size");
-    let height = if array.is_standard_layout() { array.nrows().max(1) } else { 8 };
-    for (mut to, from) in
-        copy.axis_chunks_iter_mut(Axis(0), height).zip(array.axis_chunks_iter(Axis(0), height))
-    {
-        to.assign(&from);
-    }
+    let (mut values, source) = (vec![0.0; array.len()], Strided::from_view(array));
+    source.copy_whole(&mut values)?;
     Ok(Matrix::new(array.nrows(), array.ncols(), values)?)
 }
 

@@ -1,7 +1,9 @@
 //! Eigenpairs, and the convention for their signs.
 
-use eigenpipe_simd::elementwise::largest_magnitude;
+use eigenpipe_simd::arch;
+use eigenpipe_simd::elementwise::largest_of_many_with;
 use ndarray::{Array2, ArrayViewMut1, Axis, s};
+use pulp::Simd;
 
 /// Eigenvalues in descending order, and their orthonormal vectors as rows.
 #[derive(Clone, Debug)]
@@ -48,12 +50,26 @@ impl Eigen {
 
 /// Makes the first of the largest entries positive. The margin keeps ties from flipping it.
 pub(crate) fn fix_sign(mut vector: ArrayViewMut1<f64>) {
-    let largest = vector.as_slice().map_or_else(|| largest_magnitude(&vector), largest_magnitude);
-    if vector
-        .iter()
-        .find(|entry| entry.abs() >= largest * (1.0 - 1e-4))
-        .is_some_and(|&entry| entry < 0.0)
-    {
+    let is_negative = match vector.as_slice() {
+        Some(entries) => leads_negative(entries),
+        None => leads_negative(&vector.to_vec()),
+    };
+    if is_negative {
         vector.mapv_inplace(|entry| 0.0 - entry);
     }
+}
+
+#[pulp::with_simd(leads_negative = arch())]
+#[inline(always)]
+fn leads_negative_with<'a, S: Simd>(simd: S, entries: &'a [f64]) -> bool {
+    let least = largest_of_many_with(simd, entries) * (1.0 - 1e-4);
+    for chunk in entries.chunks(256) {
+        if largest_of_many_with(simd, chunk) >= least {
+            return chunk
+                .iter()
+                .find(|entry| entry.abs() >= least)
+                .is_some_and(|&entry| entry < 0.0);
+        }
+    }
+    false
 }

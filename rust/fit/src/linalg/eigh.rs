@@ -1,6 +1,6 @@
 //! The dense symmetric eigenproblem: all eigenvalues first, then only the vectors that are wanted.
 
-use eigenpipe_simd::elementwise::largest_magnitude;
+use eigenpipe_simd::elementwise::largest_of_many;
 use ndarray::{Array2, ShapeBuilder, s};
 use ndarray_linalg::{EighInto, UPLO};
 
@@ -10,7 +10,7 @@ use crate::precision::Precision;
 use crate::{Result, parallel};
 
 /// Up to this size one call that finds everything is the quickest.
-const SMALL: usize = 16;
+const SMALL: usize = 8;
 
 /// From this size on, reducing in `f32` saves enough to be worth its rounding.
 pub const SINGLE_FROM: usize = 256;
@@ -66,7 +66,7 @@ impl Eigh {
         // An indefinite kernel matrix can have its largest entry off the diagonal.
         let entries = matrix.as_slice().expect("row-major");
         let largest = |(): &mut (), rows: std::ops::Range<usize>| {
-            let each = rows.map(|i| largest_magnitude(&entries[i * size + i..(i + 1) * size]));
+            let each = rows.map(|i| largest_of_many(&entries[i * size + i..(i + 1) * size]));
             Ok(each.fold(f64::MIN_POSITIVE, f64::max))
         };
         let (bands, cycles) = (parallel::pieces(size, 64), (size * size) as f64 / 2.0);

@@ -4,7 +4,7 @@
 //! number of threads.
 
 use eigenpipe_simd::{Ahead, Buffer, DEPTH, Operand, Part, Store, arch, lanes, multiply, padded};
-use ndarray::{ArrayView2, ArrayViewMut2, Axis, s};
+use ndarray::{ArrayView2, ArrayViewMut2, Axis, aview1, s};
 use pulp::Simd;
 
 use crate::data::Strided;
@@ -123,6 +123,37 @@ pub fn add_product(
             let sums = ArrayView2::from_shape((rows.len(), stride), sums).expect("whole rows");
             let mut tile = out.slice_mut(s![rows.clone(), columns.clone()]);
             tile.scaled_add(factor, &sums.slice(s![.., ..columns.len()]));
+        }
+    }
+    Ok(())
+}
+
+/// Replaces `b` by `lower @ b`, for a row-major `lower` that is zero above its diagonal.
+pub fn lower_times(
+    lower: ArrayView2<f64>,
+    mut b: ArrayViewMut2<f64>,
+    workspace: &mut Workspace,
+) -> Result<()> {
+    let Workspace { right, transposed, sums, .. } = workspace;
+    let ((size, width), entries) = (b.dim(), lower.to_slice().expect("row-major"));
+    let (right, stride) = (pack(b.view(), right, transposed), row_stride(width));
+    for rows in parallel::pieces(size, if size > DEPTH { 48 } else { 16 }) {
+        parallel::checkpoint_after((rows.len() * rows.end * width) as f64 / 8.0)?;
+        let values = sums.take::<f64>(rows.len() * stride);
+        let left = Operand::rows(&entries[rows.start * size..], rows.len(), size);
+        for terms in parallel::pieces(rows.end, DEPTH) {
+            let (first, sink) = (terms.start, Store { values, stride, resume: terms.start > 0 });
+            multiply(
+                left.skip(first),
+                right.skip(first),
+                terms.len(),
+                Part::All,
+                Ahead::default(),
+                sink,
+            );
+        }
+        for (row, sums) in rows.zip(values.chunks(stride)) {
+            b.row_mut(row).assign(&aview1(&sums[..width]));
         }
     }
     Ok(())

@@ -1,6 +1,6 @@
 //! Orthonormal bases.
 
-use ndarray::{Array2, ArrayView2, Axis, s};
+use ndarray::{Array2, ArrayView2, ArrayViewMut2, Axis, s};
 use ndarray_linalg::{CholeskyInto, Diag, QRInto, SolveTriangular, UPLO};
 
 use super::blas::multiply_lower;
@@ -13,21 +13,35 @@ pub fn random_vectors(count: usize, length: usize, seed: u64) -> Array2<f64> {
     Array2::from_shape_simple_fn((count, length), || 2.0 * random.f64() - 1.0)
 }
 
-/// Gram–Schmidt by a Cholesky factor of `products = vectors @ vectorsᵀ`: the orthonormal vectors,
-/// and the length of each before it was scaled. `None` if they are too nearly dependent for that.
-pub fn orthonormalize(
-    vectors: ArrayView2<f64>,
-    products: &Array2<f64>,
-) -> Result<Option<(Array2<f64>, Vec<f64>)>> {
-    let norms = products.diag().mapv(f64::sqrt);
-    if !norms.iter().all(|norm| norm.is_normal()) {
-        return Ok(None);
+/// Gram–Schmidt, by a Cholesky factor of the products of some vectors with each other.
+pub struct GramSchmidt(Array2<f64>);
+
+impl GramSchmidt {
+    /// `None` if the vectors are too nearly dependent.
+    pub fn new(products: &Array2<f64>) -> Result<Option<Self>> {
+        let norms = products.diag().mapv(f64::sqrt);
+        if !norms.iter().all(|norm| norm.is_normal()) {
+            return Ok(None);
+        }
+        let cosines = products / &norms / norms.view().insert_axis(Axis(1));
+        Ok(inverse_cholesky(cosines)?.map(|inverse| Self(inverse / norms)))
     }
-    let cosines = products / &norms / norms.view().insert_axis(Axis(1));
-    let Some(mut inverse) = inverse_cholesky(cosines)? else { return Ok(None) };
-    inverse /= &norms;
-    let lengths = inverse.diag().iter().map(|entry| entry.recip()).collect();
-    Ok(Some((multiply_lower(inverse.view(), vectors)?, lengths)))
+
+    /// What is left of each vector's length once the earlier ones have been taken out of it.
+    pub fn lengths(&self) -> impl Iterator<Item = f64> {
+        self.0.diag().into_iter().map(|entry| entry.recip())
+    }
+
+    pub fn apply(&self, vectors: ArrayViewMut2<f64>) -> Result<()> {
+        multiply_lower(self.0.view(), vectors)
+    }
+}
+
+/// An orthonormal basis of the same span, unless the vectors are too nearly dependent.
+pub fn orthonormalize(mut vectors: Array2<f64>) -> Result<Option<Array2<f64>>> {
+    let Some(factor) = GramSchmidt::new(&gram(vectors.view())?)? else { return Ok(None) };
+    factor.apply(vectors.view_mut())?;
+    Ok(Some(vectors))
 }
 
 /// The inverse of the lower Cholesky factor of `cosines`, unless a pivot is too small.
@@ -40,23 +54,22 @@ fn inverse_cholesky(cosines: Array2<f64>) -> Result<Option<Array2<f64>>> {
         if factor.diag().iter().any(|&sine| sine < 1e-5) {
             return Ok(None);
         }
-        return Ok(Some(factor.solve_triangular(
-            UPLO::Lower,
-            Diag::NonUnit,
-            &Array2::eye(size),
-        )?));
+        let inverse = factor.solve_triangular(UPLO::Lower, Diag::NonUnit, &Array2::eye(size))?;
+        return Ok(Some(inverse.as_standard_layout().into_owned()));
     }
     let Some(first) = inverse_cholesky(cosines.slice(s![..half, ..half]).to_owned())? else {
         return Ok(None);
     };
-    let beside = multiply_lower(first.view(), cosines.slice(s![..half, half..]))?;
+    let mut beside = cosines.slice(s![..half, half..]).to_owned();
+    multiply_lower(first.view(), beside.view_mut())?;
     let complement = &cosines.slice(s![half.., half..]) - gram(beside.t())?;
     let Some(second) = inverse_cholesky(complement)? else { return Ok(None) };
     let mut inverse = cosines;
     inverse.fill(0.0);
     inverse.slice_mut(s![..half, ..half]).assign(&first);
     inverse.slice_mut(s![half.., half..]).assign(&second);
-    let mixed = multiply_lower(second.view(), beside.t())?;
+    let mut mixed = beside.t().as_standard_layout().into_owned();
+    multiply_lower(second.view(), mixed.view_mut())?;
     multiply_add(-1.0, mixed.view(), first.view(), inverse.slice_mut(s![half.., ..half]))?;
     Ok(Some(inverse))
 }
@@ -74,14 +87,14 @@ pub fn extend_basis(basis: ArrayView2<f64>, mut block: Array2<f64>) -> Result<Ar
     for round in 0..8 {
         let before: Vec<f64> = block.rows().into_iter().map(|row| row.dot(&row).sqrt()).collect();
         remove_span(basis, &mut block)?;
-        match orthonormalize(block.view(), &gram(block.view())?)? {
-            // Rounding is magnified as much as a vector shrank, so one that shrank goes round again.
-            Some((vectors, after))
-                if after.iter().zip(&before).all(|(after, before)| *after > 0.05 * before) =>
-            {
-                return Ok(vectors);
+        match GramSchmidt::new(&gram(block.view())?)? {
+            Some(factor) => {
+                factor.apply(block.view_mut())?;
+                // Rounding is magnified as much as a vector shrank, so one that shrank goes round again.
+                if factor.lengths().zip(&before).all(|(after, before)| after > 0.05 * before) {
+                    return Ok(block);
+                }
             }
-            Some((vectors, _)) => block = vectors,
             None => {
                 let longest = before.iter().copied().fold(f64::MIN_POSITIVE, f64::max);
                 let nudges =

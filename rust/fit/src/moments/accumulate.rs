@@ -1,6 +1,6 @@
 //! One parallel pass from rows to their [`Moments`].
 
-use super::dense::{Pass, Workspace};
+use super::dense::{Blocking, Workspace, by_column_bands};
 use super::{indicators, sparse};
 
 use crate::data::{CompactRows, Rows};
@@ -13,7 +13,7 @@ use crate::{Result, memory, parallel};
 /// # Errors
 /// NaN or infinity in a row whose weight is above 0, or co-moments too large for memory.
 pub fn accumulate(rows: &Rows, comoments: bool, products: Precision) -> Result<Moments> {
-    let (pass, width) = (Pass::new(rows, comoments, products), rows.width());
+    let (pass, width) = (Blocking::of(rows, comoments, products), rows.width());
     let what = if comoments { "covariance" } else { "summary" };
     let instead = "Use fewer columns, or fit an array with a count of components.";
     memory::require(pass.values_held(), || format!("The {what} of {width} columns"), instead)?;
@@ -24,20 +24,23 @@ pub fn accumulate(rows: &Rows, comoments: bool, products: Precision) -> Result<M
         let dense = |rows: &Rows| accumulate(rows, comoments, Precision::Double);
         indicators::accumulate(&compact, rows, comoments, &dense)
     });
-    let moments = match from_stored.transpose()?.flatten().or(compact.transpose()?) {
+    let mut moments = match from_stored.transpose()?.flatten().or(compact.transpose()?) {
         Some(moments) => moments,
-        None => {
-            let summarize = |workspace: &mut Workspace, range| pass.summarize(range, workspace);
-            let total =
-                parallel::reduce(pass.segments(), pass.cycles(), summarize, |total, part| {
-                    total.merge_from(&part);
-                })?;
-            Moments {
-                products: pass.products(),
-                ..total.unwrap_or_else(|| Moments::empty(width, comoments))
-            }
-        }
+        None => Moments { products: pass.products(), ..of_dense(rows, &pass)? },
     };
-    let epsilon = (0..width).map(|column| rows.source.column_precision(column).epsilon()).collect();
-    Ok(Moments { weight: moments.weight * rows.weight_unit(), epsilon, ..moments })
+    let epsilon = |column| rows.source.column_precision(column).epsilon();
+    moments.epsilon.clear();
+    moments.epsilon.extend((0..width).map(epsilon));
+    Ok(Moments { weight: moments.weight * rows.weight_unit(), ..moments })
+}
+
+fn of_dense(rows: &Rows, pass: &Blocking) -> Result<Moments> {
+    if let Some(moments) = by_column_bands(rows, pass)? {
+        return Ok(moments);
+    }
+    let summarize = |workspace: &mut Workspace, range| pass.summarize(rows, range, workspace);
+    let total = parallel::reduce(pass.segments(), pass.cycles(), summarize, |total, part| {
+        total.merge_from(&part);
+    })?;
+    Ok(total.unwrap_or_else(|| Moments::empty(pass.width, pass.comoments)))
 }

@@ -1,8 +1,11 @@
 //! A covariance matrix, with the size of its rounding errors.
 
+use eigenpipe_simd::arch;
 use ndarray::Array2;
+use pulp::Simd;
 
 use super::merge::Moments;
+use crate::{Result, parallel};
 
 #[derive(Clone)]
 pub struct Covariance {
@@ -14,24 +17,35 @@ pub struct Covariance {
 
 impl Covariance {
     /// The upper triangle for some `columns`, each multiplied by its `scale`.
-    pub fn upper(&self, columns: &[usize], scale: &[f64]) -> Array2<f64> {
+    pub fn upper(&self, columns: &[usize], scale: &[f64]) -> Result<Array2<f64>> {
         let size = columns.len();
         let comoments = self.moments.comoments.as_ref().expect("a covariance has co-moments");
         let factors: Vec<f64> = columns.iter().map(|&column| scale[column]).collect();
         let mut upper = Array2::zeros((size, size));
-        for (i, row) in upper.rows_mut().into_iter().enumerate() {
-            let (row, source) = (
-                row.into_slice().expect("row-major"),
-                comoments.row(columns[i]).to_slice().expect("row-major"),
-            );
-            let own = factors[i] * self.moments.bessel();
-            for ((entry, &column), &factor) in
-                row[i..].iter_mut().zip(&columns[i..]).zip(&factors[i..])
-            {
-                *entry =
-                    if own == 0.0 || factor == 0.0 { 0.0 } else { source[column] * own * factor };
+        let is_run = columns.windows(2).all(|pair| pair[0] + 1 == pair[1]);
+        let rows = upper.as_slice_mut().expect("row-major").chunks_mut(size.max(1)).enumerate();
+        parallel::for_each(rows, (size * size) as f64, |(): &mut (), (i, row)| {
+            let (row, source) =
+                (&mut row[i..], comoments.row(columns[i]).to_slice().expect("row-major"));
+            if is_run {
+                row.copy_from_slice(&source[columns[i]..][..size - i]);
+            } else {
+                row.iter_mut()
+                    .zip(&columns[i..])
+                    .for_each(|(entry, &column)| *entry = source[column]);
             }
-        }
-        upper
+            rescale(row, factors[i] * self.moments.bessel(), &factors[i..]);
+            Ok(())
+        })?;
+        Ok(upper)
+    }
+}
+
+/// A factor of 0 clears an entry even if that is not finite.
+#[pulp::with_simd(rescale = arch())]
+#[inline(always)]
+fn rescale_with<'a, S: Simd>(_simd: S, row: &'a mut [f64], own: f64, factors: &'a [f64]) {
+    for (entry, &factor) in row.iter_mut().zip(factors) {
+        *entry = if own == 0.0 || factor == 0.0 { 0.0 } else { *entry * own * factor };
     }
 }

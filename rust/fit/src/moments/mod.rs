@@ -21,6 +21,7 @@ mod yeo_johnson;
 pub use accumulate::accumulate;
 pub use checksum::checksum;
 pub(crate) use covariance::Covariance;
+pub(crate) use dense::{Blocking, Centred, Form};
 pub(crate) use given::UNKNOWN_EXTREME;
 pub use given::{of_covariance, with_lost_covariance};
 pub use histogram::{Bin, histograms, merge_histograms, search_quantiles};

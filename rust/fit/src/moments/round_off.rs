@@ -98,7 +98,8 @@ impl Statistics {
 
     /// `mean − center`, without the cancellation.
     pub fn mean_from(&self, center: &[f64]) -> Vec<f64> {
-        (0..center.len()).map(|i| (self.origin[i] - center[i]) + self.offset[i]).collect()
+        let means = self.origin.iter().zip(&self.offset);
+        means.zip(center).map(|((origin, offset), center)| (origin - center) + offset).collect()
     }
 }
 

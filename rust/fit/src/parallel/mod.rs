@@ -7,6 +7,7 @@
 //!   one of its own tasks.
 //! - A forked child starts a pool of its own, and never touches its parent's.
 
+mod affinity;
 mod for_each;
 mod interrupt;
 mod pool;
@@ -16,6 +17,7 @@ mod tests;
 
 use std::ops::Range;
 
+pub use affinity::Affinity;
 pub use for_each::for_each;
 pub use interrupt::{Watcher, checkpoint, checkpoint_after, report, watched};
 pub(crate) use pool::lock;

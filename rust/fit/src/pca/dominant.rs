@@ -7,7 +7,7 @@
 use ndarray::{Array1, Array2, Axis};
 
 use super::problem::scatter;
-use crate::linalg::{Eigen, Eigh, Svd, gram, mirrored, multiply, multiply_add, orthonormalize};
+use crate::linalg::{Eigen, Eigh, Svd, mirrored, multiply, multiply_add, orthonormalize};
 use crate::{Result, parallel};
 
 /// The ratio of two neighbouring variances that ends a level of dominant columns.
@@ -48,7 +48,7 @@ fn invariant_subspace(matrix: &Array2<f64>, columns: &[usize]) -> Result<Option<
         parallel::checkpoint()?;
         let mut next = multiply(basis.view(), matrix.view())? / largest;
         for _ in 0..2 {
-            let Some((better, _)) = orthonormalize(next.view(), &gram(next.view())?)? else {
+            let Some(better) = orthonormalize(next)? else {
                 return Ok(None);
             };
             next = better;
@@ -97,7 +97,7 @@ impl Dominant {
         let Svd { left, right, .. } = Svd::new(basis.select(Axis(1), &columns).view())?;
         let mut sums = multiply(right.t().dot(&left).view(), basis.view())?;
         columns.iter().enumerate().for_each(|(row, &column)| sums[(row, column)] += 1.0);
-        let Some((reflector, _)) = orthonormalize(sums.view(), &gram(sums.view())?)? else {
+        let Some(reflector) = orthonormalize(sums)? else {
             return Ok(None);
         };
         *upper = reflected(upper, &reflector, &rest)?;
@@ -133,7 +133,7 @@ fn reflected(matrix: &Array2<f64>, reflector: &Array2<f64>, rest: &[usize]) -> R
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::linalg::{load, random_vectors};
+    use crate::linalg::{gram, load, random_vectors};
 
     #[test]
     fn what_is_left_keeps_its_own_accuracy() {

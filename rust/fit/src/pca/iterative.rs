@@ -15,7 +15,7 @@ use super::verify::{Errors, Verifier, agrees, product_error, score_error};
 use crate::Result;
 use crate::linalg::cost::OPEN_PATIENCE;
 use crate::linalg::lanczos::{self, Stop};
-use crate::linalg::{BlockLanczos, Eigen, gram, mirrored, multiply, orthonormalize, remove_span};
+use crate::linalg::{BlockLanczos, Eigen, mirrored, multiply, orthonormalize, remove_span};
 use crate::precision::Precision;
 
 /// Below this ratio to the largest eigenvalue, the rounding of the projection itself shows.
@@ -134,8 +134,7 @@ impl Iterative {
             }
             // A product shrinks what is left of the lower levels in these vectors by the gap.
             let images = self.deflated_times(vectors.view())?;
-            let better = orthonormalize(images.view(), &gram(images.view())?)?;
-            let Some((vectors, _)) = better else { return Ok(None) };
+            let Some(vectors) = orthonormalize(images)? else { return Ok(None) };
             self.locked = self.after_locked(values, vectors);
         }
         Ok(Some(self.locked.clone()))

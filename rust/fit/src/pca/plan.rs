@@ -58,10 +58,15 @@ pub struct Shape {
     steep: Option<Precision>,
 }
 
-/// A lower bound on the ratio of the first eigenvalue to the `count`-th, from the diagonal alone.
+/// Whether the diagonal alone shows the first eigenvalue to be over `span` times the `count`-th.
 ///
 /// Without its `j` largest columns, the matrix has a trace that `count − j` values must share.
-pub fn least_span(problem: &Problem, count: usize) -> f64 {
+pub fn spans_over(problem: &Problem, count: usize, span: f64) -> bool {
+    // Most tables have too many large columns for that, and need no sorting.
+    let is_large = |square: &&f64| **square * span > problem.largest_second_moment;
+    if problem.variance.iter().filter(is_large).nth(count - 1).is_some() {
+        return false;
+    }
     let mut squares = problem.second_moments().to_vec();
     let (large, last, small) = squares.select_nth_unstable_by(count - 1, |a, b| b.total_cmp(a));
     large.sort_by(f64::total_cmp);
@@ -71,7 +76,7 @@ pub fn least_span(problem: &Problem, count: usize) -> f64 {
         trace += square;
         most = most.min(trace / (index + 2) as f64);
     }
-    large.last().unwrap_or(last) / most
+    problem.largest_second_moment >= span * most
 }
 
 /// The `f64` values that the copies of a result take up on their way into a model.
@@ -158,10 +163,19 @@ impl Shape {
     /// more on a tall table, whose covariance is nearly all the cost.
     fn iterates(&self, count: usize) -> bool {
         let is_tall = self.rows > 8.0 * self.columns;
-        let least = if is_tall { 1.4 * expected_products(count) } else { least_budget(count) };
+        let least = match (is_tall, self.is_very_wide()) {
+            (true, _) => 1.4 * expected_products(count),
+            (_, true) => expected_products(count).max(least_budget(count)),
+            _ => least_budget(count),
+        };
         self.has_rows
             && !self.has_covariance
             && self.lanczos_budget(self.precision, count) as f64 > least
+    }
+
+    /// Whether the vectors of an iteration, and their images, are too long for the cache.
+    fn is_very_wide(&self) -> bool {
+        self.columns > 32768.0 && !self.is_sparse()
     }
 
     pub fn is_sparse(&self) -> bool {
@@ -194,7 +208,8 @@ impl Shape {
 
     fn lanczos_product_cycles(&self, products: Precision, count: usize) -> f64 {
         // Bytes are widened anew on every pass.
-        let each = if self.holds_bytes { 4.5 } else { 2.4 };
+        let each =
+            if self.holds_bytes { 4.5 } else { 2.4 } + if self.is_very_wide() { 1.5 } else { 0.0 };
         self.nnz.map_or(each * self.rows * self.columns / products.throughput(), |nnz| 1.3 * nnz)
             + basis_cycles(self.lanczos_length(), count)
     }

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use eigenpipe_runtime::{Affine, Linear, Model, Step};
-use eigenpipe_simd::elementwise::largest_magnitude;
-use ndarray::{Array1, Array2, ArrayView1, ArrayView2};
+use eigenpipe_simd::elementwise::largest_of_many;
+use ndarray::{Array1, Array2, ArrayRef1, ArrayView1, ArrayView2, CowArray, Ix1, Zip};
 
 use crate::data::Rows;
 use crate::linalg::{Eigen, extend_basis, mirrored, random_vectors, to_matrix};
@@ -19,6 +19,8 @@ pub trait Input: Send + Sync {
     fn centrable_rows(&self) -> Result<Rows>;
     /// The table's statistics, with the mean of those rows.
     fn centrable_statistics(&self) -> Result<Arc<Statistics>>;
+    /// The minimum and the maximum of each column.
+    fn extremes(&self) -> Result<(Vec<f64>, Vec<f64>)>;
     /// Whether the covariance is known to be diagonal.
     fn is_uncorrelated(&self) -> bool;
     /// Whether the covariance can be had without a pass.
@@ -47,17 +49,20 @@ pub trait Solver: Send {
 }
 
 /// `Σᵢ vectorᵢ² · squaresᵢ`.
-pub fn along(vector: ArrayView1<f64>, squares: &Array1<f64>) -> f64 {
-    ndarray::Zip::from(vector)
-        .and(squares)
-        .fold(0.0, |sum, entry, square| sum + entry * entry * square)
+pub fn along(vector: ArrayView1<f64>, squares: &ArrayRef1<f64>) -> f64 {
+    Zip::from(vector).and(squares).fold(0.0, |sum, entry, square| sum + entry * entry * square)
+}
+
+fn largest(values: &ArrayRef1<f64>) -> f64 {
+    largest_of_many(values.as_slice().expect("contiguous"))
 }
 
 /// A matrix of zeros of this `shape`, with the entries of `vectors` in the given `columns`.
 pub fn scatter(vectors: ArrayView2<f64>, columns: &[usize], shape: (usize, usize)) -> Array2<f64> {
     let mut all = Array2::zeros(shape);
-    for (vector, mut row) in vectors.rows().into_iter().zip(all.rows_mut()) {
-        columns.iter().zip(vector).for_each(|(&column, &entry)| row[column] = entry);
+    for (vector, row) in vectors.rows().into_iter().zip(all.rows_mut()) {
+        let row = row.into_slice().expect("row-major");
+        Zip::from(vector).and(columns).for_each(|&entry, &column| row[column] = entry);
     }
     all
 }
@@ -80,13 +85,16 @@ pub struct Problem {
     pub statistics: Arc<Statistics>,
     /// For every column of the table; 0 for a constant one.
     pub scale: Vec<f64>,
-    pub live: Vec<usize>,
+    pub live: Arc<Vec<usize>>,
     /// From here on, one entry for each live column.
     pub variance: Array1<f64>,
     /// The variance below which a direction holds only the input's rounding.
     pub rank_tolerance: Array1<f64>,
     /// The mean times √(n / (n − 1)), for second moments about zero.
     pub mean_term: Option<Array1<f64>>,
+    /// The largest entries of the diagonal, and of the tolerances.
+    pub largest_second_moment: f64,
+    pub largest_tolerance: f64,
 }
 
 impl Problem {
@@ -97,12 +105,12 @@ impl Problem {
         let mean_term = |column: usize| {
             mean.as_ref().map_or(0.0, |mean| mean[column] * (count / (count - 1.0)).sqrt())
         };
-        if let Some(column) = (0..scale.len()).find(|&column| mean_term(column).abs() > 1e150) {
+        let mut columns = 0..mean.as_ref().map_or(0, Vec::len);
+        if let Some(column) = columns.find(|&column| mean_term(column).abs() > 1e150) {
             return Err(Error::Range { column });
         }
-        let live: Vec<usize> = (0..scale.len())
-            .filter(|&column| scale[column] != 0.0 || mean_term(column) != 0.0)
-            .collect();
+        let mut live: Vec<usize> = (0..scale.len()).collect();
+        live.retain(|&column| scale[column] != 0.0 || mean_term(column) != 0.0);
         let scaled = |squares: &[f64]| {
             live.iter()
                 .map(|&column| squares[column] * scale[column] * scale[column])
@@ -117,7 +125,20 @@ impl Problem {
                 *floor = floor.max(round_off(statistics.precision.epsilon(), *mean_term))
             });
         }
-        Ok(Self { input, statistics, scale, live, variance, rank_tolerance, mean_term })
+        let largest_tolerance = largest(&rank_tolerance);
+        let mut problem = Self {
+            input,
+            statistics,
+            scale,
+            live: Arc::new(live),
+            variance,
+            rank_tolerance,
+            mean_term,
+            largest_second_moment: 0.0,
+            largest_tolerance,
+        };
+        problem.largest_second_moment = largest(&problem.second_moments());
+        Ok(problem)
     }
 
     pub fn precision(&self) -> Precision {
@@ -125,10 +146,11 @@ impl Problem {
     }
 
     /// The diagonal of the matrix.
-    pub fn second_moments(&self) -> Array1<f64> {
-        self.mean_term
-            .as_ref()
-            .map_or_else(|| self.variance.clone(), |term| term.pow2() + &self.variance)
+    pub fn second_moments(&self) -> CowArray<'_, f64, Ix1> {
+        match &self.mean_term {
+            Some(term) => (term.pow2() + &self.variance).into(),
+            None => self.variance.view().into(),
+        }
     }
 
     /// min(n, p): how many components there are, null ones included.
@@ -143,9 +165,8 @@ impl Problem {
 
     /// Whether every one of the directions holds more than the input's rounding.
     pub fn are_real(&self, eigen: &Eigen) -> bool {
-        let highest_floor = largest_magnitude(&self.rank_tolerance);
         eigen.values.iter().zip(eigen.vectors.rows()).all(|(&value, vector)| {
-            value > highest_floor || value > along(vector, &self.rank_tolerance)
+            value > self.largest_tolerance || value > along(vector, &self.rank_tolerance)
         })
     }
 
@@ -175,7 +196,7 @@ impl Problem {
             self.live.iter().map(|&column| spread[column] * self.scale[column].powi(2)).collect()
         };
         let spread = covariance.spread.as_ref().map_or_else(|| self.variance.clone(), scaled);
-        Ok((covariance.upper(&self.live, &self.scale), spread, covariance.moments.products))
+        Ok((covariance.upper(&self.live, &self.scale)?, spread, covariance.moments.products))
     }
 
     /// The covariance, without the mean_term, of the rows' scores on `vectors`: one more pass.
@@ -201,6 +222,6 @@ impl Problem {
         );
         let covariance =
             Covariance { moments: Arc::new(accumulate(&scores, true, products)?), spread: None };
-        Ok(mirrored(covariance.upper(&(0..count).collect::<Vec<_>>(), &vec![1.0; count])))
+        Ok(mirrored(covariance.upper(&(0..count).collect::<Vec<_>>(), &vec![1.0; count])?))
     }
 }

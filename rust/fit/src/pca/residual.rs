@@ -80,6 +80,6 @@ pub fn residual_variance(problem: &Problem, eigen: &Eigen) -> Result<f64> {
     let variance = squares * factor - slopes.pow2().sum();
     let outside: Array1<f64> =
         (1.0 - eigen.vectors.pow2().sum_axis(Axis(0))).mapv(|part| part.max(0.0));
-    let floors = &problem.rank_tolerance + problem.second_moments() * score_error(problem);
+    let floors = &problem.rank_tolerance + &problem.second_moments() * score_error(problem);
     Ok(if variance * outside.sum() > outside.dot(&floors) { variance } else { 0.0 })
 }

@@ -65,8 +65,8 @@ impl Pca {
                 Method::Iterative { is_last_resort, .. } => is_last_resort || !self.is_slow,
                 // Dominant columns drown the others in every entry of a Gram matrix.
                 Method::Direct { side: Side::Rows, products } => {
-                    products.epsilon() * plan::least_span(problem, count)
-                        < 4.0 * tolerance(problem.precision())
+                    let resolved = 4.0 * tolerance(problem.precision()) / products.epsilon();
+                    !plan::spans_over(problem, count, resolved)
                 }
                 _ => true,
             };
@@ -205,7 +205,11 @@ impl Pca {
                 (0..width).filter(|column| self.problem.live.binary_search(column).is_err());
             (from_live..count).zip(constants).for_each(|axis| vectors[axis] = 1.0);
         }
-        vectors.rows_mut().into_iter().for_each(fix_sign);
+        let cycles = vectors.len() as f64;
+        parallel::for_each(vectors.outer_iter_mut(), cycles, |(): &mut (), vector| {
+            fix_sign(vector);
+            Ok(())
+        })?;
         Ok(Eigen { values, vectors })
     }
 }

@@ -3,13 +3,15 @@
 
 use std::sync::Arc;
 
-use eigenpipe_simd::elementwise::largest_magnitude;
+use eigenpipe_simd::arch;
+use eigenpipe_simd::elementwise::{largest_magnitude, largest_of_many};
 use ndarray::{Array1, ArrayView1, ArrayView2};
+use pulp::Simd;
 
 use super::data_matrix::Transpose;
 use super::problem::Problem;
 use crate::Result;
-use crate::linalg::{Eigen, gram, orthonormalize};
+use crate::linalg::{Eigen, GramSchmidt, gram};
 use crate::precision::Precision;
 
 /// How far an eigenvalue may be off, relative to itself.
@@ -40,18 +42,29 @@ pub fn correlation_norm(upper: ArrayView2<f64>) -> f64 {
         upper.diag().mapv(|variance| if variance > 0.0 { variance.sqrt().recip() } else { 0.0 });
     let factors = factors.as_slice().expect("contiguous");
     let row_sum = |(i, row): (usize, ArrayView1<f64>)| {
-        let mut sums = [0.0; 4];
-        for (entries, others) in
-            row.to_slice().expect("row-major")[i..].chunks(4).zip(factors[i..].chunks(4))
-        {
-            sums.iter_mut()
-                .zip(entries)
-                .zip(others)
-                .for_each(|((sum, entry), other)| *sum += (entry * factors[i] * other).powi(2));
-        }
-        sums.iter().sum::<f64>()
+        sum_of_scaled_squares(&row.to_slice().expect("row-major")[i..], factors[i], &factors[i..])
     };
     (2.0 * upper.rows().into_iter().enumerate().map(row_sum).sum::<f64>()).sqrt()
+}
+
+#[pulp::with_simd(sum_of_scaled_squares = arch())]
+#[inline(always)]
+fn sum_of_scaled_squares_with<'a, S: Simd>(
+    _simd: S,
+    row: &'a [f64],
+    own: f64,
+    factors: &'a [f64],
+) -> f64 {
+    let ((entries, last), (others, last_factors)) =
+        (row.as_chunks::<16>(), factors.as_chunks::<16>());
+    let mut sums = [0.0; 16];
+    for (entries, others) in entries.iter().zip(others) {
+        for lane in 0..16 {
+            sums[lane] += (entries[lane] * own * others[lane]).powi(2);
+        }
+    }
+    let rest = last.iter().zip(last_factors).map(|(entry, other)| (entry * own * other).powi(2));
+    sums.into_iter().chain(rest).sum()
 }
 
 /// Whether `measured` second moments are the diagonal matrix of `values`, well within tolerance.
@@ -89,8 +102,8 @@ impl Errors {
         values: &[f64],
         count: usize,
     ) -> Option<Vec<f64>> {
-        let least =
-            (self.worst(values) / tolerance(problem.precision())).max(largest_magnitude(floors));
+        let least = (self.worst(values) / tolerance(problem.precision()))
+            .max(largest_of_many(floors.as_slice().expect("contiguous")));
         let certain: Vec<f64> = values.iter().copied().take_while(|&value| value > least).collect();
         (certain.len() >= count).then_some(certain)
     }
@@ -124,16 +137,16 @@ impl Verifier {
             return Ok(None);
         }
         // The images' own products measure the eigenvalues again, far more accurately.
-        let images = transpose.times(found.vectors.view())?;
+        let mut images = transpose.times(found.vectors.view())?;
         let measured = gram(images.view())?;
         if !agrees(measured.view(), &found.values, problem.precision()) {
             return Ok(None);
         }
-        let eigen = orthonormalize(images.view(), &measured)?.map(|(vectors, lengths)| {
-            let values = lengths.iter().map(|length| length * length * self.unit).collect();
-            Eigen { values, vectors }
-        });
-        Ok(eigen.filter(|eigen| problem.are_real(eigen)).map(Eigen::sorted))
+        let Some(factor) = GramSchmidt::new(&measured)? else { return Ok(None) };
+        let values = factor.lengths().map(|length| length * length * self.unit).collect();
+        factor.apply(images.view_mut())?;
+        let eigen = Eigen { values, vectors: images };
+        Ok(problem.are_real(&eigen).then(|| eigen.sorted()))
     }
 }
 

@@ -1,10 +1,11 @@
 //! Carries what is known about some columns through a step, without reading a row.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use eigenpipe_runtime::{Affine, Fused, Linear, Matrix, Step};
 use eigenpipe_simd::arch;
-use ndarray::{Array2, ArrayView1, Axis, aview1};
+use ndarray::{Array2, ArrayView1, Axis};
 use pulp::Simd;
 
 use super::table::{Known, Table};
@@ -12,7 +13,7 @@ use crate::linalg::{mirrored, multiply, to_array};
 use crate::moments::{Covariance, MOST_TOLERANCE, Moments, Statistics, accumulate};
 use crate::pca::verify::{product_error, tolerance};
 use crate::precision::Precision;
-use crate::{Result, memory};
+use crate::{Result, memory, parallel};
 
 /// A table after a per-column affine `map`.
 pub struct Seen<'a> {
@@ -31,14 +32,11 @@ pub enum Magnitudes {
 }
 
 impl Magnitudes {
-    pub fn squares(&self, statistics: &Statistics) -> Vec<f64> {
-        let Statistics { variance, origin, .. } = statistics;
+    pub fn square(&self, statistics: &Statistics, column: usize) -> f64 {
         match self {
-            Self::Deviations => variance.clone(),
-            Self::Values => {
-                variance.iter().zip(origin).map(|(own, mean)| own + mean * mean).collect()
-            }
-            Self::Squared(squares) => squares.clone(),
+            Self::Deviations => statistics.variance[column],
+            Self::Values => statistics.variance[column] + statistics.origin[column].powi(2),
+            Self::Squared(squares) => squares[column],
         }
     }
 }
@@ -52,10 +50,13 @@ pub fn live_scale(variance: &[f64], scale: &[f64]) -> Vec<f64> {
     variance.iter().zip(scale).map(|(&own, &scale)| if own > 0.0 { scale } else { 0.0 }).collect()
 }
 
-impl Seen<'_> {
-    fn mean(&self, statistics: &Statistics) -> Vec<f64> {
-        self.map.at_deviation(&statistics.mean_from(&self.map.center))
+/// The mean after a per-column `map`.
+pub fn mean_after(map: &Fused, statistics: &Statistics) -> Vec<f64> {
+    let mut mean = statistics.mean_from(&map.center);
+    for ((mean, scale), offset) in mean.iter_mut().zip(&map.scale).zip(&map.offset) {
+        *mean = offset + *mean * scale;
     }
+    mean
 }
 
 /// A step that clears the constant columns of their round-off, which a later pass would otherwise
@@ -64,7 +65,7 @@ pub fn pin_constants(seen: &Seen, statistics: &Statistics) -> Option<Step> {
     let variance = scaled(&statistics.variance, &seen.map.scale);
     variance.contains(&0.0).then(|| {
         let (mean, tolerance) =
-            (seen.mean(statistics), scaled(&statistics.rank_tolerance, &seen.map.scale));
+            (mean_after(seen.map, statistics), scaled(&statistics.rank_tolerance, &seen.map.scale));
         let is_kept = |i: usize| variance[i] == 0.0 && mean[i] * mean[i] > tolerance[i];
         Step::Affine(Affine {
             scale: Some(live_scale(&variance, &vec![1.0; mean.len()])),
@@ -77,8 +78,10 @@ pub fn pin_constants(seen: &Seen, statistics: &Statistics) -> Option<Step> {
 /// The rank tolerances after a step that is not affine, by its slopes at a typical row.
 pub fn through_nonlinear(seen: &Seen, statistics: &Statistics, step: &Step) -> Option<Vec<f64>> {
     let variance = scaled(&statistics.variance, &seen.map.scale);
-    let typical =
-        variance.iter().zip(seen.mean(statistics)).map(|(own, mean)| own.sqrt().hypot(mean));
+    let typical = variance
+        .iter()
+        .zip(mean_after(seen.map, statistics))
+        .map(|(own, mean)| own.sqrt().hypot(mean));
     let slopes = step.slopes(&typical.collect::<Vec<_>>())?;
     Some(scaled(
         &scaled(&statistics.rank_tolerance, &live_scale(&variance, &seen.map.scale)),
@@ -86,23 +89,44 @@ pub fn through_nonlinear(seen: &Seen, statistics: &Statistics, step: &Step) -> O
     ))
 }
 
-/// `Σᵢ squaresᵢ · (scaleᵢ · matrixᵢⱼ)²` for each j: how independent errors add up.
-#[pulp::with_simd(add_in_quadrature = arch())]
+/// For each column j of the matrix, and the `amounts` a, b and c of each row i: `Σ aᵢ · matrixᵢⱼ`,
+/// `Σ (bᵢ · matrixᵢⱼ)²`, which is how independent errors add up, and the same for c.
+fn through_rows(
+    matrix: &Matrix,
+    amounts: impl Fn(usize) -> [f64; 3] + Sync,
+) -> Result<[Vec<f64>; 3]> {
+    let add_piece = |(): &mut (), rows: Range<usize>| {
+        let values = &matrix.values()[rows.start * matrix.columns()..];
+        Ok(add_rows(&rows.map(&amounts).collect::<Vec<_>>(), values, matrix.columns()))
+    };
+    let pieces = parallel::pieces(matrix.rows(), ((1 << 16) / matrix.columns()).clamp(64, 4096));
+    let cycles = (matrix.rows() * (20 + matrix.columns())) as f64;
+    let sums = parallel::reduce(pieces, cycles, add_piece, |sums, more| {
+        let pairs = sums.iter_mut().flatten().zip(more.iter().flatten());
+        pairs.for_each(|(sum, more)| *sum += more);
+    })?;
+    Ok(sums.expect("a matrix has rows"))
+}
+
+#[pulp::with_simd(add_rows = arch())]
 #[inline(always)]
-fn add_in_quadrature_with<'a, S: Simd>(
+fn add_rows_with<'a, S: Simd>(
     _simd: S,
-    squares: &'a [f64],
-    scale: &'a [f64],
-    matrix: &'a Matrix,
-) -> Vec<f64> {
-    let mut totals = vec![0.0; matrix.columns()];
-    for (row, (square, scale)) in squares.iter().zip(scale).enumerate() {
-        let size = square.sqrt() * scale;
-        for (total, entry) in totals.iter_mut().zip(matrix.row(row)) {
-            *total += (size * entry) * (size * entry);
+    amounts: &'a [[f64; 3]],
+    values: &'a [f64],
+    width: usize,
+) -> [Vec<f64>; 3] {
+    let [mut plain, mut first, mut second] = [(); 3].map(|()| vec![0.0; width]);
+    for ([a, b, c], row) in amounts.iter().zip(values.chunks_exact(width)) {
+        for (((plain, first), second), entry) in
+            plain.iter_mut().zip(&mut first).zip(&mut second).zip(row)
+        {
+            *plain += a * entry;
+            *first += (b * entry) * (b * entry);
+            *second += (c * entry) * (c * entry);
         }
     }
-    totals
+    [plain, first, second]
 }
 
 /// What is known after `affine`, which has a matrix.
@@ -125,20 +149,23 @@ pub fn through_matrix(
         job,
         memory::RAISE,
     )?;
-    let own_scale = affine.scale.clone().unwrap_or_else(|| vec![1.0; table.width]);
-    let scale =
-        (&aview1(&live_scale(&before.variance, &seen.map.scale)) * &aview1(&own_scale)).to_vec();
+    let own_scale = |i: usize| affine.scale.as_ref().map_or(1.0, |scale| scale[i]);
+    let Fused { center, scale: earlier, offset, .. } = seen.map;
+    let scale_of =
+        |i: usize| if before.variance[i] > 0.0 { earlier[i] * own_scale(i) } else { 0.0 };
+    let [mean, squares, mut inherited] = through_rows(matrix, |i| {
+        let mean = offset[i] + ((before.origin[i] - center[i]) + before.offset[i]) * earlier[i];
+        let mean = mean - affine.center.as_ref().map_or(0.0, |center| center[i]);
+        let square = seen.magnitudes.square(&before, i) * earlier[i] * earlier[i] + mean * mean;
+        [
+            mean * own_scale(i),
+            square.sqrt() * own_scale(i),
+            before.rank_tolerance[i].sqrt() * scale_of(i),
+        ]
+    })?;
+    let magnitudes = Magnitudes::Squared(squares);
+    let scale = || (0..table.width).map(scale_of).collect::<Vec<_>>();
 
-    let mut off_center = seen.mean(&before);
-    off_center
-        .iter_mut()
-        .zip(affine.center.iter().flatten())
-        .for_each(|(mean, center)| *mean -= center);
-    let mut squares = scaled(&seen.magnitudes.squares(&before), &seen.map.scale);
-    squares.iter_mut().zip(&off_center).for_each(|(square, mean)| *square += mean * mean);
-    let magnitudes = Magnitudes::Squared(add_in_quadrature(&squares, &own_scale, matrix));
-
-    let mut inherited = add_in_quadrature(&before.rank_tolerance, &scale, matrix);
     // A solver has already told its null directions from its real ones, and more finely.
     for (tolerance, &own) in inherited.iter_mut().zip(spectrum.iter().flatten()) {
         *tolerance = if own > 0.0 { tolerance.min(MOST_TOLERANCE * own) } else { *tolerance };
@@ -147,12 +174,12 @@ pub fn through_matrix(
     let mut variance = spectrum;
     if let (None, Some(rows)) = (&variance, table.peek(|known| known.centred_rows.clone())) {
         let linear = Some(Linear { matrix: matrix.clone(), inverse: None });
-        let step = Step::Affine(Affine { scale: Some(scale.clone()), linear, ..Affine::default() });
+        let step = Step::Affine(Affine { scale: Some(scale()), linear, ..Affine::default() });
         let rows = known.centred_rows.insert(rows.after(&[Arc::new(step)])?);
         variance = Some(accumulate(rows, false, Precision::Double)?.variance());
     }
     if variance.is_none()
-        && let Some(covariance) = mixed_covariance(table, &before, &scale, matrix)?
+        && let Some(covariance) = mixed_covariance(table, &before, &scale(), matrix)?
     {
         let error = product_error(covariance.moments.products, table.width as f64);
         let errors = covariance.spread.iter().flatten().map(|spread| error * spread);
@@ -169,7 +196,7 @@ pub fn through_matrix(
     known.statistics = variance.map(|variance| {
         let mut after = Statistics {
             origin: affine.offset.clone().unwrap_or_else(|| vec![0.0; matrix.columns()]),
-            offset: (&aview1(&off_center) * &aview1(&own_scale)).dot(&to_array(matrix)).to_vec(),
+            offset: mean,
             variance,
             rank_tolerance: vec![0.0; matrix.columns()],
             ..*before
@@ -202,7 +229,7 @@ fn mixed_covariance(
         Some(covariance) => {
             moments.products = covariance.moments.products;
             multiply(
-                mirrored(covariance.upper(&(0..table.width).collect::<Vec<_>>(), scale)).view(),
+                mirrored(covariance.upper(&(0..table.width).collect::<Vec<_>>(), scale)?).view(),
                 weights,
             )?
         }
@@ -213,8 +240,6 @@ fn mixed_covariance(
     moments.comoments = Some(comoments);
     let spread =
         formed.and_then(|covariance| covariance.spread).unwrap_or_else(|| before.variance.clone());
-    Ok(Some(Covariance {
-        moments: Arc::new(moments),
-        spread: Some(add_in_quadrature(&spread, scale, matrix)),
-    }))
+    let [_, spread, _] = through_rows(matrix, |i| [0.0, spread[i].sqrt() * scale[i], 0.0])?;
+    Ok(Some(Covariance { moments: Arc::new(moments), spread: Some(spread) }))
 }

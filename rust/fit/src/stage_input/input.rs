@@ -118,10 +118,11 @@ impl StageInput {
         let (mut known, magnitudes) = match step.as_affine() {
             Some(affine) if affine.linear.is_none() => {
                 steps.push(step.clone());
+                let own = Fused::new(affine, width);
                 return Ok(Self {
                     table: self.table.clone(),
                     steps,
-                    map: self.map.clone().then(Fused::new(affine, width)),
+                    map: if self.steps.is_empty() { own } else { self.map.clone().then(own) },
                     shift: self.shift.clone(),
                     magnitudes: self.magnitudes.clone(),
                     earlier_needs_f64: self.earlier_needs_f64,
@@ -245,7 +246,7 @@ impl StageInput {
     }
 
     pub fn mean(&self) -> Result<Vec<f64>> {
-        Ok(self.map.at_deviation(&self.table.observed_statistics()?.mean_from(&self.map.center)))
+        Ok(carry::mean_after(&self.map, &*self.table.observed_statistics()?))
     }
 
     /// With divisor n − 1, and exactly 0 for a constant column.
@@ -274,7 +275,11 @@ impl StageInput {
 
     fn live_scale(&self) -> Result<Vec<f64>> {
         self.refuse_missing()?;
-        Ok(carry::live_scale(&self.variance()?, &self.map.scale))
+        let mut scale = self.variance()?;
+        for (own, &factor) in scale.iter_mut().zip(&self.map.scale) {
+            *own = if *own > 0.0 { factor } else { 0.0 };
+        }
+        Ok(scale)
     }
 
     /// With divisor n − 1.
@@ -289,7 +294,7 @@ impl StageInput {
             return Ok(Array2::from_diag(&ndarray::Array1::from(self.variance()?)));
         }
         let covariance = self.table.covariance(Precision::Single)?;
-        Ok(mirrored(covariance.upper(&(0..width).collect::<Vec<_>>(), &self.live_scale()?)))
+        Ok(mirrored(covariance.upper(&(0..width).collect::<Vec<_>>(), &self.live_scale()?)?))
     }
 
     fn solve<R>(&self, centred: bool, ask: impl FnOnce(&mut Pca) -> Result<R>) -> Result<R> {
@@ -342,10 +347,10 @@ impl StageInput {
         let Some(statistics) = self.table.peek(|known| known.statistics.clone()) else {
             return self.earlier_needs_f64;
         };
-        let carried = self.magnitudes.squares(&statistics);
-        let too_coarse = |(carried, &variance): (&f64, &f64)| {
-            variance > 0.0 && *carried > F32_AMPLIFICATION * variance
+        let too_coarse = |(column, &variance): (usize, &f64)| {
+            variance > 0.0
+                && self.magnitudes.square(&statistics, column) > F32_AMPLIFICATION * variance
         };
-        self.earlier_needs_f64 || carried.iter().zip(&statistics.variance).any(too_coarse)
+        self.earlier_needs_f64 || statistics.variance.iter().enumerate().any(too_coarse)
     }
 }

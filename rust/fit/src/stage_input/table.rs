@@ -136,9 +136,11 @@ impl Table {
         let complete = || Ok(vec![self.statistics()?.count as f64; self.width]);
         self.without_missing(complete, |moments| Ok(moments.counts()))
     }
+}
 
-    /// The minimum and maximum of each column's observed values.
-    pub fn extremes(&self) -> Result<(Vec<f64>, Vec<f64>)> {
+impl pca::Input for Table {
+    /// Of each column's observed values.
+    fn extremes(&self) -> Result<(Vec<f64>, Vec<f64>)> {
         let complete = || {
             let find = |known: &Known| known.accumulated.clone();
             let moments = self.find_or_accumulate("the minimum and maximum", None, find)?;
@@ -146,9 +148,7 @@ impl Table {
         };
         self.without_missing(complete, |moments| Ok(moments.extremes()))
     }
-}
 
-impl pca::Input for Table {
     fn has_rows(&self) -> bool {
         self.input_rows().is_some() || self.peek(|known| known.centred_rows.is_some())
     }

@@ -26,7 +26,7 @@ pub struct Dense<T> {
     offset: Vec<T>,
     /// Where the outputs fill half a vector or less: the same map, for several rows side by side.
     grouped: Option<Box<Self>>,
-    /// Where there are few outputs and too many inputs to group: the map that is used instead.
+    /// The last outputs, or all, where they are too few for a vector and the inputs are many.
     narrow: Option<Narrow<T>>,
 }
 
@@ -37,10 +37,16 @@ impl<T: Real> Dense<T> {
             let (center, offset) = rounded_center::<T>(map);
             let offset: Vec<T> = offset.into_iter().map(T::of).collect();
             let (narrow, weights) =
-                (Some(Narrow::new(&center, matrix, &offset)), Buffer::default());
+                (Some(Narrow::new(&center, matrix, offset.clone())), Buffer::default());
             return Self { inputs, outputs, center, weights, offset, grouped: None, narrow };
         }
-        let group = kernels::lanes::<T>() / matrix.columns();
+        let (lanes, spare) = (kernels::lanes::<T>(), outputs % kernels::lanes::<T>());
+        if spare > 0 && 3 * spare < lanes && inputs >= 16 * lanes && outputs <= 2 * BAND {
+            let mut dense = Self::side_by_side(map, matrix, 1);
+            dense.narrow = Some(Narrow::new(&dense.center, matrix, vec![T::zero(); spare]));
+            return dense;
+        }
+        let group = lanes / matrix.columns();
         let pays = group > 1 && matrix.rows() <= MOST_GROUPED_INPUTS;
         let grouped = pays.then(|| Box::new(Self::side_by_side(map, matrix, group.min(8))));
         Self { grouped, ..Self::side_by_side(map, matrix, 1) }
@@ -65,8 +71,8 @@ impl<T: Real> Dense<T> {
 
     #[inline]
     pub fn apply(&self, rows: usize, values: &[T], out: &mut [T], ahead: Ahead, work: &mut Work) {
-        if let Some(narrow) = &self.narrow {
-            return narrow.apply(values, out);
+        if let Some(narrow) = self.narrow.as_ref().filter(|own| own.outputs() == self.outputs) {
+            return narrow.apply(values, out, self.outputs);
         }
         let Some(grouped) = self.grouped.as_ref().filter(|_| rows >= 64) else {
             return self.apply_each(rows, values, out, ahead, work);
@@ -89,12 +95,19 @@ impl<T: Real> Dense<T> {
 
     #[inline]
     fn apply_each(&self, rows: usize, values: &[T], out: &mut [T], ahead: Ahead, work: &mut Work) {
-        let weights = Operand::panels(self.weights.view(), self.outputs, self.inputs);
+        let tiled = self.outputs - self.narrow.as_ref().map_or(0, Narrow::outputs);
+        let weights = Operand::panels(self.weights.view(), tiled, self.inputs);
+        let finish = |sums: &mut [T], out| {
+            if let Some(narrow) = &self.narrow {
+                narrow.apply(values, &mut sums[tiled..], self.offset.len());
+            }
+            unpad(sums, &self.offset, self.outputs, out);
+        };
         if self.inputs > DEPTH && rows >= 3 {
             let sums = work.sums.take::<T>(rows * self.offset.len());
             let slabs = Slabs { values, center: &self.center[..self.inputs], ahead };
             slabs.project(weights, work.centred.take(rows * SLAB_STRIDE), sums);
-            return unpad(sums, &self.offset, self.outputs, out);
+            return finish(sums, out);
         }
         let centred = work.centred.take(values.len());
         subtract(values, &self.center, centred);
@@ -106,7 +119,7 @@ impl<T: Real> Dense<T> {
         if self.outputs <= 2 * BAND {
             let sums = work.sums.take::<T>(rows * self.offset.len());
             multiply(weights, ahead, sums, self.offset.len());
-            return unpad(sums, &self.offset, self.outputs, out);
+            return finish(sums, out);
         }
         let (sums, bands) = (work.sums.take::<T>(rows * BAND), self.outputs.div_ceil(BAND));
         for (index, offset) in self.offset[..self.outputs].chunks(BAND).enumerate() {

@@ -1,22 +1,17 @@
 //! The leading eigenpairs of a symmetric tridiagonal matrix whose largest entry is about 1.
 
-use std::ops::Range;
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
-
 use eigenpipe_simd::arch;
 use eigenpipe_simd::elementwise::largest_magnitude;
 use ndarray::Array2;
 use pulp::Simd;
 
-use super::divide;
-use crate::linalg::{gram, orthonormalize};
+use super::{divide, twisted};
 use crate::{Result, parallel};
 
 /// Eigenvalues that are worked on side by side, in vector lanes.
 const GROUP: usize = 32;
 /// Stands in for a pivot of 0.
-const LEAST_PIVOT: f64 = 1e-140;
+pub const LEAST_PIVOT: f64 = 1e-140;
 
 pub struct Tridiagonal {
     pub diagonal: Vec<f64>,
@@ -36,7 +31,7 @@ impl Tridiagonal {
 
     /// Whether so many vectors are found more quickly together than one by one.
     pub fn are_many(&self, count: usize) -> bool {
-        3 * count > self.size()
+        3 * count > self.size() && self.size() < 450
     }
 
     /// Extends the descending `values` to all of them, and returns the first `count` vectors.
@@ -81,98 +76,14 @@ impl Tridiagonal {
 
     /// The vectors of the descending leading `values`.
     pub fn vectors(&self, values: &[f64]) -> Result<Array2<f64>> {
-        let (size, count) = (self.size(), values.len());
-        // A vector found by itself leans towards its neighbour by a rounding error over their gap.
-        let apart = values.windows(2).all(|pair| pair[0] - pair[1] > 1e-11 * values[0]);
-        if apart && !self.are_many(count) {
-            let mut vectors = Array2::zeros((count, size));
-            let is_sound = AtomicBool::new(true);
-            let each = vectors.as_slice_mut().expect("row-major").chunks_mut(size).zip(values);
-            parallel::for_each(
-                each,
-                50.0 * (size * count) as f64,
-                |pivots: &mut Vec<[f64; 2]>, (vector, &value)| {
-                    self.twisted_vector(value, pivots, vector);
-                    is_sound.fetch_and(self.residual(value, vector) <= 1e-13 * values[0], Relaxed);
-                    Ok(())
-                },
-            )?;
-            let products = gram(vectors.view())?;
-            let lean = products
-                .indexed_iter()
-                .map(|((i, j), product)| (product - f64::from(i == j)).abs())
-                .sum::<f64>()
-                / count as f64;
-            let sound = is_sound.into_inner();
-            if sound && lean < 1e-13 {
-                return Ok(vectors);
-            }
-            if let Some((vectors, _)) =
-                if sound && lean < 1e-3 { orthonormalize(vectors.view(), &products)? } else { None }
-            {
-                return Ok(vectors);
-            }
+        let apart = values.windows(2).all(|pair| pair[0] - pair[1] > 1e-13 * values[0]);
+        if apart
+            && !self.are_many(values.len())
+            && let Some(vectors) = twisted::vectors(self, values)?
+        {
+            return Ok(vectors);
         }
-        Ok(divide::eigenpairs(self, count)?.1)
-    }
-
-    /// The largest entry of `(T − value) vector`.
-    fn residual(&self, value: f64, vector: &[f64]) -> f64 {
-        let (mut above, mut largest) = (0.0, 0.0f64);
-        for (i, (diagonal, beside)) in self.diagonal.iter().zip(&self.off_diagonal).enumerate() {
-            largest = largest.max(
-                (above
-                    + (diagonal - value) * vector[i]
-                    + beside * vector.get(i + 1).unwrap_or(&0.0))
-                .abs(),
-            );
-            above = beside * vector[i];
-        }
-        largest
-    }
-
-    /// Factors `T − value` from both ends, and solves outwards from the row where they meet best.
-    fn twisted_vector(&self, value: f64, pivots: &mut Vec<[f64; 2]>, vector: &mut [f64]) {
-        let (diagonal, beside, last) = (&self.diagonal, &self.off_diagonal, self.size() - 1);
-        let guarded = |pivot: f64| if pivot.abs() < LEAST_PIVOT { LEAST_PIVOT } else { pivot };
-        pivots.resize(last + 1, [0.0; 2]);
-        let (mut down, mut up) = (guarded(diagonal[0] - value), guarded(diagonal[last] - value));
-        (pivots[0][0], pivots[last][1]) = (down, up);
-        for i in 1..=last {
-            down = guarded(diagonal[i] - value - beside[i - 1] * beside[i - 1] / down);
-            up = guarded(diagonal[last - i] - value - beside[last - i] * beside[last - i] / up);
-            (pivots[i][0], pivots[last - i][1]) = (down, up);
-        }
-        let residual = |i: usize| (pivots[i][0] + pivots[i][1] - (diagonal[i] - value)).abs();
-        let twist = (0..=last)
-            .map(|i| (residual(i), i))
-            .fold((f64::INFINITY, 0), |best, next| if next.0 < best.0 { next } else { best })
-            .1;
-        vector[twist] = 1.0;
-        let mut solve = |rows: &mut dyn Iterator<Item = usize>, side: usize| {
-            let mut entry = 1.0f64;
-            for i in rows {
-                // Entries decay fast away from the twist, and subnormal ones are slow.
-                entry = if entry.abs() < 1e-290 {
-                    0.0
-                } else {
-                    entry * (-beside[i - side] / pivots[i][side])
-                };
-                vector[i] = entry;
-            }
-        };
-        solve(&mut (0..twist).rev(), 0);
-        solve(&mut Range { start: twist + 1, end: last + 1 }, 1);
-        let shrink = vector
-            .iter()
-            .filter(|entry| entry.abs() > 1e-100)
-            .map(|entry| entry * entry)
-            .sum::<f64>()
-            .sqrt()
-            .recip();
-        vector
-            .iter_mut()
-            .for_each(|entry| *entry = if entry.abs() > 1e-100 { *entry * shrink } else { 0.0 });
+        Ok(divide::eigenpairs(self, values.len())?.1)
     }
 }
 

@@ -12,10 +12,11 @@ use pulp::Simd;
 
 use super::deferred::{Deferred, ROWS, multiply_band};
 use super::eigenpairs::Tridiagonal;
-use crate::{Result, parallel};
+use crate::Result;
+use crate::parallel::{self, Affinity};
 
 /// The size of a triangle up to which updating it at every step is the quicker way.
-const CACHED_BYTES: usize = 4 << 20;
+const CACHED_BYTES: usize = 2 << 20;
 
 /// A symmetric matrix as `Q T Qᵀ`, where `Q` is a product of reflectors `I − factor · v vᵀ`.
 pub struct Tridiagonalization {
@@ -74,6 +75,7 @@ impl Tridiagonalization {
         let mut buffers: [Buffer; 4] = Default::default();
         let [mut v, w, mut reflector, spare] =
             buffers.each_mut().map(|buffer| buffer.take::<T>(width));
+        let mut affinity = Affinity::new(count);
         let mut deferred = is_large(0).then(Deferred::default);
         for (step, mut kept) in matrix.rows_mut().into_iter().enumerate() {
             let partition = &partitions[step / band % count];
@@ -101,17 +103,9 @@ impl Tridiagonalization {
             let vectors = Vectors { v, w, reflector, first: step + 1, band };
             // The helpers are already awake from the last step, so less work repays sharing.
             let cycles = ((size - step).pow(2) * size_of::<T>()) as f64 / 2.0;
-            let mut tasks: Vec<_> = partitions.iter_mut().enumerate().collect();
-            // What one step read last, the next reads first, while it is in cache.
-            if step % 2 == 1 {
-                tasks.reverse();
-            }
-            parallel::for_each(tasks.into_iter(), cycles, |(): &mut (), (index, partition)| {
-                match &deferred {
-                    Some(deferred) => partition.multiply(&vectors, deferred, index == count / 2),
-                    None => sweep(partition, &vectors),
-                }
-                Ok(())
+            affinity.for_each(&mut partitions, cycles, |index, partition| match &deferred {
+                Some(deferred) => partition.multiply(&vectors, deferred, index == count / 2),
+                None => sweep(partition, &vectors),
             })?;
             if let Some(full) = deferred.as_mut().filter(|deferred| deferred.is_full()) {
                 full.clear();
@@ -253,7 +247,7 @@ fn finish_step_with<'a, S: Simd, T: Real>(
     }
 }
 
-/// Updates a partition's unfinished rows and multiplies them by the reflector, two at a time.
+/// Updates a partition's unfinished rows and multiplies them by the reflector.
 #[pulp::with_simd(sweep = arch())]
 #[inline(always)]
 fn sweep_with<'a, S: Simd, T: Real>(
@@ -261,60 +255,62 @@ fn sweep_with<'a, S: Simd, T: Real>(
     partition: &'a mut Partition,
     vectors: &'a Vectors<'a, T>,
 ) {
+    match S::REGISTER_COUNT >= 32 {
+        true => sweep_by::<S, T, ROWS>(simd, partition, vectors),
+        false => sweep_by::<S, T, 2>(simd, partition, vectors),
+    }
+}
+
+/// `N` rows at a time, which share the loads of the vectors.
+#[inline(always)]
+#[allow(clippy::needless_range_loop, reason = "indexed tiles stay in registers")]
+fn sweep_by<S: Simd, T: Real, const N: usize>(
+    simd: S,
+    partition: &mut Partition,
+    vectors: &Vectors<T>,
+) {
     let Vectors { v, w, reflector, first, band } = *vectors;
-    let (width, lanes) = (v.len(), T::lanes::<S>());
+    let (width, lanes, zero) = (v.len(), T::lanes::<S>(), T::splat(simd, T::zero()));
     let product = partition.product.take::<T>(width);
     product[first / band * band..].fill(T::zero());
     let length = partition.entries.view::<T>().len();
-    let entries = partition.entries.take::<T>(length);
-    for &(top, start) in partition.bands.iter().filter(|(top, _)| top + band > first) {
-        let count = (width - top) / lanes;
-        let [v_all, w_all, reflector_all] = [v, w, reflector]
-            .map(|values| &bytemuck::cast_slice::<T, T::Vector<S>>(&values[top..])[..count]);
-        for row in (top.max(first & !1)..top + band).step_by(2) {
-            let pair = bytemuck::cast_slice_mut::<T, T::Vector<S>>(
-                &mut entries[start + (row - top) * (width - top)..][..2 * (width - top)],
-            );
-            let (upper, lower) = pair.split_at_mut(count);
-            let (lower, columns) = (
-                &mut lower[..count],
-                &mut bytemuck::cast_slice_mut::<T, T::Vector<S>>(&mut product[top..])[..count],
-            );
-            let minus_v = [T::splat(simd, -v[row]), T::splat(simd, -v[row + 1])];
-            let minus_w = [T::splat(simd, -w[row]), T::splat(simd, -w[row + 1])];
-            let own = [T::splat(simd, reflector[row]), T::splat(simd, reflector[row + 1])];
-            let mut sums = [T::splat(simd, T::zero()); 2];
-            macro_rules! update {
-                ($j:expr) => {{
-                    upper[$j] = T::vfma(
-                        simd,
-                        minus_v[0],
-                        w_all[$j],
-                        T::vfma(simd, minus_w[0], v_all[$j], upper[$j]),
-                    );
-                    lower[$j] = T::vfma(
-                        simd,
-                        minus_v[1],
-                        w_all[$j],
-                        T::vfma(simd, minus_w[1], v_all[$j], lower[$j]),
-                    );
-                    sums = [
-                        T::vfma(simd, upper[$j], reflector_all[$j], sums[0]),
-                        T::vfma(simd, lower[$j], reflector_all[$j], sums[1]),
-                    ];
-                }};
+    let entries = partition.entries.take::<T::Vector<S>>(length / lanes);
+    let [v_all, w_all, reflector_all] =
+        [v, w, reflector].map(bytemuck::cast_slice::<T, T::Vector<S>>);
+    let finished = partition.bands.partition_point(|(top, _)| top + band <= first);
+    for &(top, start) in &partition.bands[finished..] {
+        let (left, count) = (top / lanes, (width - top) / lanes);
+        let (v_all, w_all) = (&v_all[left..][..count], &w_all[left..][..count]);
+        let reflector_all = &reflector_all[left..][..count];
+        for row in (top.max(first / N * N)..top + band).step_by(N) {
+            let mut rest = &mut entries[start / lanes + (row - top) * count..];
+            let lines: [_; N] =
+                std::array::from_fn(|_| rest.split_off_mut(..count).expect("a row"));
+            let columns =
+                &mut bytemuck::cast_slice_mut::<T, T::Vector<S>>(product)[left..][..count];
+            let [mut by_v, mut by_w, mut own, mut sums] = [[zero; N]; 4];
+            for i in 0..N {
+                (by_v[i], by_w[i]) = (T::splat(simd, -v[row + i]), T::splat(simd, -w[row + i]));
+                own[i] = T::splat(simd, reflector[row + i]);
             }
-            // The square on the diagonal is stored whole; the rest stands for its mirror image too.
-            for j in 0..(band / lanes).min(count) {
-                update!(j);
+            for j in 0..count {
+                let (v_j, w_j, part, mut column) =
+                    (v_all[j], w_all[j], reflector_all[j], columns[j]);
+                for i in 0..N {
+                    let entry =
+                        T::vfma(simd, by_v[i], w_j, T::vfma(simd, by_w[i], v_j, lines[i][j]));
+                    lines[i][j] = entry;
+                    sums[i] = T::vfma(simd, entry, part, sums[i]);
+                    column = T::vfma(simd, entry, own[i], column);
+                }
+                // The square on the diagonal is stored whole; the rest stands for its mirror image too.
+                if j * lanes >= band {
+                    columns[j] = column;
+                }
             }
-            for j in band / lanes..count {
-                update!(j);
-                columns[j] =
-                    T::vfma(simd, upper[j], own[0], T::vfma(simd, lower[j], own[1], columns[j]));
+            for (product, sum) in product[row..].iter_mut().zip(sums) {
+                *product += T::vsum(simd, sum);
             }
-            product[row] += T::vsum(simd, sums[0]);
-            product[row + 1] += T::vsum(simd, sums[1]);
         }
     }
 }

@@ -7,6 +7,7 @@ mod eigenpairs;
 mod householder;
 mod ql;
 mod secular;
+mod twisted;
 
 pub use back_transform::back_transform;
 pub use householder::Tridiagonalization;

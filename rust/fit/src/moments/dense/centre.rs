@@ -2,10 +2,12 @@
 
 use eigenpipe_runtime::Real;
 use eigenpipe_simd::elementwise::{sum, sum_of_squares};
-use eigenpipe_simd::{Buffer, DEPTH, Operand, Term, arch, padded, prefetch};
+use eigenpipe_simd::{Buffer, DEPTH, Operand, Pair, Quad, Term, arch, padded, prefetch};
 use pulp::Simd;
 
+use crate::Result;
 use crate::data::{Block, SLACK};
+use crate::precision::Precision;
 
 /// Rows that are swept across together, each a stream that the processor can prefetch.
 const STREAMS: usize = 8;
@@ -35,6 +37,18 @@ pub enum Form {
     Double,
 }
 
+impl Form {
+    /// For `products` of this many columns, which are exact if the values `are_bytes`.
+    pub fn fastest(products: Precision, are_bytes: bool, width: usize) -> Self {
+        match (are_bytes && width > 32 && Pair::is_fast(), products) {
+            (true, _) if Quad::is_fast() => Self::Quads,
+            (true, _) => Self::Pairs,
+            (false, Precision::Single) => Self::Single,
+            (false, Precision::Double) => Self::Double,
+        }
+    }
+}
+
 #[derive(Default)]
 pub struct Centred {
     pub rows: usize,
@@ -61,11 +75,32 @@ impl Centred {
     pub fn fill_with_integers(&mut self, block: &Block<f32>, width: usize, form: Form) {
         (self.rows, self.width, self.form) = (block.rows, width, form);
         centre(self, block, true);
-        let (capacity, rows) = (self.capacity(), block.rows);
-        let panels = self.panels.take(padded::<f32>(width) * capacity);
-        match form {
-            Form::Quads => interleave(panels, capacity, rows, [0, 8, 16, 24]),
-            _ => interleave(panels, capacity, rows, [0, 16]),
+        self.interleave();
+    }
+
+    /// Takes a block that needs no centring. `write` gets the panels, and their capacity.
+    pub fn fill_with_panels<T: Real>(
+        &mut self,
+        [rows, width]: [usize; 2],
+        form: Form,
+        write: impl FnOnce(&mut [T], usize) -> Result<()>,
+    ) -> Result<()> {
+        (self.rows, self.width, self.form) = (rows, width, form);
+        let capacity = self.capacity();
+        write(self.panels.take(padded::<T>(width) * capacity), capacity)?;
+        if matches!(form, Form::Pairs | Form::Quads) {
+            self.interleave();
+        }
+        Ok(())
+    }
+
+    fn interleave(&mut self) {
+        let (capacity, rows, width) = (self.capacity(), self.rows, padded::<f32>(self.width));
+        let panels = self.panels.take(width * capacity);
+        let sums = &mut self.figures.take(5 * width)[Figure::Residual as usize * width..];
+        match self.form {
+            Form::Quads => interleave(panels, capacity, rows, [0, 8, 16, 24], sums),
+            _ => interleave(panels, capacity, rows, [0, 16], sums),
         }
     }
 
@@ -133,6 +168,7 @@ fn centre_with<'a, S: Simd, T: Real>(
 const ROUNDER: f32 = 1.5 * (1 << 23) as f32;
 
 /// Packs each `N` of a panel's `rows` of whole numbers into one, in place, at these bit `shifts`.
+/// Each column's sum goes to `sums`.
 #[pulp::with_simd(interleave = arch())]
 #[inline(always)]
 fn interleave_with<'a, S: Simd, const N: usize>(
@@ -141,18 +177,27 @@ fn interleave_with<'a, S: Simd, const N: usize>(
     capacity: usize,
     rows: usize,
     shifts: [u32; N],
+    sums: &'a mut [f32],
 ) {
     let (rounder, mask) = (simd.splat_f32s(ROUNDER), simd.splat_u32s((1 << (32 / N)) - 1));
-    for panel in bytemuck::cast_slice_mut::<_, S::f32s>(panels).chunks_exact_mut(capacity) {
+    let [panels, sums] = [panels, sums].map(bytemuck::cast_slice_mut::<_, S::f32s>);
+    for (panel, sum) in panels.chunks_exact_mut(capacity).zip(sums) {
+        let mut totals = [simd.splat_f32s(0.0); N];
         panel[rows..].fill(simd.splat_f32s(0.0));
         for term in 0..rows.div_ceil(N) {
             let mut packed = simd.splat_u32s(0);
-            for (&row, shift) in panel[N * term..][..N].iter().zip(shifts) {
+            for ((&row, shift), total) in panel[N * term..][..N].iter().zip(shifts).zip(&mut totals)
+            {
+                *total = simd.add_f32s(*total, row);
                 let bits = simd.and_u32s(bytemuck::cast(simd.add_f32s(row, rounder)), mask);
                 packed =
                     simd.or_u32s(packed, simd.wrapping_dyn_shl_u32s(bits, simd.splat_u32s(shift)));
             }
             panel[term] = bytemuck::cast(packed);
+        }
+        *sum = totals[0];
+        for total in &totals[1..] {
+            *sum = simd.add_f32s(*sum, *total);
         }
     }
 }

@@ -170,7 +170,7 @@ impl StreamingMoments {
         let matrix = (first.matrix.map(|(matrix, fraction)| (matrix, fraction * ours)))
             .or(second.matrix.map(|(matrix, fraction)| (matrix, fraction * theirs)));
         let factor = first.factor.merged(ours, second.factor, theirs, difference);
-        let most = if matrix.is_some() { width.min(BUFFERED_ROWS).max(width / 4) } else { width };
+        let most = if matrix.is_some() { width.min(BUFFERED_ROWS).max(width / 2) } else { width };
         let is_full = factor.rows() + 1 >= most;
         let merged = Self::checked(moments, Some(Parts { matrix, factor }))?;
         Ok(if is_full { merged.formed()?.into() } else { merged })

@@ -17,17 +17,31 @@ use super::{DataMatrix, Scaling, Transpose};
 use crate::pca::problem::Problem;
 use crate::precision::Precision;
 
-pub struct DenseMatrix(Scaling);
+pub struct DenseMatrix(Arc<Scaling>);
 
 impl DenseMatrix {
-    pub fn new(problem: &Problem, rows: Rows, products: Precision) -> Self {
+    pub fn new(problem: &Problem, rows: Rows, products: Precision) -> Result<Self> {
         // Centring, scaling and multiplying must not leave the range of `f32`.
         let moderate = |&variance: &f64| variance == 0.0 || (1e-20..1e20).contains(&variance);
         let products = match problem.statistics.variance.iter().all(moderate) {
             true => products.max(rows.source.precision()),
             false => Precision::Double,
         };
-        Self(Scaling::new(problem, rows, problem.rounded_mean(products), products))
+        let mut scaling = Scaling::new(problem, rows, problem.rounded_mean(products), products);
+        if products == Precision::Single && scaling.rows.are_unweighted_bytes() {
+            let (minimum, maximum) = problem.input.extremes()?;
+            let ranges = scaling.center.iter().zip(minimum.iter().zip(maximum));
+            let shift = |(mean, (low, high)): (&f64, (&f64, f64))| {
+                (mean + 0.5).floor().max(high - 127.0).min(low + 128.0)
+            };
+            scaling.byte_shifts = Some(ranges.map(shift).collect());
+        }
+        Ok(Self(Arc::new(scaling)))
+    }
+
+    /// `A` itself.
+    pub fn formed(&self) -> Result<Array2<f64>> {
+        Ok(DenseTranspose::new(&self.0)?.lines(0..self.0.live.len())?.reversed_axes())
     }
 }
 
@@ -41,7 +55,7 @@ impl DataMatrix for DenseMatrix {
     }
 
     fn covariance_times(&self, vectors: ArrayView2<f64>) -> Result<Array2<f64>> {
-        let Scaling { rows, center, products, .. } = &self.0;
+        let Scaling { rows, center, products, .. } = &*self.0;
         self.0.covariance_times(vectors, |scaled| match products {
             Precision::Single => second_moment_product::<f32>(rows, center, scaled),
             Precision::Double => second_moment_product::<f64>(rows, center, scaled),

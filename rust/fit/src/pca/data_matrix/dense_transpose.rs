@@ -1,11 +1,12 @@
-//! The transpose of a dense data matrix, as a source whose rows are the live columns.
+//! The transpose of a dense data matrix, whose lines are the live columns.
 
-mod byte_gram;
+mod gram;
 
 use std::ops::Range;
 use std::sync::Arc;
 
 use eigenpipe_runtime::Real;
+use eigenpipe_simd::elementwise::convert;
 use eigenpipe_simd::{
     Accumulate, Ahead, Buffer, DEPTH, Operand, Part, arch, multiply, pack_panels, padded,
 };
@@ -13,8 +14,8 @@ use ndarray::{Array1, Array2, ArrayView2, Axis, s};
 use pulp::Simd;
 
 use super::Transpose;
-use super::scaling::{Scaling, second_moments};
-use crate::data::{Floats, SLACK, Source, Strided, either_float};
+use super::scaling::Scaling;
+use crate::data::{Floats, SLACK, Source, Strided};
 use crate::linalg::multiply_add;
 use crate::precision::Precision;
 use crate::{Result, memory, parallel};
@@ -26,12 +27,11 @@ const HEIGHT: usize = 32;
 pub struct DenseTranspose {
     source: Arc<dyn Source>,
     roots: Vec<(usize, f64)>,
-    scaling: Scaling,
-    holds_bytes: bool,
+    scaling: Arc<Scaling>,
 }
 
 impl DenseTranspose {
-    pub fn new(scaling: &Scaling) -> Result<Self> {
+    pub fn new(scaling: &Arc<Scaling>) -> Result<Self> {
         let mut source = scaling.rows.source.clone();
         let (length, width) = (source.n_rows(), source.n_columns());
         if !source.splits_by_column() {
@@ -47,16 +47,18 @@ impl DenseTranspose {
             })?;
             source = Arc::new(Strided::from_vec::<f64>(values, width));
         }
-        Ok(Self { source, roots: scaling.roots()?, scaling: scaling.clone(), holds_bytes: false })
+        Ok(Self { source, roots: scaling.roots()?, scaling: scaling.clone() })
     }
 
-    /// The live columns of unweighted 8-bit rows, neither centred nor scaled.
-    pub fn of_bytes(scaling: &Scaling) -> Result<Self> {
-        let mut raw = Self { holds_bytes: true, ..Self::new(scaling)? };
-        raw.scaling.center.fill(0.0);
-        raw.scaling.scale.fill(1.0);
-        raw.scaling.offset.fill(0.0);
-        Ok(raw)
+    /// The number of lines, and their length.
+    pub fn shape(&self) -> [usize; 2] {
+        [self.scaling.live.len(), self.roots.len()]
+    }
+
+    /// The centre, the scale and the offset of some columns.
+    fn map<T: Real>(&self, columns: Range<usize>) -> Map<T> {
+        let Scaling { center, scale, offset, .. } = &*self.scaling;
+        [center, scale, offset].map(|values| rounded(&values[columns.clone()]))
     }
 
     /// Visits the live columns `lines` in slabs of at most `height` rows, before they are transposed.
@@ -64,10 +66,10 @@ impl DenseTranspose {
         &self,
         lines: Range<usize>,
         height: usize,
+        map: impl Fn(Range<usize>) -> Map<T>,
         buffer: &mut Buffer,
         mut visit: impl FnMut(Slab<T>),
     ) -> Result<()> {
-        let Scaling { center, scale, offset, .. } = &self.scaling;
         let mut line = lines.start;
         while line < lines.end {
             // Live columns that lie close together are read as one slab.
@@ -76,9 +78,12 @@ impl DenseTranspose {
             let live = &live[..live.partition_point(|&column| column < first + 512)];
             let columns = first..live[live.len() - 1] + 1;
             let width = columns.len();
-            let map = [center, scale, offset].map(|values| {
-                values[columns.clone()].iter().copied().map(T::of).collect::<Vec<T>>()
+            let map = map(columns.clone());
+            let runs = live.chunk_by(|a, b| a + 1 == *b).scan(line - lines.start, |line, run| {
+                let start = run[0] - first;
+                Some((start..start + run.len(), std::mem::replace(line, *line + run.len())))
             });
+            let runs: Vec<_> = runs.collect();
             for (index, rows) in self.roots.chunks(height).enumerate() {
                 let values = buffer.take::<T>(rows.len() * width + SLACK);
                 let mut rest = &mut *values;
@@ -92,67 +97,77 @@ impl DenseTranspose {
                     standardize(part, &map, run);
                 }
                 let rows = index * height..index * height + rows.len();
-                visit(Slab { values, width, rows, live, line: line - lines.start });
+                visit(Slab { values, width, rows, runs: &runs });
             }
             line += live.len();
         }
         Ok(())
     }
 
-    fn copy_as<T: Real>(&self, lines: Range<usize>, out: &mut [T]) -> Result<()> {
-        let count = self.roots.len();
-        self.each_slab::<T>(lines, HEIGHT, &mut Buffer::default(), |slab| {
-            let view = ArrayView2::from_shape((slab.rows.len(), slab.width), slab.values);
-            let transposed = Strided::from_view(view.expect("a full slab").reversed_axes());
-            for (columns, line) in slab.runs() {
-                let out = &mut out[line * count + slab.rows.start..];
-                transposed.copy_into(columns, 0..slab.rows.len(), out, count);
-            }
-        })
+    /// Some of the lines, as the rows of a matrix.
+    pub fn lines(&self, lines: Range<usize>) -> Result<Array2<f64>> {
+        let mut block = Array2::zeros((lines.len(), self.roots.len()));
+        let (out, count) = (block.as_slice_mut().expect("row-major"), self.roots.len());
+        let map = |columns| self.map::<f64>(columns);
+        self.each_slab(lines, HEIGHT, map, &mut Buffer::default(), |slab| {
+            slab.transpose_into(0..slab.rows.len(), &mut out[slab.rows.start..], count);
+        })?;
+        Ok(block)
     }
 
     /// No slab is transposed for this.
     fn times_as<T: Real>(&self, vectors: ArrayView2<f64>) -> Result<Array2<f64>> {
-        const WIDTH: usize = 192;
         let (count, length) = vectors.dim();
+        // Short columns need long bands to repay the work on each slab.
+        let width = if length <= 64 { 480 } else { 192 };
         let packed = pack_panels(length, count, |row, vector| T::of(vectors[(vector, row)]));
         let left = Operand::<T>::panels(packed.view(), count, length);
         let mut images = Array2::zeros((count, self.scaling.live.len()));
-        let cycles = (images.len() * length) as f64 / self.scaling.products.throughput();
+        let each = length as f64 * (1.0 + count as f64 / self.scaling.products.throughput());
+        let cycles = images.ncols() as f64 * (each + count as f64);
         let height = length.div_ceil(length.div_ceil(DEPTH / 2));
-        let bands = images.axis_chunks_iter_mut(Axis(1), WIDTH).enumerate();
+        let bands = images.axis_chunks_iter_mut(Axis(1), width).enumerate();
         parallel::for_each(
             bands,
             cycles,
             |[buffer, sums]: &mut [Buffer; 2], (index, mut band)| {
-                let lines = index * WIDTH..index * WIDTH + band.ncols();
-                self.each_slab::<T>(lines, height, buffer, |slab| {
-                    let stride = padded::<T>(slab.width);
-                    let totals = sums.take::<f64>(count * stride);
-                    if slab.rows.start == 0 {
-                        totals.fill(0.0);
-                    }
-                    let (left, right) = (
-                        left.skip(slab.rows.start),
-                        Operand::columns(slab.values, slab.width, slab.width),
-                    );
-                    multiply(
-                        left,
-                        right,
-                        slab.rows.len(),
-                        Part::All,
-                        Ahead::default(),
-                        Accumulate { totals, stride },
-                    );
-                    if slab.rows.end == length {
-                        let totals =
-                            ArrayView2::from_shape((count, stride), totals).expect("whole rows");
-                        for (columns, line) in slab.runs() {
-                            band.slice_mut(s![.., line..line + columns.len()])
-                                .assign(&totals.slice(s![.., columns]));
+                let lines = index * width..index * width + band.ncols();
+                self.each_slab(
+                    lines,
+                    height,
+                    |columns| self.map::<T>(columns),
+                    buffer,
+                    |slab| {
+                        let stride = padded::<T>(slab.width);
+                        let totals = sums.take::<f64>(count * stride);
+                        if slab.rows.start == 0 {
+                            totals.fill(0.0);
                         }
-                    }
-                })
+                        let (left, right) = (
+                            left.skip(slab.rows.start),
+                            Operand::columns(slab.values, slab.width, slab.width),
+                        );
+                        multiply(
+                            left,
+                            right,
+                            slab.rows.len(),
+                            Part::All,
+                            Ahead::default(),
+                            Accumulate { totals, stride },
+                        );
+                        if slab.rows.end == length {
+                            for (image, totals) in
+                                band.rows_mut().into_iter().zip(totals.chunks(stride))
+                            {
+                                let image = image.into_slice().expect("row-major");
+                                for (columns, line) in slab.runs {
+                                    image[*line..][..columns.len()]
+                                        .copy_from_slice(&totals[columns.clone()]);
+                                }
+                            }
+                        }
+                    },
+                )
             },
         )?;
         Ok(images)
@@ -162,17 +177,15 @@ impl DenseTranspose {
 impl Transpose for DenseTranspose {
     fn gram_times(&self, vectors: ArrayView2<f64>) -> Result<Array2<f64>> {
         let (images, mut products) = (self.times(vectors)?, Array2::zeros(vectors.dim()));
-        for lines in parallel::pieces(self.n_rows(), 16 * self.copy_height()) {
-            let mut block = Array2::zeros((lines.len(), self.n_columns()));
-            self.copy_as(lines.clone(), block.as_slice_mut().expect("row-major"))?;
+        for lines in parallel::pieces(self.shape()[0], 3072) {
+            let block = self.lines(lines.clone())?;
             multiply_add(1.0, images.slice(s![.., lines]), block.view(), products.view_mut())?;
         }
         Ok(products)
     }
 
     fn gram(self: Arc<Self>) -> Result<Array2<f64>> {
-        let exact = byte_gram::byte_gram(&self.scaling)?;
-        exact.map_or_else(|| second_moments(self.clone(), self.scaling.products), Ok)
+        self.exact_gram()?.map_or_else(|| self.rounded_gram(), Ok)
     }
 
     fn squares(&self) -> Option<&Array1<f64>> {
@@ -193,19 +206,27 @@ struct Slab<'a, T> {
     values: &'a [T],
     width: usize,
     rows: Range<usize>,
-    live: &'a [usize],
-    /// The place of its first column among the lines that were asked for.
-    line: usize,
+    /// Each run of live columns, with the place of its first among the lines that were asked for.
+    runs: &'a [(Range<usize>, usize)],
 }
 
-impl<T> Slab<'_, T> {
-    /// Each run of live columns in the slab, with the place of its first among the lines.
-    fn runs(&self) -> impl Iterator<Item = (Range<usize>, usize)> {
-        self.live.chunk_by(|a, b| a + 1 == *b).scan(self.line, |line, run| {
-            let first = run[0] - self.live[0];
-            Some((first..first + run.len(), std::mem::replace(line, *line + run.len())))
-        })
+impl<T: Real> Slab<'_, T> {
+    /// Writes some of its `rows` as the columns of `out`, whose lines are `pitch` values apart.
+    fn transpose_into(&self, rows: Range<usize>, out: &mut [T], pitch: usize) {
+        let view = ArrayView2::from_shape((self.rows.len(), self.width), self.values);
+        let transposed = Strided::from_view(view.expect("a full slab").reversed_axes());
+        for (columns, line) in self.runs {
+            transposed.copy_into(columns.clone(), rows.clone(), &mut out[line * pitch..], pitch);
+        }
     }
+}
+
+type Map<T> = [Vec<T>; 3];
+
+fn rounded<T: Real>(values: &[f64]) -> Vec<T> {
+    let mut rounded = vec![T::zero(); values.len()];
+    convert(values, &mut rounded);
+    rounded
 }
 
 #[pulp::with_simd(standardize = arch())]
@@ -213,7 +234,7 @@ impl<T> Slab<'_, T> {
 fn standardize_with<'a, S: Simd, T: Real>(
     _simd: S,
     slab: &'a mut [T],
-    map: &'a [Vec<T>; 3],
+    map: &'a Map<T>,
     rows: &'a [(usize, f64)],
 ) {
     let [center, scale, offset] = map;
@@ -223,36 +244,5 @@ fn standardize_with<'a, S: Simd, T: Real>(
         {
             *value = ((*value - center) * scale + offset) * T::of(root);
         }
-    }
-}
-
-impl Source for DenseTranspose {
-    fn n_rows(&self) -> usize {
-        self.scaling.live.len()
-    }
-
-    fn n_columns(&self) -> usize {
-        self.roots.len()
-    }
-
-    fn precision(&self) -> Precision {
-        self.scaling.products
-    }
-
-    fn copy(&self, rows: Range<usize>, columns: Range<usize>, out: Floats) -> Result<()> {
-        assert_eq!(columns, 0..self.n_columns(), "only whole rows are read");
-        either_float!(out, out => self.copy_as(rows, out))
-    }
-
-    fn holds_bytes(&self) -> bool {
-        self.holds_bytes
-    }
-
-    fn copy_height(&self) -> usize {
-        192
-    }
-
-    fn splits_by_column(&self) -> bool {
-        false
     }
 }

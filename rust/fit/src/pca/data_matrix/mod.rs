@@ -18,7 +18,6 @@ use sparse::SparseMatrix;
 
 use super::problem::Problem;
 use crate::Result;
-use crate::data::Source;
 use crate::precision::Precision;
 
 /// Which of the two Gram matrices is worked on. They have the same eigenvalues.
@@ -63,14 +62,14 @@ pub fn data_matrix(problem: &Problem, products: Precision) -> Result<Box<dyn Dat
     let rows = problem.input.centrable_rows()?;
     Ok(match rows.source.sparse() {
         Some(sparse) => Box::new(SparseMatrix::new(problem, &rows, sparse)?),
-        None => Box::new(DenseMatrix::new(problem, rows, products)),
+        None => Box::new(DenseMatrix::new(problem, rows, products)?),
     })
 }
 
 /// The problem's matrix times each vector, from `f64` scores of the centred rows. A direction of
 /// no variance thus has an image of no variance, to the square of the rounding.
 pub fn exact_times(problem: &Problem, vectors: ArrayView2<f64>) -> Result<Array2<f64>> {
-    let matrix = DenseMatrix::new(problem, problem.input.centrable_rows()?, Precision::Double);
+    let matrix = DenseMatrix::new(problem, problem.input.centrable_rows()?, Precision::Double)?;
     let mut images = Array2::zeros((0, vectors.ncols()));
     for group in vectors.axis_chunks_iter(Axis(0), 192) {
         images.append(Axis(0), matrix.covariance_times(group)?.view()).expect("equal lengths");
@@ -80,10 +79,6 @@ pub fn exact_times(problem: &Problem, vectors: ArrayView2<f64>) -> Result<Array2
 
 /// `A` itself, and its unit.
 pub fn formed(problem: &Problem) -> Result<(Array2<f64>, f64)> {
-    let matrix = DenseMatrix::new(problem, problem.input.centrable_rows()?, Precision::Double);
-    let transpose = dense_transpose::DenseTranspose::new(matrix.scaling())?;
-    let mut columns = Array2::zeros((transpose.n_rows(), transpose.n_columns()));
-    let all = columns.as_slice_mut().expect("row-major");
-    (&transpose as &dyn Source).copy_rows(0..transpose.n_rows(), all)?;
-    Ok((columns.reversed_axes(), matrix.scaling().unit))
+    let matrix = DenseMatrix::new(problem, problem.input.centrable_rows()?, Precision::Double)?;
+    Ok((matrix.formed()?, matrix.scaling().unit))
 }

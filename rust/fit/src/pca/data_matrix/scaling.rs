@@ -3,46 +3,45 @@
 use std::sync::Arc;
 
 use eigenpipe_simd::Buffer;
-use eigenpipe_simd::elementwise::largest_magnitude;
 use ndarray::{Array1, Array2, ArrayView2, Zip, aview1};
 
-use crate::data::{Rows, Source};
-use crate::linalg::add_outer;
-use crate::moments::{Covariance, accumulate};
+use crate::data::Rows;
 use crate::pca::problem::{Problem, scatter};
 use crate::precision::Precision;
 use crate::{Result, parallel};
 
 /// A row of `A` is `((x − center) · scale + offset) · √w`, with weights whose mean is 1.
-#[derive(Clone)]
 pub struct Scaling {
     pub rows: Rows,
     pub products: Precision,
-    pub live: Vec<usize>,
+    pub live: Arc<Vec<usize>>,
     /// These three have an entry for every column of the source.
     pub center: Vec<f64>,
     pub scale: Vec<f64>,
     pub offset: Vec<f64>,
-    /// For each live column, the two parts of the offset: minus what `center` leaves of the mean,
-    /// and the mean term.
-    parts: [Array1<f64>; 2],
+    /// For 8-bit rows: whole numbers near the centre that leave each value a signed byte.
+    pub byte_shifts: Option<Vec<f64>>,
+    /// With a mean term, the two parts of each live column's offset: minus what `center` leaves of
+    /// the mean, and that term. Otherwise the first is the whole.
+    parts: Option<[Array1<f64>; 2]>,
     pub unit: f64,
 }
 
 impl Scaling {
     pub fn new(problem: &Problem, rows: Rows, center: Vec<f64>, products: Precision) -> Self {
         let (count, live) = (rows.count() as f64, problem.live.clone());
-        let mean_term = problem.mean_term.clone().unwrap_or_else(|| Array1::zeros(live.len()));
-        let squares = &problem.variance + &mean_term * &mean_term;
-        let size = largest_magnitude(&squares).max(f64::MIN_POSITIVE).sqrt();
+        let size = problem.largest_second_moment.max(f64::MIN_POSITIVE).sqrt();
         let scale: Vec<f64> = problem.scale.iter().map(|scale| scale / size).collect();
         let mut offset = problem.statistics.mean_from(&center);
         offset.iter_mut().zip(&scale).for_each(|(rest, scale)| *rest *= -scale);
-        let remainder = live.iter().map(|&column| offset[column]).collect();
-        let mean_term = mean_term * (((count - 1.0) / count).sqrt() / size);
-        live.iter().zip(&mean_term).for_each(|(&column, term)| offset[column] += term);
-        let (parts, unit) = ([remainder, mean_term], size / (count - 1.0).sqrt());
-        Self { rows, products, live, center, scale, offset, parts, unit }
+        let parts = problem.mean_term.as_ref().map(|mean_term| {
+            let remainder = live.iter().map(|&column| offset[column]).collect();
+            let mean_term = mean_term * (((count - 1.0) / count).sqrt() / size);
+            live.iter().zip(&mean_term).for_each(|(&column, term)| offset[column] += term);
+            [remainder, mean_term]
+        });
+        let unit = size / (count - 1.0).sqrt();
+        Self { rows, products, live, center, scale, offset, byte_shifts: None, parts, unit }
     }
 
     /// Each row of the source whose weight is above 0, with its `√w`.
@@ -74,7 +73,10 @@ impl Scaling {
             images = Array2::from_shape_fn(vectors.dim(), |(i, j)| images[(i, self.live[j])]);
             factors = self.live.iter().map(|&column| factors[column]).collect();
         }
-        let [remainder, mean_term] = &self.parts;
+        let [remainder, mean_term] = &self.parts.clone().unwrap_or_else(|| {
+            let remainder = self.live.iter().map(|&column| self.offset[column]).collect();
+            [remainder, Array1::zeros(self.live.len())]
+        });
         let lines = images.rows_mut().into_iter().zip(vectors.rows()).collect::<Vec<_>>();
         parallel::for_each(
             lines.into_iter(),
@@ -91,17 +93,4 @@ impl Scaling {
         )?;
         Ok(images)
     }
-}
-
-/// The upper triangle of `linesᵀ lines`.
-pub fn second_moments(lines: Arc<dyn Source>, products: Precision) -> Result<Array2<f64>> {
-    let (count, size) = (lines.n_rows() as f64, lines.n_columns());
-    let moments = Arc::new(accumulate(&Rows::new(lines), true, products)?);
-    // The products about zero are those about the mean, plus the mean's own.
-    let mean = (0..size).map(|column| moments.mean(column) * count.sqrt()).collect();
-    let scale = vec![(count / moments.bessel()).sqrt(); size];
-    let mut upper =
-        Covariance { moments, spread: None }.upper(&(0..size).collect::<Vec<_>>(), &scale);
-    add_outer(&mut upper, &mean, &mean);
-    Ok(upper)
 }

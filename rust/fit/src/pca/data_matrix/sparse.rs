@@ -6,12 +6,13 @@ use eigenpipe_runtime::Fused;
 use ndarray::{Array1, Array2, ArrayView2};
 use once_cell::race::OnceBox;
 
-use super::scaling::{Scaling, second_moments};
+use super::scaling::Scaling;
 use super::{DataMatrix, Transpose};
 use crate::Result;
 use crate::data::sparse::SecondMoments;
-use crate::data::{Rows, Sparse, sparse};
+use crate::data::{Rows, Source, Sparse, sparse};
 use crate::linalg::{add_outer, to_matrix};
+use crate::moments::{Covariance, accumulate};
 use crate::pca::problem::Problem;
 use crate::precision::Precision;
 
@@ -93,7 +94,7 @@ impl Transpose for SparseTranspose {
     }
 
     fn gram(self: Arc<Self>) -> Result<Array2<f64>> {
-        let mut upper = second_moments(self.stored.clone(), Precision::Double)?;
+        let mut upper = second_moments(self.stored.clone())?;
         add_outer(&mut upper, &self.cross, &self.roots);
         add_outer(&mut upper, &self.roots, &self.cross);
         Ok(upper)
@@ -116,4 +117,17 @@ impl Transpose for SparseTranspose {
         add_outer(&mut images, &self.offset, &vectors.dot(&self.roots));
         Ok(images.reversed_axes())
     }
+}
+
+/// The upper triangle of `linesᵀ lines`.
+fn second_moments(lines: Arc<dyn Source>) -> Result<Array2<f64>> {
+    let (count, size) = (lines.n_rows() as f64, lines.n_columns());
+    let moments = Arc::new(accumulate(&Rows::new(lines), true, Precision::Double)?);
+    // The products about zero are those about the mean, plus the mean's own.
+    let mean = (0..size).map(|column| moments.mean(column) * count.sqrt()).collect();
+    let scale = vec![(count / moments.bessel()).sqrt(); size];
+    let mut upper =
+        Covariance { moments, spread: None }.upper(&(0..size).collect::<Vec<_>>(), &scale)?;
+    add_outer(&mut upper, &mean, &mean);
+    Ok(upper)
 }

@@ -1,6 +1,6 @@
-//! A dense map with so few outputs that they would leave most of a vector empty.
+//! The outputs of a dense map that would leave most of a vector empty.
 //!
-//! Its lanes run along the inputs instead, and each output is one dot product.
+//! Here the lanes run along the inputs instead, and each output is one dot product.
 
 use eigenpipe_simd::elementwise::load;
 use eigenpipe_simd::{Buffer, Real, arch, lanes, prefetch};
@@ -22,30 +22,37 @@ pub struct Narrow<T> {
 }
 
 impl<T: Real> Narrow<T> {
-    /// The inputs must fill a vector.
-    pub fn new(center: &[T], matrix: &Matrix, offset: &[T]) -> Self {
-        let (inputs, outputs, lanes) = (matrix.rows(), matrix.columns(), lanes::<T>());
+    /// For the matrix's last columns, one for each `offset`. The inputs must fill a vector.
+    pub fn new(center: &[T], matrix: &Matrix, offset: Vec<T>) -> Self {
+        let (inputs, outputs, lanes) = (matrix.rows(), offset.len(), lanes::<T>());
+        let skipped = matrix.columns() - outputs;
         let mut table = Buffer::default();
         let entries = table.take::<T>(inputs.next_multiple_of(lanes) * (1 + outputs));
         for (part, first) in entries.chunks_mut(lanes * (1 + outputs)).zip((0..).step_by(lanes)) {
             for (lane, input) in (first.min(inputs - lanes)..).take(lanes).enumerate() {
                 part[lane] = center[input];
                 for output in (0..outputs).filter(|_| input >= first) {
-                    part[(1 + output) * lanes + lane] = super::weight(matrix.at(input, output));
+                    part[(1 + output) * lanes + lane] =
+                        super::weight(matrix.at(input, skipped + output));
                 }
             }
         }
-        Self { inputs, table, offset: offset[..outputs].to_vec() }
+        Self { inputs, table, offset }
     }
 
+    pub fn outputs(&self) -> usize {
+        self.offset.len()
+    }
+
+    /// Writes to the start of rows that are `stride` apart.
     #[inline]
-    pub fn apply(&self, values: &[T], out: &mut [T]) {
+    pub fn apply(&self, values: &[T], out: &mut [T], stride: usize) {
         match self.offset.len() {
-            1 => project(self, values, out.as_chunks_mut::<1>().0),
-            2 => project(self, values, out.as_chunks_mut::<2>().0),
-            3 => project(self, values, out.as_chunks_mut::<3>().0),
-            4 => project(self, values, out.as_chunks_mut::<4>().0),
-            _ => project(self, values, out.as_chunks_mut::<MOST_OUTPUTS>().0),
+            1 => project(self, values, out, stride, [(); 1]),
+            2 => project(self, values, out, stride, [(); 2]),
+            3 => project(self, values, out, stride, [(); 3]),
+            4 => project(self, values, out, stride, [(); 4]),
+            _ => project(self, values, out, stride, [(); MOST_OUTPUTS]),
         }
     }
 
@@ -55,7 +62,8 @@ impl<T: Real> Narrow<T> {
         &self,
         simd: S,
         values: &[T],
-        out: &mut [[T; N]; ROWS],
+        out: &mut [T],
+        stride: usize,
     ) {
         let (inputs, lanes) = (self.inputs, T::lanes::<S>());
         let rows: [_; ROWS] = std::array::from_fn(|row| &values[row * inputs..][..inputs]);
@@ -74,8 +82,9 @@ impl<T: Real> Narrow<T> {
         }
         let offset = &self.offset[..N];
         for row in 0..ROWS {
+            let out = &mut out[row * stride..][..N];
             for output in 0..N {
-                out[row][output] = T::vsum(simd, sums[row][output]) + offset[output];
+                out[output] = T::vsum(simd, sums[row][output]) + offset[output];
             }
         }
     }
@@ -87,13 +96,16 @@ fn project_with<'a, S: Simd, T: Real, const N: usize>(
     simd: S,
     map: &'a Narrow<T>,
     values: &'a [T],
-    out: &'a mut [[T; N]],
+    out: &'a mut [T],
+    stride: usize,
+    _outputs: [(); N],
 ) {
-    let (pairs, last) = out.as_chunks_mut::<2>();
-    for (index, out) in pairs.iter_mut().enumerate() {
-        map.tile(simd, &values[2 * index * map.inputs..], out);
+    let (mut first, mut place) = (0, 0);
+    while first + map.inputs < values.len() {
+        map.tile::<S, 2, N>(simd, &values[first..], &mut out[place..], stride);
+        (first, place) = (first + 2 * map.inputs, place + 2 * stride);
     }
-    if let [out] = last {
-        map.tile(simd, &values[values.len() - map.inputs..], std::array::from_mut(out));
+    if first < values.len() {
+        map.tile::<S, 1, N>(simd, &values[first..], &mut out[place..], stride);
     }
 }

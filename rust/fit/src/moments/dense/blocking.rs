@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use eigenpipe_simd::{DEPTH, Pair, Quad};
+use eigenpipe_simd::DEPTH;
 
 use super::centre::Form;
 use crate::data::Rows;
@@ -17,8 +17,9 @@ const BLOCK_BYTES: usize = 14 << 10;
 /// Blocks whose corrections are applied together. Any group that divides it gives the same sums.
 pub const BATCH: usize = 32;
 
-pub struct Pass<'a> {
-    pub rows: &'a Rows,
+pub struct Blocking {
+    pub length: usize,
+    pub width: usize,
     pub comoments: bool,
     /// The narrowest form that a block may be multiplied in.
     pub form: Form,
@@ -27,31 +28,32 @@ pub struct Pass<'a> {
     pub group: usize,
 }
 
-impl<'a> Pass<'a> {
-    pub fn new(rows: &'a Rows, comoments: bool, products: Precision) -> Self {
+impl Blocking {
+    pub fn of(rows: &Rows, comoments: bool, products: Precision) -> Self {
         let (length, width) = (rows.source.n_rows(), rows.width());
-        let form = match products.max(rows.source.precision()) {
-            _ if comoments && width > 32 && rows.are_unweighted_bytes() && Pair::is_fast() => {
-                if Quad::is_fast() {
-                    Form::Quads
-                } else {
-                    Form::Pairs
-                }
-            }
-            Precision::Single => Form::Single,
-            Precision::Double => Form::Double,
-        };
+        let are_bytes = comoments && rows.are_unweighted_bytes();
+        let form = Form::fastest(products.max(rows.source.precision()), are_bytes, width);
+        Self::new([length, width], comoments, form, rows.source.copy_height())
+    }
+
+    /// `copy_height` is the fewest rows that are worth reading at a time.
+    pub fn new(
+        [length, width]: [usize; 2],
+        comoments: bool,
+        form: Form,
+        copy_height: usize,
+    ) -> Self {
         let in_cache =
             (BLOCK_BYTES / (width * if form == Form::Double { 8 } else { 4 })).next_multiple_of(8);
         let block_rows = match form {
             Form::Pairs | Form::Quads => 2 * DEPTH,
-            _ if !comoments => in_cache.max(rows.source.copy_height()).clamp(32, DEPTH),
+            _ if !comoments => in_cache.max(copy_height).clamp(32, DEPTH),
             _ if in_cache >= 96 => in_cache.min(DEPTH),
             _ => DEPTH,
         };
         let shared = comoments && (width > SHARED_WIDTH || (width >= 256 && length < 96 * width));
         let group = if shared { parallel::count().next_power_of_two().clamp(8, BATCH) } else { 1 };
-        Self { rows, comoments, form, block_rows, group }
+        Self { length, width, comoments, form, block_rows, group }
     }
 
     /// The precision that the products come out in. Those of integers are exact.
@@ -61,7 +63,7 @@ impl<'a> Pass<'a> {
 
     /// The `f64` values that all threads hold at once.
     pub fn values_held(&self) -> f64 {
-        let (length, width) = (self.rows.source.n_rows(), self.rows.width());
+        let (length, width) = (self.length, self.width);
         let partials = (3 * parallel::count()).min(self.segments().len());
         let each_column =
             usize::from(self.comoments) * width + 2 * length.min(self.block_rows * self.group) + 16;
@@ -69,18 +71,17 @@ impl<'a> Pass<'a> {
     }
 
     pub fn cycles(&self) -> f64 {
-        let width = self.rows.width() as f64;
+        let width = self.width as f64;
         let products =
             if self.comoments { width * width / 2.0 / self.products().throughput() } else { 0.0 };
-        self.rows.source.n_rows() as f64 * (4.0 + width / 2.0 + products)
+        self.length as f64 * (4.0 + width / 2.0 + products)
     }
 
     /// Long enough to repay a merge, and short enough to answer an interrupt.
     pub fn segments(&self) -> impl ExactSizeIterator<Item = Range<usize>> + Send + use<> {
-        let length = self.rows.source.n_rows();
-        let worth_merging = (length
-            / if self.comoments { 2048.max(6 * self.rows.width()) } else { 64 })
-        .min((self.cycles() / parallel::PARALLEL_CYCLES) as usize);
+        let length = self.length;
+        let worth_merging = (length / if self.comoments { 2048.max(6 * self.width) } else { 64 })
+            .min((self.cycles() / parallel::PARALLEL_CYCLES) as usize);
         let count = worth_merging.min(64.max((self.cycles() / 1e7) as usize)) & !1;
         parallel::pieces(
             length,
