@@ -99,3 +99,31 @@ def test_small_batches_of_many_columns_equal_one_fit():
         streamed.partial_fit(batch)
     exact = np.linalg.eigvalsh(np.cov(X.T))[::-1][:5]
     np.testing.assert_allclose(streamed.explained_variance_, exact, rtol=1e-9)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_wide_rows_are_summarised_by_bands_of_columns(dtype):
+    rng = np.random.default_rng(0)
+    X = (rng.normal(size=(70, 9001)) * rng.uniform(1, 9, 9001) + 50).astype(dtype)
+    weights = rng.integers(0, 4, 70)
+    summary = ep.Summary.of(X, weights, needs="moments")
+    kept, count = X[weights > 0].astype(float), np.count_nonzero(weights)
+    mean = np.average(X.astype(float), axis=0, weights=weights)
+    variance = np.average((X - mean) ** 2, axis=0, weights=weights) * count / (count - 1)
+    np.testing.assert_allclose(summary.mean, mean, rtol=1e-13)
+    np.testing.assert_allclose(summary.variance, variance, rtol=1e-12)
+    np.testing.assert_array_equal([summary.minimum, summary.maximum], [kept.min(0), kept.max(0)])
+
+    X[60, 10], X[7, 8000] = np.nan, np.nan
+    with pytest.raises(ValueError, match="row 7, column 8000"):
+        ep.PCA(2).fit(X)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("count", [9, 17, 21, 50])
+def test_outputs_past_the_last_whole_vector(count, dtype):
+    X = correlated(203, 301, dtype)
+    pca = ep.PCA(count).fit(X)
+    scores, expected = pca.transform(X), (X - pca.mean_) @ pca.components_.T
+    np.testing.assert_allclose(scores, expected, rtol=0, atol=100 * np.finfo(dtype).eps)
+    np.testing.assert_array_equal(scores, [pca.transform(row) for row in X])

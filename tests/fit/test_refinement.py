@@ -154,3 +154,24 @@ def test_sparse_products_through_a_transposed_copy(shape):
     scores = X @ axes - np.average(X @ axes, axis=0, weights=weights)
     images = X.T @ (scores * (weights / weights.sum())[:, None]) * shape[0] / (shape[0] - 1)
     assert (np.linalg.norm(images - axes * values, axis=0) <= 1e-4 * values).all()
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("shape", [(300, 200), (30, 5000)])
+def test_a_count_past_the_rank_keeps_its_solver_in_any_units(shape, dtype, caplog):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(shape[0], 3)) @ rng.normal(size=(3, shape[1]))
+    X[:, :5] *= 1e-4
+    with caplog.at_level("DEBUG", "eigenpipe"):
+        assert_keeps_promise(X.astype(dtype), 10, rank=3)
+    assert "Jacobi" not in caplog.text
+
+    X[:, 0] = 1e-3 * rng.normal(size=shape[0])
+    assert_keeps_promise(X.astype(dtype), 10, rank=4)
+
+
+@pytest.mark.parametrize("rows", [520, 2400])
+def test_faint_noise_beside_strong_factors(rows):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(rows, 6)) @ rng.normal(size=(6, 500))
+    assert_keeps_promise(X + 0.003 * rng.normal(size=X.shape))

@@ -6,7 +6,7 @@
 
 use super::merge::Moments;
 use crate::precision::Precision;
-use crate::{Error, Result};
+use crate::{Error, Result, parallel};
 
 /// Variances that leave `f64` room for their reciprocals and for sums of them.
 const VARIANCES: std::ops::Range<f64> = 1e-300..1e300;
@@ -15,6 +15,8 @@ const VARIANCES: std::ops::Range<f64> = 1e-300..1e300;
 pub const MOST_TOLERANCE: f64 = 1e-4;
 /// The most that arithmetic along a row, such as centring it, may explain of a column's variance.
 const MOST_ARITHMETIC: f64 = 1e-9;
+/// Columns that are worked out as one task.
+const BAND: usize = 1 << 14;
 
 /// The variance that a few roundings at this `magnitude` can give.
 pub fn round_off(epsilon: f64, magnitude: f64) -> f64 {
@@ -22,6 +24,7 @@ pub fn round_off(epsilon: f64, magnitude: f64) -> f64 {
 }
 
 /// Whether a column varies by no more than its own rounding, in the rows that still have weight.
+#[inline]
 fn is_constant(moments: &Moments, column: usize) -> bool {
     let (low, high) = (moments.minimum[column], moments.maximum[column]);
     let (epsilon, deviation) = (moments.epsilon[column], moments.squares[column].max(0.0).sqrt());
@@ -31,6 +34,21 @@ fn is_constant(moments: &Moments, column: usize) -> bool {
     high - low <= 4.0 * epsilon * low.abs().max(high.abs())
         || (deviation.is_normal() && deviation <= epsilon / 2.0 * moments.mean(column).abs())
         || (quiet.is_finite() && moments.absolute_deviation[column] <= quiet)
+}
+
+#[inline]
+fn variance_and_tolerance(moments: &Moments, column: usize) -> Result<(f64, f64)> {
+    let epsilon = moments.epsilon[column];
+    let of_mean = round_off(epsilon, moments.mean(column));
+    if is_constant(moments, column) {
+        return Ok((0.0, of_mean));
+    }
+    let own = moments.squares[column] * moments.bessel();
+    if !VARIANCES.contains(&own) {
+        return Err(Error::Range { column });
+    }
+    let arithmetic = (round_off(epsilon, 1.0) * (moments.width() + 1) as f64).min(MOST_ARITHMETIC);
+    Ok((own, (of_mean + arithmetic * own).min(MOST_TOLERANCE * own)))
 }
 
 /// What is known about each column of a table, and how far it can be trusted.
@@ -55,28 +73,27 @@ impl Statistics {
     pub fn new(moments: &Moments) -> Result<Self> {
         let (count, width) = (moments.count, moments.width());
         check_count(count, count)?;
-        let (mut variance, mut rank_tolerance) = (vec![0.0; width], vec![0.0; width]);
-        for (column, &epsilon) in moments.epsilon.iter().enumerate() {
-            rank_tolerance[column] = round_off(epsilon, moments.mean(column));
-            if !is_constant(moments, column) {
-                let own = moments.squares[column] * moments.bessel();
-                if !VARIANCES.contains(&own) {
-                    return Err(Error::Range { column });
-                }
-                let arithmetic =
-                    (round_off(epsilon, 1.0) * (width + 1) as f64).min(MOST_ARITHMETIC);
-                variance[column] = own;
-                rank_tolerance[column] =
-                    (rank_tolerance[column] + arithmetic * own).min(MOST_TOLERANCE * own);
+        let mut figures = [(); 4].map(|()| vec![0.0; width]);
+        let mut parts = figures.each_mut().map(|all| all.chunks_mut(BAND));
+        let bands = parallel::pieces(width, BAND)
+            .map(|columns| (columns, parts.each_mut().map(|own| own.next().expect("a band"))));
+        parallel::for_each(bands, 20.0 * width as f64, |(): &mut (), (columns, parts)| {
+            let [origin, offset, variance, tolerance] = parts;
+            origin.copy_from_slice(&moments.origin[columns.clone()]);
+            offset.copy_from_slice(&moments.offset[columns.clone()]);
+            for ((column, variance), tolerance) in columns.zip(variance).zip(tolerance) {
+                (*variance, *tolerance) = variance_and_tolerance(moments, column)?;
             }
-        }
+            Ok(())
+        })?;
+        let [origin, offset, variance, rank_tolerance] = figures;
         let is_single = |&epsilon: &f64| epsilon > 0.99 * Precision::Single.epsilon();
         let single = moments.epsilon.iter().all(is_single);
         Ok(Self {
             count,
             effective_count: moments.effective_count(),
-            origin: moments.origin.clone(),
-            offset: moments.offset.clone(),
+            origin,
+            offset,
             variance,
             rank_tolerance,
             precision: if single { Precision::Single } else { Precision::Double },

@@ -5,10 +5,10 @@ use ndarray::{Array1, Array2, Axis};
 
 use super::data_matrix::data_matrix;
 use super::dominant::Dominant;
-use super::problem::{Problem, Solver, with_nulls};
+use super::problem::{Problem, Solver};
 use super::refine::Estimate;
-use super::residual::residual_variance;
-use super::verify::{Errors, Verifier, correlation_norm, has_mixed_units, product_error};
+use super::residual::completed;
+use super::verify::{Errors, Verifier, correlation_norm, product_error};
 use crate::Result;
 use crate::linalg::{Eigen, LeadingEigh, add_outer, mirrored};
 use crate::precision::Precision;
@@ -43,15 +43,11 @@ impl Solver for Gram {
         let values = self.verifier.in_units(&found.values);
         let noise = self.verifier.errors.worst(&values) / 16.0;
         let real = values.partition_point(|&value| value > noise);
-        if real == count || real == 0 || !self.is_dense || has_mixed_units(problem) {
+        if real == count || real == 0 || !self.is_dense {
             return self.verifier.pairs_from_rows(problem, &found);
         }
-        match self.verifier.pairs_from_rows(problem, &found.leading(real))? {
-            Some(eigen) if residual_variance(problem, &eigen)? == 0.0 => {
-                with_nulls(eigen, count).map(Some)
-            }
-            _ => Ok(None),
-        }
+        let real = self.verifier.pairs_from_rows(problem, &found.leading(real))?;
+        real.map_or(Ok(None), |real| completed(problem, real, count))
     }
 
     fn values(&mut self, problem: &Problem, count: usize) -> Result<Option<Vec<f64>>> {
@@ -126,7 +122,17 @@ impl Solver for Covariance {
             return Ok(Some(all.leading(count)));
         }
         if count + 1 < size {
-            if let Some(eigen) = self.solve(problem, count)?.confirm(problem)? {
+            let estimate = self.solve(problem, count)?;
+            // Past the rank of a table, one thin pass shows that all the rest is null.
+            let real = estimate.first_lost();
+            if (1..count).contains(&real) && 8 * real + 2 * count < size && problem.input.has_rows()
+            {
+                if let Some(real) = self.solve(problem, real)?.confirm(problem)?
+                    && let Some(all) = completed(problem, real, count)?
+                {
+                    return Ok(Some(all.into_leading(count)));
+                }
+            } else if let Some(eigen) = estimate.confirm(problem)? {
                 return Ok(Some(eigen.into_leading(count)));
             }
             // Better products are the likelier cure, and every vector would be found in vain.

@@ -10,9 +10,9 @@ use eigenpipe_simd::elementwise::largest_magnitude;
 use ndarray::{Array1, Array2, ArrayView2, Axis, aview1, concatenate, s};
 
 use super::data_matrix::exact_times;
-use super::problem::Problem;
+use super::problem::{Problem, along};
 use super::refine::Estimate;
-use super::verify::{has_mixed_units, whitening_tolerance};
+use super::verify::{has_mixed_units, score_rounding};
 use crate::Result;
 use crate::linalg::{Eigen, multiply, random_vectors};
 
@@ -49,15 +49,56 @@ fn row_lengths(mut responses: Array2<f64>, signs: &Array2<f64>) -> Array1<f64> {
     responses.pow2().sum_axis(Axis(0)).sqrt() * MARGIN
 }
 
-/// The errors of the `axes` as eigenvectors of `matrix`, relative to their values.
+/// Replaces the values of some `axes` by their Rayleigh quotients, where that is all they lack, and
+/// their `lengths` by the errors that are left: a length squared, over the gap to the next value.
+fn remeasure(
+    estimate: &mut Estimate,
+    axes: Range<usize>,
+    lengths: &mut Array1<f64>,
+    quotients: impl FnOnce(ArrayView2<f64>) -> Result<Array1<f64>>,
+) -> Result<Vec<usize>> {
+    let (Eigen { values, vectors }, allowed) = (&mut estimate.eigen, estimate.tolerance / 2.0);
+    let left = |rank: usize| {
+        // Beyond some leading values, the next one is not known.
+        let below =
+            values.get(rank + 1).or((values.len() < vectors.ncols()).then(|| &values[rank]));
+        let neighbours = values[..rank].last().into_iter().chain(below);
+        let gap = neighbours.map(|other| (other / values[rank] - 1.0).abs()).fold(1.0, f64::min);
+        lengths[rank].powi(2) / gap
+    };
+    let stale: Vec<(usize, f64)> = (axes.filter(|&rank| lengths[rank] > allowed))
+        .map(|rank| (rank, left(rank)))
+        .take_while(|&(rank, left)| lengths[rank] <= estimate.whitening && left <= allowed)
+        .collect();
+    let ranks: Vec<usize> = stale.iter().map(|own| own.0).collect();
+    if !ranks.is_empty() {
+        let found = quotients(vectors.select(Axis(0), &ranks).view())?;
+        for ((rank, left), value) in stale.into_iter().zip(found) {
+            (values[rank], lengths[rank]) = (value, left);
+        }
+    }
+    Ok(ranks)
+}
+
+/// Sharpens the eigensolver's errors in the `axes`, as eigenvectors of `matrix`.
 pub fn on_matrix(
-    eigen: &Eigen,
+    estimate: &mut Estimate,
     axes: Range<usize>,
     matrix: ArrayView2<f64>,
-) -> Result<Array1<f64>> {
-    let (sums, signs) = whitened_sums(eigen, axes.clone())?;
+) -> Result<()> {
+    let (sums, signs) = whitened_sums(&estimate.eigen, axes.clone())?;
     let images = multiply(sums.view(), matrix)?;
-    Ok(row_lengths(responses(eigen, axes.end, images.view())?, &signs))
+    let mut lengths = row_lengths(responses(&estimate.eigen, axes.end, images.view())?, &signs);
+    if lengths.iter().take(axes.start).all(|&length| length <= estimate.whitening) {
+        remeasure(estimate, axes.clone(), &mut lengths, |vectors| {
+            Ok((multiply(vectors, matrix)? * vectors).sum_axis(Axis(1)))
+        })?;
+        for rank in axes {
+            let error = lengths[rank] * estimate.eigen.values[rank];
+            estimate.solver_errors[rank] = estimate.solver_errors[rank].min(error);
+        }
+    }
+    Ok(())
 }
 
 /// Sharpens the errors of the doubtful axes. Returns whether the lost ones, if any, are all null.
@@ -73,11 +114,18 @@ pub fn on_rows(estimate: &mut Estimate, problem: &Problem) -> Result<bool> {
     let null = multiply(weights.view(), eigen.vectors.slice(s![lost.., ..]))?;
     let images = exact_times(problem, concatenate![Axis(0), real, null].view())?;
     let (real_images, null_images) = images.view().split_at(Axis(0), real.nrows());
-    let lengths = row_lengths(responses(eigen, lost, real_images)?, &signs);
+    let mut lengths = row_lengths(responses(eigen, lost, real_images)?, &signs);
     let leaning = responses(eigen, lost, null_images)?.pow2().sum_axis(Axis(0));
 
-    let (most, highest) = (whitening_tolerance(problem.precision()), largest_magnitude(&floors));
+    let (most, highest) = (estimate.whitening, largest_magnitude(&floors));
     if lengths.iter().take(first).all(|&length| length <= most) {
+        let quotients = |vectors: ArrayView2<f64>| problem.score_moments(vectors);
+        let squares = problem.second_moments();
+        for rank in remeasure(estimate, first..lost, &mut lengths, quotients)? {
+            let Eigen { values, vectors } = &estimate.eigen;
+            lengths[rank] += score_rounding(problem)
+                * (along(vectors.row(rank), &squares) / values[rank]).sqrt();
+        }
         for rank in first..lost {
             // Leaning on the lost axes shifts a value to the second order.
             let error = lengths[rank] * estimate.eigen.values[rank];

@@ -199,12 +199,8 @@ impl Problem {
         Ok((covariance.upper(&self.live, &self.scale)?, spread, covariance.moments.products))
     }
 
-    /// The covariance, without the mean_term, of the rows' scores on `vectors`: one more pass.
-    pub fn score_covariance(
-        &self,
-        vectors: ArrayView2<f64>,
-        products: Precision,
-    ) -> Result<Array2<f64>> {
+    /// The rows' scores on `vectors`, without the mean term.
+    fn scores(&self, vectors: ArrayView2<f64>) -> Result<Rows> {
         let count = vectors.nrows();
         let matrix = to_matrix(scatter(vectors, &self.live, (count, self.scale.len())).t())?;
         let center = self.rounded_mean(Precision::Double);
@@ -215,13 +211,23 @@ impl Problem {
             linear,
             offset: None,
         });
-        let rows = self.input.centrable_rows()?;
-        let scores = rows.mapped(
-            Model::new(self.scale.len(), vec![Arc::new(step)], false)?,
-            products.max(rows.source.precision()),
-        );
-        let covariance =
-            Covariance { moments: Arc::new(accumulate(&scores, true, products)?), spread: None };
+        let model = Model::new(self.scale.len(), vec![Arc::new(step)], false)?;
+        Ok(self.input.centrable_rows()?.mapped(model, Precision::Double))
+    }
+
+    /// The covariance of those scores: one more pass.
+    pub fn score_covariance(&self, vectors: ArrayView2<f64>) -> Result<Array2<f64>> {
+        let moments = Arc::new(accumulate(&self.scores(vectors)?, true, Precision::Double)?);
+        let (count, covariance) = (vectors.nrows(), Covariance { moments, spread: None });
         Ok(mirrored(covariance.upper(&(0..count).collect::<Vec<_>>(), &vec![1.0; count])?))
+    }
+
+    /// The Rayleigh quotient of each of the unit `vectors`: one more pass.
+    pub fn score_moments(&self, vectors: ArrayView2<f64>) -> Result<Array1<f64>> {
+        let variance = accumulate(&self.scores(vectors)?, false, Precision::Double)?.variance();
+        Ok(match &self.mean_term {
+            Some(term) => vectors.dot(term).pow2() + Array1::from(variance),
+            None => variance.into(),
+        })
     }
 }

@@ -11,7 +11,7 @@ use ndarray_linalg::{CholeskyInto, UPLO};
 use super::data_matrix::exact_times;
 use super::probe::{self, PROBES};
 use super::problem::{Problem, along};
-use super::verify::{has_mixed_units, score_error, tolerance, whitening_tolerance};
+use super::verify::{has_mixed_units, score_error, score_rounding, tolerance, whitening_tolerance};
 use crate::linalg::{Eigen, Eigh, gram, mirrored, multiply, multiply_add};
 use crate::precision::Precision;
 use crate::{Result, parallel};
@@ -26,15 +26,15 @@ const NARROW: usize = 64;
 /// Eigenpairs, and for each of them what it may be wrong by.
 pub struct Estimate {
     pub eigen: Eigen,
-    solver_errors: Vec<f64>,
+    pub solver_errors: Vec<f64>,
     product_errors: Vec<f64>,
     /// The variance up to which each is null.
     pub floors: Vec<f64>,
     /// The error of the products, and the floor, along each column.
     per_column: Array1<f64>,
     pub column_floors: Array1<f64>,
-    tolerance: f64,
-    whitening: f64,
+    pub tolerance: f64,
+    pub whitening: f64,
 }
 
 impl Estimate {
@@ -138,6 +138,12 @@ impl Estimate {
         matrix: impl Fn() -> Result<Array2<f64>>,
     ) -> Result<Option<Eigen>> {
         let size = self.count();
+        // Rows that are few cost little more than the matrix, and show both kinds of error at once.
+        let are_few = problem.input.has_rows() && problem.statistics.count < 4 * size;
+        let seen = self.first_lost().saturating_sub(self.first_doubtful());
+        if are_few && seen > 2 * PROBES && self.first_unresolved().is_some() {
+            probe::on_rows(&mut self, problem)?;
+        }
         if !self.refine_on_matrix(matrix)? {
             return Ok(None);
         }
@@ -173,13 +179,7 @@ impl Estimate {
             let is_seen = |&rank: &usize| self.eigen.values[rank] > self.solver_errors[rank];
             let seen = first + (first..self.count()).take_while(is_seen).count();
             if seen - first > 2 * PROBES {
-                let lengths = probe::on_matrix(&self.eigen, first..seen, matrix.view())?;
-                if lengths.iter().take(first).all(|&length| length <= self.whitening) {
-                    for rank in first..seen {
-                        let error = lengths[rank] * self.eigen.values[rank];
-                        self.solver_errors[rank] = self.solver_errors[rank].min(error);
-                    }
-                }
+                probe::on_matrix(self, first..seen, matrix.view())?;
                 let Some(later) = self.first_unresolved() else { break };
                 first = later;
             }
@@ -220,10 +220,7 @@ impl Estimate {
             return Ok(false);
         }
         self.assess(first);
-        // A score is wrong by a rounding error of its terms, which the rows average out.
-        let (rows, columns) = (problem.statistics.effective_count, problem.live.len() as f64);
-        let rounding = f64::EPSILON * (1.0 + (16.0 + columns.sqrt()) / rows.sqrt());
-        let squares = problem.second_moments();
+        let (rounding, squares) = (score_rounding(problem), problem.second_moments());
         for (rank, vector) in self.eigen.vectors.rows().into_iter().enumerate().skip(first) {
             self.product_errors[rank] = rounding * along(vector, &squares).sqrt() * largest.sqrt();
         }

@@ -134,8 +134,11 @@ impl Pca {
             _ => {
                 let eigen = self.ask(real, real, |solver, problem| solver.pairs(problem, real))?;
                 self.known.clone_from(&eigen.values);
-                // The variance that a few leave may yet have to be measured.
-                self.found = (4 * real <= self.problem.rank_limit()).then(|| eigen.clone());
+                // The variance that a few leave has to be measured, if they hold nearly all of it.
+                let hold_most =
+                    eigen.values.iter().sum::<f64>() > 0.999 * self.problem.second_moments().sum();
+                let are_few = 4 * real <= self.problem.rank_limit();
+                self.found = (are_few && hold_most).then(|| eigen.clone());
                 Ok(eigen)
             }
         }

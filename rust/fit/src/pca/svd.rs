@@ -88,8 +88,7 @@ fn from_covariance(problem: &Problem) -> Result<Factor> {
         (&axes.t() * &roots, spread * error)
     } else {
         // The scores on these axes are nearly uncorrelated, so their covariance loses nothing.
-        let mut scores =
-            problem.score_covariance((&axes * &reciprocals).view(), Precision::Double)?;
+        let mut scores = problem.score_covariance((&axes * &reciprocals).view())?;
         let least = f64::EPSILON.powi(2) * values[0];
         scores
             .diag_mut()

@@ -161,3 +161,10 @@ pub fn has_mixed_units(problem: &Problem) -> bool {
     let least = largest_magnitude(&problem.variance) * 1e-6;
     problem.variance.iter().any(|&variance| variance < least)
 }
+
+/// The error of a variance from `f64` scores, over the deviations of the scores and of their terms.
+/// Each score is wrong by a rounding error of those terms, which the rows average out.
+pub fn score_rounding(problem: &Problem) -> f64 {
+    let (rows, columns) = (problem.statistics.effective_count, problem.live.len() as f64);
+    f64::EPSILON * (1.0 + (16.0 + columns.sqrt()) / rows.sqrt())
+}

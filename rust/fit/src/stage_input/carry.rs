@@ -32,6 +32,7 @@ pub enum Magnitudes {
 }
 
 impl Magnitudes {
+    #[inline]
     pub fn square(&self, statistics: &Statistics, column: usize) -> f64 {
         match self {
             Self::Deviations => statistics.variance[column],
@@ -52,11 +53,13 @@ pub fn live_scale(variance: &[f64], scale: &[f64]) -> Vec<f64> {
 
 /// The mean after a per-column `map`.
 pub fn mean_after(map: &Fused, statistics: &Statistics) -> Vec<f64> {
-    let mut mean = statistics.mean_from(&map.center);
-    for ((mean, scale), offset) in mean.iter_mut().zip(&map.scale).zip(&map.offset) {
-        *mean = offset + *mean * scale;
-    }
-    mean
+    let (means, Fused { center, scale, offset, .. }) =
+        (statistics.origin.iter().zip(&statistics.offset), map);
+    let image =
+        |((origin, rest), ((center, scale), offset)): ((&f64, &f64), ((&f64, &f64), &f64))| {
+            offset + ((origin - center) + rest) * scale
+        };
+    means.zip(center.iter().zip(scale).zip(offset)).map(image).collect()
 }
 
 /// A step that clears the constant columns of their round-off, which a later pass would otherwise
@@ -117,6 +120,21 @@ fn add_rows_with<'a, S: Simd>(
     width: usize,
 ) -> [Vec<f64>; 3] {
     let [mut plain, mut first, mut second] = [(); 3].map(|()| vec![0.0; width]);
+    // Few outputs cannot fill a vector, so each keeps its sums in registers.
+    if width < 8 {
+        for column in 0..width {
+            let mut sums = [0.0; 3];
+            for ([a, b, c], entry) in amounts.iter().zip(values[column..].iter().step_by(width)) {
+                sums = [
+                    sums[0] + a * entry,
+                    sums[1] + (b * entry).powi(2),
+                    sums[2] + (c * entry).powi(2),
+                ];
+            }
+            [plain[column], first[column], second[column]] = sums;
+        }
+        return [plain, first, second];
+    }
     for ([a, b, c], row) in amounts.iter().zip(values.chunks_exact(width)) {
         for (((plain, first), second), entry) in
             plain.iter_mut().zip(&mut first).zip(&mut second).zip(row)

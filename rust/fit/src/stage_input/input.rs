@@ -6,6 +6,7 @@ mod largest;
 use std::sync::{Arc, Mutex};
 
 use eigenpipe_runtime::{Affine, Fused, Step, StoredMap};
+use eigenpipe_simd::elementwise::all_finite;
 use ndarray::Array2;
 
 use super::carry::{self, Magnitudes, Seen};
@@ -252,10 +253,10 @@ impl StageInput {
     /// With divisor n − 1, and exactly 0 for a constant column.
     pub fn variance(&self) -> Result<Vec<f64>> {
         let variance = carry::scaled(&self.table.observed_statistics()?.variance, &self.map.scale);
-        variance
-            .iter()
-            .position(|variance| !variance.is_finite())
-            .map_or(Ok(variance), |column| Err(Error::Range { column }))
+        if all_finite(&variance) {
+            return Ok(variance);
+        }
+        Err(Error::Range { column: variance.iter().take_while(|own| own.is_finite()).count() })
     }
 
     /// The minimum and the maximum of each column.
@@ -344,7 +345,10 @@ impl StageInput {
 
     /// Whether the steps so far magnify `f32` rounding enough to show in their result.
     pub fn needs_f64(&self) -> bool {
-        let Some(statistics) = self.table.peek(|known| known.statistics.clone()) else {
+        let statistics = self.table.peek(|known| known.statistics.clone());
+        let Some(statistics) =
+            statistics.filter(|_| !matches!(self.magnitudes, Magnitudes::Deviations))
+        else {
             return self.earlier_needs_f64;
         };
         let too_coarse = |(column, &variance): (usize, &f64)| {

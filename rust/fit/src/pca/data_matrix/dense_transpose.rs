@@ -79,11 +79,12 @@ impl DenseTranspose {
             let columns = first..live[live.len() - 1] + 1;
             let width = columns.len();
             let map = map(columns.clone());
+            let is_whole = live.len() == width;
             let runs = live.chunk_by(|a, b| a + 1 == *b).scan(line - lines.start, |line, run| {
                 let start = run[0] - first;
                 Some((start..start + run.len(), std::mem::replace(line, *line + run.len())))
             });
-            let runs: Vec<_> = runs.collect();
+            let runs = if is_whole { vec![(0..width, line - lines.start)] } else { runs.collect() };
             for (index, rows) in self.roots.chunks(height).enumerate() {
                 let values = buffer.take::<T>(rows.len() * width + SLACK);
                 let mut rest = &mut *values;
