@@ -20,6 +20,33 @@ jobs:
           python-version: "3.11"
       - run: .ci/run
 
+  wasm:
+    runs-on: ubuntu-24.04
+    steps:
+      - uses: actions/checkout@v4
+      - run: make test-wasm
+      - uses: actions/upload-artifact@v4
+        with:
+          name: wasm
+          path: build/wasm
+
+  free-threaded:
+    runs-on: ubuntu-24.04
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.14t"
+      - run: make dist
+      - name: Run the thread tests on the wheel
+        run: |
+          .venv/bin/pip install --group threads dist/*.whl
+          .venv/bin/pytest tests/fit/test_threads.py tests/fit/test_concurrency.py
+      - uses: actions/upload-artifact@v4
+        with:
+          name: wheel-free-threaded
+          path: dist/*.whl
+
   wheel:
     strategy:
       fail-fast: false
@@ -27,7 +54,7 @@ jobs:
         include:
           - { runner: ubuntu-24.04, args: --zig --compatibility manylinux_2_28 --auditwheel check }
           - { runner: ubuntu-24.04-arm, args: --zig --compatibility manylinux_2_28 --auditwheel check }
-          - { runner: macos-14, args: "" }
+          - { runner: macos-15, args: "" }
           - { runner: windows-2022, args: "" }
     runs-on: ${{ matrix.runner }}
     defaults:

@@ -27,7 +27,7 @@ fn run(command: &mut Command) -> String {
 fn main() {
     println!("cargo:rerun-if-changed=build.rs");
     let python = env::var("PYO3_PYTHON").unwrap_or_else(|_| "python3".into());
-    let found = run(Command::new(python).args(["-c", FIND_FILES]));
+    let found = run(Command::new(python).args(["-c", FIND_FILES]).env("PYTHONIOENCODING", "utf-8"));
     let [library, licence] = found.lines().map(Path::new).collect::<Vec<_>>()[..] else {
         panic!("expected two paths, found {found:?}")
     };

@@ -1,6 +1,7 @@
 //! Small symmetric systems in the caller's memory. A matrix is its lower triangle, row after row.
 
 /// Evaluates `$body` with `$size` as a constant if it is small, so that the loops over it unroll.
+/// WebAssembly goes without, for a smaller download.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! unrolled {
@@ -9,7 +10,7 @@ macro_rules! unrolled {
     };
     ($size:ident => $body:expr; $($small:literal)*) => {
         match $size {
-            $($small => {
+            $($small if !cfg!(target_arch = "wasm32") => {
                 let $size: usize = $small;
                 $body
             })*

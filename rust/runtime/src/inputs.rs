@@ -7,7 +7,7 @@ use crate::{Error, LookupColumn, Result, Step, Table};
 
 #[derive(Clone, Default)]
 pub struct Input {
-    is_read: bool,
+    pub is_read: bool,
     /// Whether it reaches the output, or a step that computes with its values.
     is_computed_with: bool,
     refuses_nan: bool,

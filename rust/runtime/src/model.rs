@@ -55,7 +55,7 @@ impl Model {
         let (mut n_outputs, mut size, mut work) = (n_inputs, 0, 0);
         for step in &steps {
             let (outputs, own) =
-                (step.check(n_outputs)?, step.size_and_work(n_outputs.min(1 << 40)));
+                (step.check(n_outputs)?, step.size_and_work(n_outputs.min(usize::MAX >> 8)));
             (n_outputs, size, work) = (outputs, size + own.0, work + own.1);
         }
         Ok(Self {
@@ -106,6 +106,11 @@ impl Model {
             })
         }
         accepts(&self.steps)
+    }
+
+    /// Whether any step reads this input column. One that was dropped may hold anything.
+    pub fn reads(&self, column: usize) -> bool {
+        self.inputs().get(column).is_some_and(|input| input.is_read)
     }
 
     /// The input columns that [`Model::inverse`] gives: all but those that were dropped.

@@ -28,9 +28,20 @@ pub use sink::{Accumulate, Sink, Store};
 pub use slabs::{SLAB_STRIDE, Slabs};
 
 /// The widest instruction set of this machine, or the narrower one that `EIGENPIPE_SIMD` names.
-#[inline]
+#[inline(always)]
 pub fn arch() -> Arch {
+    // A constant lets the compiler drop the scalar copy of every kernel.
+    #[cfg(all(target_arch = "wasm32", target_feature = "simd128"))]
+    // SAFETY: the whole module is built for this instruction set.
+    return Arch::Simd128(unsafe { pulp::wasm::Simd128::new_unchecked() });
+    #[cfg(not(all(target_arch = "wasm32", target_feature = "simd128")))]
     detected().0
+}
+
+/// Whether a kernel may keep 32 vectors in registers. WebAssembly's may end up in x86's 16.
+#[inline(always)]
+pub const fn has_32_registers<S: Simd>() -> bool {
+    S::REGISTER_COUNT >= 32 && !cfg!(target_arch = "wasm32")
 }
 
 /// The instruction set, and its number of `f32` lanes.

@@ -9,7 +9,7 @@ use bytemuck::Zeroable;
 use pulp::{Simd, WithSimd};
 
 use super::ahead::Fetching;
-use super::{Ahead, Operand, Sink, Term, arch, prefetch};
+use super::{Ahead, Operand, Sink, Term, arch, has_32_registers, prefetch};
 
 /// Terms summed in one go: three panels of this depth stay in L1, and `f32` sums stay accurate.
 pub const DEPTH: usize = 256;
@@ -49,7 +49,7 @@ pub fn multiply_with<'a, S: Simd, T: Term, K: Sink<T>>(
     let (entries, stride) = sink.matrix();
     assert!((rows - 1) * stride + vectors * lanes <= entries.len());
 
-    let tiles = rows.div_ceil(if S::REGISTER_COUNT >= 32 { 8 } else { 4 }) * vectors.div_ceil(3);
+    let tiles = rows.div_ceil(if has_32_registers::<S>() { 8 } else { 4 }) * vectors.div_ceil(3);
     let fetching = Fetching::new(
         ahead,
         if part == Part::Upper { tiles / 2 } else { tiles },
@@ -77,7 +77,7 @@ pub fn multiply_with<'a, S: Simd, T: Term, K: Sink<T>>(
     while first < vectors {
         // Groups of three vectors, but never a slow single one at the end.
         let most =
-            if vectors - first == 4 || !(T::IS_FUSED || S::REGISTER_COUNT >= 32) { 2 } else { 3 };
+            if vectors - first == 4 || !(T::IS_FUSED || has_32_registers::<S>()) { 2 } else { 3 };
         let end = vectors.min(first + most);
         let (mut row, mut vector) = (0, first);
         while row < rows && vector < end {
@@ -106,7 +106,7 @@ impl<S: Simd, T: Term, K: Sink<T>> Product<'_, S, T, K> {
     /// Picks the tile that fills the registers for up to three vectors.
     #[inline(always)]
     fn group(&mut self, rows: Range<usize>, vectors: Range<usize>) {
-        match (vectors.len(), S::REGISTER_COUNT >= 32) {
+        match (vectors.len(), has_32_registers::<S>()) {
             (3, true) => self.strips::<8, 3>(rows, vectors.start),
             (2, true) => self.strips::<8, 2>(rows, vectors.start),
             (3, false) => self.strips::<4, 3>(rows, vectors.start),

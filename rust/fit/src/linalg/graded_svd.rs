@@ -5,17 +5,23 @@
 //! own scale. Vectors are only ever combined with each other, so each coordinate keeps an error
 //! relative to its own size, whatever the units. Every step is a parallel product or an `Eigh`.
 
-use eigenpipe_simd::elementwise::largest_magnitude;
+use eigenpipe_simd::elementwise::largest_of_many;
 use ndarray::{Array1, Array2, ArrayView2, Axis, aview1};
 
 use super::blas::{gram, multiply};
 use super::eigen::Eigen;
 use super::eigh::Eigh;
 use super::qr::{extend_basis, random_vectors, remove_span};
-use crate::Result;
+use crate::{Result, parallel};
 
 /// The eigenvalues that one Gram matrix gives to 1e-11 of themselves, relative to its largest.
 const LEVEL: f64 = 1e-4;
+
+/// The sweeps between products are serial, so this is also where they answer an interrupt.
+fn largest_entry(factor: &Array2<f64>) -> Result<f64> {
+    parallel::checkpoint()?;
+    Ok(largest_of_many(factor.as_slice_memory_order().expect("contiguous")))
+}
 
 fn squared_lengths(vectors: ArrayView2<f64>) -> Array1<f64> {
     vectors.map_axis(Axis(1), |vector| vector.dot(&vector))
@@ -29,7 +35,7 @@ pub fn graded_svd(mut factor: Array2<f64>, negligible: f64) -> Result<Eigen> {
     // What is left is `factor · unit`.
     let mut unit = 1.0;
     while values.len() < count {
-        let largest = largest_magnitude(&factor);
+        let largest = largest_entry(&factor)?;
         unit *= largest;
         if !(unit * unit * factor.len() as f64 > negligible && largest.is_normal()) {
             break;
@@ -44,12 +50,13 @@ pub fn graded_svd(mut factor: Array2<f64>, negligible: f64) -> Result<Eigen> {
         vectors.append(Axis(0), top.view()).expect("equal lengths");
         values.extend(squares.iter().map(|square| square * unit * unit));
 
+        parallel::checkpoint()?;
         factor = rest.to_owned();
         // Rounding is magnified as much as the vectors shrink, so then they go round again.
         while values.len() < count {
-            let before = largest_magnitude(&factor);
+            let before = largest_entry(&factor)?;
             remove_span(vectors.view(), &mut factor)?;
-            let after = largest_magnitude(&factor);
+            let after = largest_entry(&factor)?;
             if after >= 0.5 * before || (after * unit).powi(2) <= negligible {
                 remove_span(vectors.view(), &mut factor)?;
                 break;

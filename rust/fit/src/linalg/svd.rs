@@ -1,4 +1,4 @@
-//! Svd value decompositions.
+//! Singular value decompositions.
 
 use ndarray::{Array1, Array2, ArrayView2, Axis};
 use ndarray_linalg::{JobSvd, SVDDC};

@@ -25,6 +25,7 @@ impl Gram {
         let matrix = data_matrix(problem, products)?;
         let (scaling, transpose) = (matrix.scaling(), matrix.transpose()?);
         let upper = transpose.clone().gram()?;
+        problem.input.count_pass();
         let squares = transpose.squares().map_or(upper.diag(), |squares| squares.view());
         let (unit, products) = (scaling.unit * scaling.unit, scaling.products);
         let per_column = &squares * unit * product_error(products, correlation_norm(upper.view()));

@@ -10,7 +10,7 @@ use ndarray::{Array2, ArrayView2};
 
 use super::data_matrix::{DataMatrix, Side, Transpose, data_matrix};
 use super::plan::Shape;
-use super::problem::{Problem, Solver, with_nulls};
+use super::problem::{Input, Problem, Solver, with_nulls};
 use super::verify::{Errors, Verifier, agrees, product_error, score_error};
 use crate::Result;
 use crate::linalg::cost::OPEN_PATIENCE;
@@ -22,6 +22,7 @@ use crate::precision::Precision;
 const DEEPEST: f64 = 1e-22;
 
 pub struct Iterative {
+    input: Arc<dyn Input>,
     matrix: Box<dyn DataMatrix>,
     /// For an iteration on the side of the rows, which finds only one level.
     transpose: Option<Arc<dyn Transpose>>,
@@ -44,7 +45,17 @@ impl Iterative {
         let transpose = (side == Side::Rows).then(|| matrix.transpose()).transpose()?;
         let length = if side == Side::Rows { problem.statistics.count } else { problem.live.len() };
         let locked = Eigen::none(length);
-        Ok(Self { matrix, transpose, shape, is_last_resort, locked, lanczos: None, stop: None })
+        let input = problem.input.clone();
+        Ok(Self {
+            input,
+            matrix,
+            transpose,
+            shape,
+            is_last_resort,
+            locked,
+            lanczos: None,
+            stop: None,
+        })
     }
 
     /// Whether the products are fine enough to show that a direction is null.
@@ -86,6 +97,7 @@ impl Iterative {
     }
 
     fn times(&self, block: ArrayView2<f64>) -> Result<Array2<f64>> {
+        self.input.count_pass();
         match &self.transpose {
             Some(transpose) => transpose.gram_times(block),
             None => self.matrix.covariance_times(block),

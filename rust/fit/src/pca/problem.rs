@@ -19,6 +19,8 @@ pub trait Input: Send + Sync {
     fn centrable_rows(&self) -> Result<Rows>;
     /// The table's statistics, with the mean of those rows.
     fn centrable_statistics(&self) -> Result<Arc<Statistics>>;
+    /// Notes one more pass over the rows.
+    fn count_pass(&self);
     /// The minimum and the maximum of each column.
     fn extremes(&self) -> Result<(Vec<f64>, Vec<f64>)>;
     /// Whether the covariance is known to be diagonal.
@@ -211,6 +213,7 @@ impl Problem {
             linear,
             offset: None,
         });
+        self.input.count_pass();
         let model = Model::new(self.scale.len(), vec![Arc::new(step)], false)?;
         Ok(self.input.centrable_rows()?.mapped(model, Precision::Double))
     }

@@ -78,6 +78,7 @@ fn residuals(problem: &Problem, eigen: &Eigen) -> Result<Array1<f64>> {
         sums.squares += &more.squares;
         sums.cross += &more.cross;
     })?;
+    problem.input.count_pass();
     let Sums { weight, squares, cross } = sums.expect("a fit has rows");
 
     // From here on in the problem's units.

@@ -9,10 +9,10 @@ use ndarray_linalg::{CholeskyInto, UPLO};
 use super::data_matrix::{Side, formed};
 use super::problem::{Problem, Solver, along};
 use super::verify::{has_mixed_units, product_error, score_error, tolerance};
-use crate::Result;
 use crate::linalg::Eigen;
 use crate::linalg::{Eigh, graded_svd, multiply};
 use crate::precision::Precision;
+use crate::{Result, parallel};
 
 pub struct JacobiSvd(Eigen);
 
@@ -31,11 +31,13 @@ impl JacobiSvd {
         // How many times its own noise each direction's variance is; at most 1 for a null one.
         let decompose = |factor: Array2<f64>, floor: &Array1<f64>| -> Result<(Eigen, Vec<f64>)> {
             let eigen = graded_svd(factor, floor.fold(f64::INFINITY, |a, &b| a.min(b)) / 4.0)?;
+            parallel::checkpoint()?;
             let pairs = eigen.vectors.rows().into_iter().zip(&eigen.values);
             let signal = |(vector, value)| value / along(vector, floor).max(f64::MIN_POSITIVE);
             let signals = pairs.map(signal).collect();
             Ok((eigen, signals))
         };
+        parallel::checkpoint()?;
         let (mut eigen, signals) = decompose(matrix.t().to_owned(), &floor)?;
 
         // A small real column can lean on a large null direction and pass for noise, so the nulls

@@ -138,6 +138,7 @@ impl Verifier {
         }
         // The images' own products measure the eigenvalues again, far more accurately.
         let mut images = transpose.times(found.vectors.view())?;
+        problem.input.count_pass();
         let measured = gram(images.view())?;
         if !agrees(measured.view(), &found.values, problem.precision()) {
             return Ok(None);

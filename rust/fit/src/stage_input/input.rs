@@ -68,7 +68,8 @@ impl StageInput {
         let job = || format!("A summary of {width} columns");
         memory::require(32.0 * width as f64, job, "Use fewer columns.")?;
         linalg::load()?;
-        let table = Table { width, components, origin, steps: Vec::new(), known: Mutex::default() };
+        let (steps, known, passes) = Default::default();
+        let table = Table { width, components, origin, steps, known, passes };
         Ok(Self::of_table(table, Magnitudes::Deviations, false))
     }
 
@@ -168,7 +169,8 @@ impl StageInput {
             }
         }
         let (origin, known) = (self.table.origin.clone(), Mutex::new(known));
-        let table = Table { width, components, origin, steps, known };
+        let table =
+            Table { width, components, origin, steps, known, passes: self.table.passes.clone() };
         let next = Self::of_table(table, magnitudes, self.needs_f64());
         let Some(shift) = shift else { return Ok(next) };
         let back = Affine { offset: Some(shift.clone()), ..Affine::default() };
@@ -334,6 +336,11 @@ impl StageInput {
     /// The name of the solver that has answered, if one has.
     pub fn solver(&self) -> Option<&'static str> {
         self.decompositions.iter().find_map(|pca| lock(pca).as_ref()?.solver())
+    }
+
+    /// How often the fit has read the rows so far, for their moments or for a solver.
+    pub fn passes(&self) -> usize {
+        self.table.passes.load(std::sync::atomic::Ordering::Relaxed)
     }
 
     /// Whether every input column is known to be `f32` or narrower.

@@ -2,6 +2,7 @@
 //!
 //! A table reads its rows as late and as seldom as it can, and keeps what it has learnt.
 
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
 use eigenpipe_runtime::Error::NonFinite;
@@ -33,6 +34,8 @@ pub struct Table {
     /// From the input to here.
     pub steps: Vec<Arc<Step>>,
     pub known: Mutex<Known>,
+    /// The passes that moments and solvers have taken, in this table and in the others of its fit.
+    pub passes: Arc<AtomicUsize>,
 }
 
 #[derive(Default)]
@@ -98,6 +101,7 @@ impl Table {
             || (planned.is_some() && CompactRows::of(&*rows.source).is_some())
             || planned.map_or(Ok(false), |count| pca::starts_from_covariance(&rows, count))?;
         let moments = accumulate(&rows, comoments, products.unwrap_or(Precision::Single))?;
+        pca::Input::count_pass(self);
         let mut known = lock(&self.known);
         known.learn(Arc::new(moments))?;
         Ok(find(&known).expect("the pass accumulated it"))
@@ -147,6 +151,10 @@ impl pca::Input for Table {
             Ok((moments.minimum.clone(), moments.maximum.clone()))
         };
         self.without_missing(complete, |moments| Ok(moments.extremes()))
+    }
+
+    fn count_pass(&self) {
+        self.passes.fetch_add(1, Ordering::Relaxed);
     }
 
     fn has_rows(&self) -> bool {

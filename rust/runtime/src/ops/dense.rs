@@ -33,7 +33,7 @@ pub struct Dense<T> {
 impl<T: Real> Dense<T> {
     pub fn new(map: &Fused, matrix: &Matrix) -> Self {
         let (inputs, outputs) = (matrix.rows(), matrix.columns());
-        if outputs <= narrow::MOST_OUTPUTS && inputs > MOST_GROUPED_INPUTS {
+        if narrow::IS_BUILT && outputs <= narrow::MOST_OUTPUTS && inputs > MOST_GROUPED_INPUTS {
             let (center, offset) = rounded_center::<T>(map);
             let offset: Vec<T> = offset.into_iter().map(T::of).collect();
             let (narrow, weights) =
@@ -41,7 +41,12 @@ impl<T: Real> Dense<T> {
             return Self { inputs, outputs, center, weights, offset, grouped: None, narrow };
         }
         let (lanes, spare) = (kernels::lanes::<T>(), outputs % kernels::lanes::<T>());
-        if spare > 0 && 3 * spare < lanes && inputs >= 16 * lanes && outputs <= 2 * BAND {
+        if narrow::IS_BUILT
+            && spare > 0
+            && 3 * spare < lanes
+            && inputs >= 16 * lanes
+            && outputs <= 2 * BAND
+        {
             let mut dense = Self::side_by_side(map, matrix, 1);
             dense.narrow = Some(Narrow::new(&dense.center, matrix, vec![T::zero(); spare]));
             return dense;
@@ -69,9 +74,14 @@ impl<T: Real> Dense<T> {
         Self { inputs, outputs, center, weights, offset, grouped: None, narrow: None }
     }
 
+    #[inline(always)]
+    fn narrow(&self) -> Option<&Narrow<T>> {
+        self.narrow.as_ref().filter(|_| narrow::IS_BUILT)
+    }
+
     #[inline]
     pub fn apply(&self, rows: usize, values: &[T], out: &mut [T], ahead: Ahead, work: &mut Work) {
-        if let Some(narrow) = self.narrow.as_ref().filter(|own| own.outputs() == self.outputs) {
+        if let Some(narrow) = self.narrow().filter(|own| own.outputs() == self.outputs) {
             return narrow.apply(values, out, self.outputs);
         }
         let Some(grouped) = self.grouped.as_ref().filter(|_| rows >= 64) else {
@@ -95,10 +105,10 @@ impl<T: Real> Dense<T> {
 
     #[inline]
     fn apply_each(&self, rows: usize, values: &[T], out: &mut [T], ahead: Ahead, work: &mut Work) {
-        let tiled = self.outputs - self.narrow.as_ref().map_or(0, Narrow::outputs);
+        let tiled = self.outputs - self.narrow().map_or(0, Narrow::outputs);
         let weights = Operand::panels(self.weights.view(), tiled, self.inputs);
         let finish = |sums: &mut [T], out| {
-            if let Some(narrow) = &self.narrow {
+            if let Some(narrow) = self.narrow() {
                 narrow.apply(values, &mut sums[tiled..], self.offset.len());
             }
             unpad(sums, &self.offset, self.outputs, out);

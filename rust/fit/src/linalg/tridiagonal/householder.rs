@@ -6,7 +6,7 @@
 
 use eigenpipe_runtime::Real;
 use eigenpipe_simd::elementwise::{convert, dot, sum_of_squares};
-use eigenpipe_simd::{Ahead, Buffer, arch, lanes};
+use eigenpipe_simd::{Ahead, Buffer, arch, has_32_registers, lanes};
 use ndarray::Array2;
 use pulp::Simd;
 
@@ -255,7 +255,7 @@ fn sweep_with<'a, S: Simd, T: Real>(
     partition: &'a mut Partition,
     vectors: &'a Vectors<'a, T>,
 ) {
-    match S::REGISTER_COUNT >= 32 {
+    match has_32_registers::<S>() {
         true => sweep_by::<S, T, ROWS>(simd, partition, vectors),
         false => sweep_by::<S, T, 2>(simd, partition, vectors),
     }

@@ -72,6 +72,7 @@ pub fn exact_times(problem: &Problem, vectors: ArrayView2<f64>) -> Result<Array2
     let matrix = DenseMatrix::new(problem, problem.input.centrable_rows()?, Precision::Double)?;
     let mut images = Array2::zeros((0, vectors.ncols()));
     for group in vectors.axis_chunks_iter(Axis(0), 192) {
+        problem.input.count_pass();
         images.append(Axis(0), matrix.covariance_times(group)?.view()).expect("equal lengths");
     }
     Ok(images * matrix.scaling().unit.powi(2))
@@ -80,5 +81,6 @@ pub fn exact_times(problem: &Problem, vectors: ArrayView2<f64>) -> Result<Array2
 /// `A` itself, and its unit.
 pub fn formed(problem: &Problem) -> Result<(Array2<f64>, f64)> {
     let matrix = DenseMatrix::new(problem, problem.input.centrable_rows()?, Precision::Double)?;
+    problem.input.count_pass();
     Ok((matrix.formed()?, matrix.scaling().unit))
 }

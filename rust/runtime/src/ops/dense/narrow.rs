@@ -10,6 +10,8 @@ use crate::Matrix;
 
 /// With more, adding up the lanes costs what they save.
 pub const MOST_OUTPUTS: usize = 5;
+/// WebAssembly's short vectors gain too little to repay the download of these kernels.
+pub const IS_BUILT: bool = !cfg!(target_arch = "wasm32");
 /// How far ahead of the rows their memory is fetched.
 const AHEAD_BYTES: usize = 4096;
 

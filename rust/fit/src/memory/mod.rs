@@ -1,5 +1,7 @@
 //! Refuses a job that will not fit before it allocates, since a failed allocation aborts.
 
+mod cgroup;
+
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -22,10 +24,9 @@ static PROMISED: AtomicU64 = AtomicU64::new(0);
 fn available_bytes() -> f64 {
     let mut system = System::new();
     system.refresh_memory();
-    let container = system
-        .cgroup_limits()
-        .map_or(u64::MAX, |limits| limits.total_memory.saturating_sub(limits.rss));
-    container.min(system.available_memory() + system.free_swap()) as f64
+    let groups = std::fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
+    cgroup::room(&groups, "/sys/fs/cgroup".as_ref())
+        .min(system.available_memory() + system.free_swap()) as f64
 }
 
 /// Whether `values` more `f64` can be held.
