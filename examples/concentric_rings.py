@@ -20,4 +20,4 @@ for axis, stage in zip(axes, stages, strict=True):
     for ring in (is_outer, ~is_outer):
         axis.scatter(*scores[ring].T, s=6)
     axis.set(title=type(stage).__name__, xlabel="first score", ylabel="second score")
-figure.savefig("kernel_pca.png", dpi=80)
+figure.savefig("kernel_pca.png")

@@ -21,4 +21,4 @@ for axis, stage in zip(axes, [ep.PCA(3), ep.SparsePCA(3, alpha=0.4)], strict=Tru
     axis.set(xticks=range(3), xlabel="component")
 axes[0].set_yticks(range(len(wine.feature_names)), wine.feature_names, fontsize=8)
 figure.colorbar(image)
-figure.savefig("sparse_pca.png", dpi=80)
+figure.savefig("sparse_pca.png")

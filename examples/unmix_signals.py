@@ -19,4 +19,4 @@ for column, (title, signals) in zip(axes.T, panels.items(), strict=True):
     for axis, signal in zip(column, signals.T, strict=True):
         axis.plot(time, signal, linewidth=0.6)
         axis.set(xticks=[], yticks=[])
-figure.savefig("ica.png", dpi=80)
+figure.savefig("ica.png")

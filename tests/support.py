@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 import textwrap
@@ -10,6 +11,7 @@ import numpy as np
 import pytest
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+on_posix = pytest.mark.skipif(os.name != "posix", reason="needs signals, links or cc")
 
 R_TABLES = ["USArrests", "iris", "mtcars", "longley", "airquality", "decathlon"]
 
@@ -18,7 +20,7 @@ def r_table(reference_data, name):
     """The complete rows of one of R's tables, and R's answers for them."""
     import pandas as pd
 
-    answers = json.loads((reference_data / "r" / f"{name}.json").read_text())
+    answers = json.loads((reference_data / "r" / f"{name}.json").read_text("utf-8"))
     frame = pd.read_csv(reference_data / "r" / f"{name}.csv")
     return frame.select_dtypes("number").dropna().to_numpy(float), answers
 
@@ -60,13 +62,17 @@ def assert_equal_up_to_sign(ours, theirs, atol):
     )
 
 
+def code_blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.DOTALL | re.M)
+
+
 def run_python(code, timeout=120, **environment):
     """Runs `code` in a fresh interpreter, which must succeed, and returns what it printed."""
     result = subprocess.run(
-        [sys.executable, "-c", textwrap.dedent(code)],
+        [sys.executable, "-X", "utf8", "-c", textwrap.dedent(code)],
         env=os.environ | environment,
         capture_output=True,
-        text=True,
+        encoding="utf-8",
         timeout=timeout,
     )
     assert result.returncode == 0, result.stderr

@@ -4,11 +4,11 @@ import os as _os
 import typing as _typing
 from importlib import import_module as _import_module
 
-from . import _core
+from . import _core, _threads
 from ._core import __version__ as __version__
-from ._core import get_num_threads, set_num_threads
 from ._errors import NotFittedError
 from ._model.lookup import Lookup
+from ._threads import get_num_threads, set_num_threads
 from .columns import Columns
 from .loading import from_bytes, from_config, load
 from .pipeline import Pipeline
@@ -54,6 +54,7 @@ from .steps import (
 from .summary import MergeableSummary, Summary
 
 _core.set_library_folder(_os.path.dirname(_os.path.abspath(__file__)))
+_threads.register_with_threadpoolctl()
 
 
 if _typing.TYPE_CHECKING:

@@ -10,7 +10,17 @@ from ._types import Labels
 
 
 class NotFittedError(ValueError, AttributeError):
-    """A stage was used before it was fitted."""
+    """A stage was used before it was fitted.
+
+    Examples
+    --------
+    >>> import eigenpipe as ep
+    >>> try:
+    ...     ep.PCA(2).transform([1, 2, 3])
+    ... except ep.NotFittedError:
+    ...     print("fit it first")
+    fit it first
+    """
 
 
 class UnavailableError(ValueError, AttributeError):

@@ -42,18 +42,48 @@ def _build_if_known(name: str, params: dict[str, Any], config: dict[str, Any]) -
 
 
 def from_config(config: dict[str, Any]) -> Stage:
-    """The unfitted stage that `to_config` described. Installed plugins are imported as needed.
+    """Makes the unfitted stage that a configuration describes, importing installed plugins.
 
-    Anything else is a `ValueError`, as is one nested over 100 deep or with over 10 million values.
+    Parameters
+    ----------
+    config : dict
+        What `to_config` gave. Anything else is a `ValueError`, as is one nested over 100 deep or
+        with over 10 million values.
+
+    Returns
+    -------
+    Stage
+        The stage.
+
+    Examples
+    --------
+    >>> import eigenpipe as ep
+    >>> ep.from_config({"stage": "eigenpipe.PCA", "params": {"n_components": 3}})
+    PCA(n_components=3)
     """
     stage: Stage = _config.decode(config, _build)
     return stage
 
 
 def from_bytes(data: bytes | bytearray | memoryview) -> Stage:
-    """The fitted stage that `to_bytes` gave. Nothing that it names is imported or run.
+    """Reads a fitted stage from the contents of a model file. Nothing that it names is run.
 
-    A damaged, foreign or newer file is a `ValueError` that says which.
+    Parameters
+    ----------
+    data : bytes
+        What `to_bytes` gave. Damaged, foreign or newer data are a `ValueError` that says which.
+
+    Returns
+    -------
+    Stage
+        The fitted stage.
+
+    Examples
+    --------
+    >>> import eigenpipe as ep
+    >>> data = ep.Center().fit([[1], [3]]).to_bytes()
+    >>> ep.from_bytes(data).transform([5])
+    array([3.])
     """
     contents = file.read(data if isinstance(data, bytes) else bytes(memoryview(data)))
     config = contents.description.get("config") if isinstance(contents.description, dict) else None
@@ -66,6 +96,24 @@ def from_bytes(data: bytes | bytearray | memoryview) -> Stage:
 
 
 def load(path: Path) -> Stage:
-    """The fitted stage that `save` wrote. See `from_bytes`."""
+    """Reads a fitted stage from a model file. Nothing that the file names is imported or run.
+
+    Parameters
+    ----------
+    path : str or path
+        What `save` wrote. A damaged, foreign or newer file is a `ValueError` that says which.
+
+    Returns
+    -------
+    Stage
+        The fitted stage.
+
+    Examples
+    --------
+    >>> import eigenpipe as ep
+    >>> ep.Center().fit([[1], [3]]).save("center.safetensors")
+    >>> ep.load("center.safetensors").transform([5])
+    array([3.])
+    """
     with open(os.fspath(path), "rb") as stored:
         return from_bytes(stored.read())

@@ -24,12 +24,37 @@ class _ByName(dict[str, Any]):
 
 
 class Pipeline(Stage, ComponentAttributes, MixingAttributes, FactorAttributes, IterationAttributes):
-    """Fits `stages` in order, as a rule in one pass, and applies them as one fused map.
+    """Fits stages in order, usually in one pass over the rows, and applies them as one fused map.
 
     `pipe[0]`, `pipe["pca"]`, `pipe[1:]` and `named_steps` give copies of the stages, which are
-    fitted if the pipeline is. A stage goes by its class name in lower case, as in
-    `set_params(pca__n_components=2)`; stages of one class are numbered, `pca-1` and `pca-2`. An
-    entry may be "passthrough".
+    fitted if the pipeline is.
+
+    Parameters
+    ----------
+    stages : list of Stage or "passthrough"
+        A stage goes by its class name in lower case, as in `set_params(pca__n_components=2)`.
+        Several of one class are numbered, `pca-1` and `pca-2`.
+
+    Attributes
+    ----------
+    components_, explained_variance_, explained_variance_ratio_, n_components_ : ndarray or int
+        Those of the last `PCA`, in the space that it sees. So are its other attributes.
+    loadings_ : ndarray of shape (n_features, n_components)
+        Those of the last linear basis (a PCA, a rotation, ICA or sparse PCA), against the columns
+        that the first one sees.
+    mixing_, factor_correlations_, n_iter_ : ndarray or int
+        Those of `ICA`, of `Promax` and of the last iterative stage.
+
+    Examples
+    --------
+    >>> import eigenpipe as ep
+    >>> from sklearn.datasets import load_wine
+    >>> X = load_wine(as_frame=True).data
+    >>> pipe = ep.Pipeline([ep.Standardize(), ep.PCA(), ep.Kaiser(), ep.Whiten()]).fit(X)
+    >>> pipe.explained_variance_.round(2)
+    array([4.71, 2.5 , 1.45])
+    >>> pipe["standardize"].scale_[:3].round(2)
+    array([0.81, 1.12, 0.27])
     """
 
     def __init__(self, stages: Sequence[Stage | Literal["passthrough"]]) -> None:

@@ -13,9 +13,36 @@ from .summary import ALL, Summary
 
 
 class Stage(Estimator):
-    """One step of a pipeline, and an estimator by itself. A subclass defines `learn`.
+    """One step of a pipeline, and an estimator by itself. Every stage has the methods below.
 
-    Its parameters are those of its constructor, kept as attributes of the same names.
+    A plugin subclasses it and defines `learn`. Its parameters are those of its constructor, kept as
+    attributes of the same names. Fitted arrays are float64 and read-only.
+
+    Attributes
+    ----------
+    mean_ : ndarray of shape (n_features,)
+        The mean of each input column, leaving out missing values. A model of a mixed table has
+        none.
+    n_samples_, n_features_in_ : int
+        The number of training rows whose weight is above 0, and of input columns.
+    feature_names_in_ : ndarray of shape (n_features,)
+        The labels of the columns, after a fit on labelled data.
+    metadata_ : dict
+        What a loaded model was saved with.
+    steps_ : list of Step
+        Copies of what the stages learnt.
+    attributes_ : mapping
+        Every stored array by name, with those of plugins.
+
+    Examples
+    --------
+    >>> import eigenpipe as ep
+    >>> class SubtractMinimum(ep.Stage):
+    ...     needs = "extremes"
+    ...     def learn(self, summary):
+    ...         return ep.Affine(center=summary.minimum)
+    >>> SubtractMinimum().fit_transform([[3], [5]]).ravel()
+    array([0., 2.])
     """
 
     #: What `learn` reads of its summary: "nothing", "gaps" (`observed_mean`), "levels",
@@ -65,7 +92,20 @@ class Stage(Estimator):
 
 
 class Selector(Stage):
-    """A rule for which components of the `PCA` before it to keep. A subclass defines `keep`."""
+    """A rule for which components of the `PCA` before it to keep. A subclass defines `keep`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import eigenpipe as ep
+    >>> class LargestDrop(ep.Selector):
+    ...     def keep(self, eigenvalues, summary):
+    ...         return int(np.argmax(eigenvalues[:-1] / eigenvalues[1:])) + 1
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(500, 3)) @ rng.normal(size=(3, 40)) + rng.normal(size=(500, 40))
+    >>> ep.Pipeline([ep.PCA(), LargestDrop()]).fit(X).n_components_
+    3
+    """
 
     needs = "nothing"
     role = "selector"

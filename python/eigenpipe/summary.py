@@ -30,6 +30,22 @@ class Summary:
     columns come from the observed values, and a column that has none counts as a constant 0.
 
     `Summary.of(X)` makes a `MergeableSummary`, which stands for its rows in a fit.
+
+    Attributes
+    ----------
+    n_samples, n_features : int
+        The number of rows whose weight is above 0, and of columns.
+    mean, variance, minimum, maximum : ndarray of shape (n_features,)
+        Of each column. Variances have divisor n − 1.
+    covariance : ndarray of shape (n_features, n_features)
+        With divisor n − 1.
+
+    Examples
+    --------
+    >>> import eigenpipe as ep
+    >>> summary = ep.Summary.of([[0, 1], [1, 0], [2, 5]])
+    >>> summary.mean, summary.variance
+    (array([1., 2.]), array([1., 7.]))
     """
 
     _centred = True
@@ -40,7 +56,23 @@ class Summary:
         sample_weight: Any = None,
         needs: Literal["moments", "covariance"] = "covariance",
     ) -> MergeableSummary:
-        """Summarises `X` in one pass. With `needs="moments"` it leaves out the covariance."""
+        """Summarises rows in one pass.
+
+        Parameters
+        ----------
+        X : array-like, data frame or source of batches
+            Anything that `fit` takes.
+        sample_weight : array-like of shape (n_samples,), optional
+            The weight of each row.
+        needs : {"covariance", "moments"}, default="covariance"
+            "moments" leaves out the covariance, which is enough for scaling.
+
+        Examples
+        --------
+        >>> import eigenpipe as ep
+        >>> ep.Summary.of([[0], [4]], sample_weight=[3, 1]).mean
+        array([1.])
+        """
         if needs not in ("moments", "covariance"):
             raise ValueError(f"needs must be 'moments' or 'covariance', not {needs!r}.")
         try:
@@ -269,6 +301,20 @@ class MergeableSummary(Summary):
     """What `Summary.of` gives. It stands for its rows in `fit` and `partial_fit`.
 
     These merge with `a + b`, decay with `0.9 * a`, pickle, and go to a file with `save`.
+
+    Attributes
+    ----------
+    weight : float
+        The total weight of the rows.
+
+    Examples
+    --------
+    >>> import eigenpipe as ep
+    >>> monday, tuesday = ep.Summary.of([[0, 1], [1, 0]]), ep.Summary.of([[2, 5]])
+    >>> ep.Center().fit(monday + tuesday).center_
+    array([1., 2.])
+    >>> (0.5 * monday + tuesday).weight
+    2.0
     """
 
     _input: _core.StageInput | None = None

@@ -1,12 +1,11 @@
 """Threads, forks, interrupts and other libraries, each case in a process under a watchdog."""
 
 import os
-import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from support import correlated, on_linux, run_python
+from support import correlated, on_linux, on_posix, run_python
 
 import eigenpipe as ep
 
@@ -101,7 +100,6 @@ def test_fits_transforms_forks_and_interrupts_on_many_threads():
     assert run_python(code, EIGENPIPE_NUM_THREADS="4").split() == ["interrupted"] * 3 + ["True"]
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="sends a signal")
 @pytest.mark.parametrize(
     "job",
     [
@@ -109,6 +107,7 @@ def test_fits_transforms_forks_and_interrupts_on_many_threads():
         "ep.PCA().fit(graded)",
     ],
 )
+@on_posix
 def test_ctrl_c_stops_quantiles_and_the_jacobi_svd(job):
     code = f"""{START}
         noise = rng.random(40_000_000)

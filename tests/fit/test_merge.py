@@ -68,7 +68,7 @@ def test_what_cannot_merge():
 
 def test_the_manuals_recipe_for_spark():
     sql = pytest.importorskip("pyspark.sql")
-    page = (Path(__file__).parents[2] / "docs" / "streaming.md").read_text()
+    page = (Path(__file__).parents[2] / "docs" / "streaming.md").read_text("utf-8")
     blocks = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
     names = {"ep": ep}
     exec(next(block for block in blocks if "mapInArrow" in block), names)

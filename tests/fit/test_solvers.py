@@ -105,3 +105,22 @@ def test_scaling_weights_and_constant_columns(solver, center, form):
     )
     np.testing.assert_allclose(values, exact, rtol=1e-8)
     assert (np.linalg.norm(rows.T @ (rows @ axes) - axes * values, axis=0) <= 1e-6 * values).all()
+
+
+def test_the_logger_counts_the_passes(caplog):
+    X, calls = np.random.default_rng(0).normal(size=(300, 20)), []
+
+    def batches():
+        calls.append(None)
+        return np.split(X, 3)
+
+    with caplog.at_level("DEBUG", "eigenpipe"):
+        ep.PCA(3, standardize=True, whiten=True).fit(X)
+        ep.PCA(3).fit(X.T)
+        ep.Pipeline([ep.Impute("median"), ep.PCA(3)]).fit(batches)
+    assert caplog.messages == [
+        "PCA on 300 × 20: passes=1 solver=covariance",
+        "PCA on 20 × 300: passes=3 solver=Gram",
+        # The first call only finds the columns.
+        f"PCA on 300 × 20: passes={len(calls) - 1} solver=covariance",
+    ]

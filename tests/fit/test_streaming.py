@@ -13,7 +13,7 @@ import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import correlated, with_spectrum
+from support import correlated, on_posix, with_spectrum
 from workflow_support import (
     assert_is_pca_of,
     assert_same_fit,
@@ -284,6 +284,7 @@ JOB = """
 """
 
 
+@on_posix
 def test_a_killed_job_resumes_to_the_same_bytes(tmp_path):
     rows = with_gaps(X)
     np.save(tmp_path / "rows.npy", rows)

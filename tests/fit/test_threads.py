@@ -1,13 +1,15 @@
 """The thread rules: the same bits at any count, fork, sharing, the GIL and Ctrl-C."""
 
 import os
+import sysconfig
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.sparse
-from support import correlated, run_python
+from support import correlated, on_posix, run_python
 
 import eigenpipe as ep
 
@@ -98,6 +100,7 @@ def test_other_python_threads_run_during_a_fit():
 
 
 @pytest.mark.parametrize("shape", [(10**10, 64), (10**8, 1500), (30_000, 30_000)])
+@on_posix
 def test_ctrl_c_stops_a_fit_that_would_take_hours(shape):
     code = f"""
         import os, signal, threading, numpy as np, eigenpipe as ep
@@ -114,3 +117,34 @@ def test_ctrl_c_stops_a_fit_that_would_take_hours(shape):
             print((pca.transform(small) == before).all())
     """
     assert run_python(code, timeout=30) == "True"
+
+
+@pytest.mark.parametrize("imports", ["eigenpipe, threadpoolctl", "threadpoolctl, eigenpipe"])
+def test_threadpoolctl_limits_the_count_whichever_is_imported_first(imports):
+    code = f"""
+        import {imports}, scipy.optimize
+        with threadpoolctl.threadpool_limits(1):
+            print(eigenpipe.get_num_threads())
+        print(eigenpipe.get_num_threads())
+        print(sum(own["user_api"] == "eigenpipe" for own in threadpoolctl.threadpool_info()))
+    """
+    assert run_python(code, EIGENPIPE_NUM_THREADS="3").split() == ["1", "3", "1"]
+
+
+@pytest.mark.skipif(not sysconfig.get_config_var("Py_GIL_DISABLED"), reason="this Python has a GIL")
+def test_importing_leaves_the_gil_off():
+    assert run_python("import sys, eigenpipe; print(sys._is_gil_enabled())") == "False"
+
+
+def test_threads_share_a_model_from_its_first_call():
+    frame = pd.DataFrame({"city": ["Oslo", "Rome", "Bern"] * 20, "age": np.arange(60.0)})
+    fitted, records = ep.FAMD(2).fit(frame), frame.to_dict("records")
+    expected = fitted.transform(frame)
+
+    def use(model, index):
+        X = (frame, records, records[0])[index % 3]
+        return (model.transform(X) == (expected[0] if index % 3 == 2 else expected)).all()
+
+    with ThreadPoolExecutor(12) as pool:
+        for _ in range(30):
+            assert all(pool.map(use, [ep.from_bytes(fitted.to_bytes())] * 12, range(12)))

@@ -20,7 +20,7 @@ ROWS = np.array([[0.5, -1.25, 2.0], [0.0, 0.0, 0.0], [-3.0, 1e-3, 0.25]])
 
 
 class Landmarks(ep.Stage):
-    """A kernel step with arbitrary weights. Only "rbf" has a way back, through another kernel."""
+    """A kernel step with arbitrary weights. Only "rbf" has an inverse, through another kernel."""
 
     needs = "nothing"
     affine = False
@@ -53,14 +53,15 @@ class Tables(ep.Stage):
         return ep.Lookup([[2, 0.25, 0]], [[[1, 2], [-3, 0.5], [4, 4]]], unknown=[[0, -1]])
 
 
-def fitted(*stages, X=TRAINING):
-    return ep.Pipeline(stages).fit(X).to_bytes()
+def fitted(*stages, X=TRAINING, metadata=None):
+    return ep.Pipeline(stages).fit(X).to_bytes(metadata)
 
 
 def models():
     labelled = pd.DataFrame(TRAINING, columns=["height", 7, 'µ "x"'])
     yield "affine", fitted(ep.PCA(2, standardize=True, whiten=True), X=labelled)
     yield "affine_with_inverse", fitted(ep.Whiten(0.1))
+    yield "metadata", fitted(ep.Center(), metadata={"by": "µ", "runs": [1, 2.5, None]})
     yield "impute", fitted(ep.Impute())
     yield "regression_fill", fitted(ep.Impute("em"))
     yield "regression_fill_factors", fitted(ep.Impute("em"), X=TRAINING[:3])
@@ -100,7 +101,9 @@ def models():
 
 
 def add(name, data, **expected):
-    path = FOLDER / f"{name}.safetensors"
+    path, version = FOLDER / f"{name}.safetensors", format_reference.read(data)[0]["format"]
+    if path.exists() and format_reference.read(path.read_bytes())[0]["format"] != version:
+        path = FOLDER / f"{name}_format_{version}.safetensors"
     if not path.exists():
         path.write_bytes(data)
         lines = (
@@ -150,3 +153,6 @@ if __name__ == "__main__":
     for name, rows in [("summary", TRAINING), ("summary_of_rows", TRAINING[:2, [0, 1, 2] * 3])]:
         summary = ep.Summary.of(rows).to_bytes()
         add(name, summary, count=len(rows), mean=rows.mean(axis=0), covariance=np.cov(rows.T))
+    rows = np.c_[TRAINING[:, 0], np.tile(np.eye(3), (4, 1))]
+    summary = ep.Summary.of({"age": rows[:, 0], "city": ["Køge", "Oslo", None] * 4}).to_bytes()
+    add("summary_of_levels", summary, count=12, mean=rows.mean(axis=0), covariance=np.cov(rows.T))

@@ -13,7 +13,7 @@ import pytest
 from distributed import Client, LocalCluster
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import correlated
+from support import correlated, on_posix
 from workflow_support import (
     assert_is_pca_of,
     assert_same_fit,
@@ -302,6 +302,7 @@ class TestOnACluster:
         assert received() - before < array.nbytes / 100
         assert pca.n_samples_ == 400_000
 
+    @on_posix
     def test_a_worker_killed_during_a_wide_fit(self, tmp_path):
         def die_in_the_third_pass(block, block_id):
             if block_id[0] == 2:
@@ -321,6 +322,7 @@ class TestOnACluster:
         exact = ep.PCA(3).fit(array.compute()).explained_variance_
         np.testing.assert_allclose(survivor.explained_variance_, exact, rtol=1e-5)
 
+    @on_posix
     def test_a_worker_killed_during_the_fit(self, tmp_path):
         marker = tmp_path / "killed"
 

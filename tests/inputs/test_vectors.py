@@ -234,7 +234,7 @@ def test_torch_tensors(dtype):
 def test_a_model_as_a_torch_layer():
     torch = pytest.importorskip("torch")
     pipe = ep.Pipeline([ep.PCA(3), ep.Whiten(), ep.Rotate()]).fit(X)
-    page, names = (Path(__file__).parents[2] / "docs" / "vectors.md").read_text(), {}
+    page, names = (Path(__file__).parents[2] / "docs" / "vectors.md").read_text("utf-8"), {}
     exec(re.findall(r"```python\n(def as_layer.*?)```", page, re.DOTALL)[0], names)
     layer = names["as_layer"](pipe)
     np.testing.assert_allclose(layer(torch.from_numpy(X)).detach(), pipe.transform(X), atol=1e-5)

@@ -2,6 +2,7 @@
 
 import ctypes
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -12,9 +13,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 from recipes import RECIPES, table
-from support import correlated, run_python
+from support import code_blocks, correlated, on_posix, run_python
 
 import eigenpipe as ep
+
+pytestmark = on_posix
 
 ROOT = Path(__file__).parents[2]
 CAPI = ROOT / "rust" / "capi"
@@ -22,7 +25,7 @@ GOLDEN = sorted(set(ROOT.glob("tests/golden/*.safetensors")) - set(ROOT.glob("*/
 STATUS = {
     name: int(number)
     for name, number in re.findall(
-        r"EIGENPIPE_STATUS_(\w+) = (\d+)", (CAPI / "include" / "eigenpipe.h").read_text()
+        r"EIGENPIPE_STATUS_(\w+) = (\d+)", (CAPI / "include" / "eigenpipe.h").read_text("utf-8")
     )
 }
 
@@ -100,9 +103,24 @@ def test_the_c_example_is_clean_under_valgrind(saved, c_example):
     )
 
 
-def test_the_manual_shows_the_example_that_is_tested():
-    source = (CAPI / "examples" / "project.c").read_text()
-    assert source in (ROOT / "docs" / "embedding.md").read_text()
+@pytest.mark.parametrize("tool", ["pkg-config", "cmake"])
+def test_the_manuals_program_builds_on_the_installed_library(tool, tmp_path, monkeypatch):
+    if not shutil.which(tool):
+        pytest.skip(f"{tool} is not installed")
+    page, prefix = ROOT / "docs" / "deployment.md", tmp_path / ".local"
+    run("make", "install-c", "PROFILE=dev", f"PREFIX={prefix}")
+    monkeypatch.chdir(tmp_path)
+    expected = run_python(code_blocks(page, "python")[0])
+    for name, language in (("main.c", "c"), ("CMakeLists.txt", "cmake")):
+        (tmp_path / name).write_text(code_blocks(page, language)[0], "utf-8")
+    script = next(block for block in code_blocks(page, "sh") if "pkg-config" in block)
+    if tool == "cmake":
+        script = f"cmake -B out -DCMAKE_PREFIX_PATH={prefix} && cmake --build out && out/main"
+    environment = os.environ | {"HOME": str(tmp_path)}
+    printed = subprocess.check_output(script, shell=True, text=True, env=environment)
+    np.testing.assert_array_equal(
+        np.array(printed.splitlines()[-1].split(), float), np.array(expected[1:-1].split(), float)
+    )
 
 
 @pytest.fixture(scope="module")

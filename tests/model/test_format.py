@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import re
 from pathlib import Path
 
 import format_reference
@@ -24,7 +25,7 @@ def golden(name):
 
 
 def expected(name):
-    values = json.loads((GOLDEN / f"{name}.json").read_text())
+    values = json.loads((GOLDEN / f"{name}.json").read_text("utf-8"))
     return {key: np.array(value, float) for key, value in values.items()}
 
 
@@ -42,11 +43,26 @@ def test_golden_models_give_their_outputs(name):
             model.inverse_transform(answers["output"])
 
 
+def test_format_2_has_a_golden_file_for_each_kind_of_step():
+    page = (GOLDEN.parents[1] / "docs" / "format.md").read_text("utf-8")
+    rows = re.findall(
+        r"^\| (`.*?`) \|", page[page.index("| `kind`") : page.index("Each part")], re.M
+    )
+    kinds = {*re.findall(r"\w+", " ".join(rows[1:])), "branches", "lookup"}
+    entries = [format_reference.read(golden(name))[0] for name in MODELS]
+    steps = json.dumps([own["content"]["steps"] for own in entries if own["format"] == 2])
+    assert kinds == set(re.findall(r'"kind": "(\w+)"', steps))
+
+
+def test_golden_metadata():
+    assert ep.from_bytes(golden("metadata")).metadata_ == {"by": "µ", "runs": [1, 2.5, None]}
+
+
 def test_golden_labels_keep_their_types():
     assert list(ep.from_bytes(golden("affine")).feature_names_in_) == ["height", 7, 'µ "x"']
 
 
-@pytest.mark.parametrize("name", ["summary", "summary_of_rows"])
+@pytest.mark.parametrize("name", sorted(path.stem for path in GOLDEN.glob("summary*.json")))
 def test_golden_summaries_give_their_moments(name):
     summary, answers = ep.Summary.from_bytes(golden(name)), expected(name)
     assert summary.n_samples == answers["count"]

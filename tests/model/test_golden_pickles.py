@@ -4,13 +4,23 @@ import pickle
 
 import numpy as np
 import pytest
-from golden.pickles.make import FITS, FOLDER, FRAME, STREAMS, TALL, WEIGHTS, WIDE, every_stage
+from golden.pickles.make import (
+    FITS,
+    FOLDER,
+    FRAME,
+    STREAMS,
+    TALL,
+    WEIGHTS,
+    WIDE,
+    every_stage,
+    stages_of_0_2,
+)
 from support import run_python
 
 import eigenpipe as ep
 
 
-@pytest.fixture(params=["0.1.0"])
+@pytest.fixture(params=["0.1.0", "0.2.0"])
 def golden(request):
     return lambda name: pickle.loads((FOLDER / request.param / f"{name}.pickle").read_bytes())
 
@@ -58,6 +68,15 @@ def test_checkpoints_resume(golden, name):
     for stop, model in [(seen, golden(name)), (len(X), golden(name).partial_fit(X[seen:]))]:
         expected = ep.Pipeline(stages).fit(X[:stop]).transform(X)
         np.testing.assert_allclose(model.transform(X), expected, atol=1e-9)
+
+
+@pytest.mark.parametrize("case", list(stages_of_0_2()), ids=lambda case: case[0])
+def test_the_stages_of_0_2(case):
+    name, stages, X, seen = case
+    stored = pickle.loads((FOLDER / "0.2.0" / f"{name}.pickle").read_bytes())
+    model, fresh = stored.partial_fit(X[seen:]) if seen else stored, ep.Pipeline(stages).fit(X)
+    np.testing.assert_allclose(model.transform(X), fresh.transform(X), atol=1e-6)
+    assert model.to_config() == fresh.to_config()
 
 
 def test_a_checkpoint_keeps_its_alignment(golden):

@@ -16,6 +16,7 @@ MODELS = sorted(
     if not path.stem.startswith(("summary", "regression_fill", "normal_scores_inverse"))
 )
 CODES = {"int8": "int8", "binary": "uint8"}
+FILLING = {"impute", "impute_format_2", "is_missing"}
 
 
 @pytest.fixture
@@ -41,7 +42,7 @@ def operators(model):
 @pytest.mark.parametrize(("dtype", "tolerance"), [("float32", 1e-5), ("float64", 1e-13)])
 @pytest.mark.parametrize("name", MODELS)
 def test_every_kind_of_step_at_any_batch_size(export, name, dtype, tolerance):
-    answers = json.loads((GOLDEN / f"{name}.json").read_text())
+    answers = json.loads((GOLDEN / f"{name}.json").read_text("utf-8"))
     rows, expected = np.array(answers["input"], dtype), np.array(answers["output"])
     _, run = export(ep.load(GOLDEN / f"{name}.safetensors"), dtype)
     for count in (0, 1, 3, 100):
@@ -77,7 +78,7 @@ def test_tiny_and_huge_values_keep_their_relative_accuracy(export, stage):
     np.testing.assert_allclose(run(X), stage.transform(X.astype(float)), rtol=5e-7)
 
 
-@pytest.mark.parametrize("name", sorted(set(MODELS) - {"impute", "is_missing", *CODES}))
+@pytest.mark.parametrize("name", sorted(set(MODELS) - {*FILLING, *CODES}))
 def test_bad_input_never_passes_for_a_number(export, name):
     _, run = export(ep.load(GOLDEN / f"{name}.safetensors"))
     rows = np.array([[np.nan, 1, 2], [0, np.nan, 0], [np.inf, 1, 2], [1, 1, -np.inf]], np.float32)

@@ -5,7 +5,7 @@ import pickle
 import sys
 
 import pytest
-from support import correlated
+from support import correlated, on_posix
 
 import eigenpipe as ep
 
@@ -28,6 +28,7 @@ def test_no_row_is_stored(store):
         assert not [row for row in rows[1:] if row[:8].tobytes() in data]
 
 
+@on_posix
 def test_a_dangling_link_is_followed(tmp_path):
     (tmp_path / "current").symlink_to("version-2")
     ep.PCA(2).fit(X).save(tmp_path / "current")
@@ -35,6 +36,7 @@ def test_a_dangling_link_is_followed(tmp_path):
     assert ep.load(tmp_path / "version-2").n_components_ == 2
 
 
+@on_posix
 def test_the_owner_is_kept(tmp_path):
     if os.geteuid() != 0:
         pytest.skip("only root can write another user's file")

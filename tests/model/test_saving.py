@@ -17,7 +17,7 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import correlated, run_python
+from support import correlated, on_posix, run_python
 
 import eigenpipe as ep
 from eigenpipe._params import REGISTRY, defaults
@@ -261,12 +261,14 @@ except OSError as error:
     return subprocess.run([sys.executable, "-B", "-c", code], timeout=120).returncode
 
 
+@on_posix
 def test_a_full_disk_leaves_the_old_file_and_nothing_else(tmp_path):
     (path := tmp_path / "model").write_bytes(b"old")
     assert save_under_a_size_limit(path, "SIG_IGN") == errno.EFBIG
     assert [file.read_bytes() for file in tmp_path.iterdir()] == [b"old"]
 
 
+@on_posix
 def test_a_save_killed_in_mid_write_leaves_the_old_file(tmp_path):
     (path := tmp_path / "model").write_bytes(b"old")
     assert save_under_a_size_limit(path, "SIG_DFL") == -signal.SIGXFSZ
@@ -274,6 +276,7 @@ def test_a_save_killed_in_mid_write_leaves_the_old_file(tmp_path):
     assert [file.stat().st_size for file in tmp_path.glob(".eigenpipe-*")] == [20_000]
 
 
+@on_posix
 def test_save_treats_its_target_as_a_write_would(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     model = ep.Center().fit(X)

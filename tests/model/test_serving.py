@@ -195,6 +195,6 @@ def test_the_specification_is_enough_to_answer_records(pipe):
 
 
 def test_the_golden_recipe_answers_its_records():
-    answers = json.loads((GOLDEN / "recipe.json").read_text())
+    answers = json.loads((GOLDEN / "recipe.json").read_text("utf-8"))
     found = ep.load(GOLDEN / "recipe.safetensors").transform(answers["records"])
     np.testing.assert_allclose(found, answers["output"], atol=1e-13)

@@ -6,6 +6,9 @@ import sys
 
 import pytest
 from conftest import ROOT
+from support import on_posix
+
+pytestmark = on_posix
 
 
 def run(name, *arguments):

@@ -8,7 +8,7 @@ import pytest
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.utils.estimator_checks import parametrize_with_checks
-from support import run_python
+from support import on_posix, run_python
 
 import eigenpipe as ep
 
@@ -134,6 +134,7 @@ def test_the_number_of_threads_changes_no_bit(stage):
         "ep.KernelPCA(2, landmarks=400).fit(np.broadcast_to(X[:, :1], (len(X), 3000)))",
     ],
 )
+@on_posix
 def test_answers_an_interrupt(call):
     code = f"""
         import signal, numpy as np, eigenpipe as ep

@@ -46,7 +46,7 @@ def test_rows_are_judged_by_their_observed_values():
     assert_allclose(*(diagnostics.t2_and_q(model, FRAME) for model in models), rtol=1e-6)
     model = pipeline(ep.Impute("em")).fit(FRAME[:1500])
     limits = diagnostics.control_limits(model, FRAME[:1500])
-    rates = (diagnostics.t2_and_q(model, FRAME[1500:], as_frame=True) > limits).mean()
+    rates = (diagnostics.t2_and_q(model, FRAME[1500:], as_frame=True) > list(limits)).mean()
     assert rates.between(0.003, 0.025).all()
     with pytest.raises(ValueError, match="held_out"):
         diagnostics.control_limits(model, FRAME[:100])
@@ -63,3 +63,26 @@ def test_results_and_plots_name_the_columns_that_the_pca_sees():
         assert [text.get_text() for text in legend.get_texts()] == ["Oslo", "Rome"]
     assert [own.get_text() for own in plot.loadings(model, kind="lines").get_xticklabels()] == names
     pyplot.close("all")
+
+
+@pytest.mark.parametrize("missing_text", [0, 0.1])
+def test_the_covariance_of_em_reaches_later_groups_past_text(missing_text):
+    frame = FRAME.assign(city=FRAME["city"].mask(np.arange(3000) < 3000 * missing_text))
+    fill = ep.Columns([("numeric", ep.Impute("em"))])
+    later = ep.Columns([("numeric", ep.Standardize()), ("categorical", ep.OneHot())])
+    apart = ep.Pipeline([fill, later, ep.PCA(2)]).fit(frame)
+    together = pipeline(ep.Impute("em")).fit(frame)
+    assert_allclose(apart.explained_variance_, together.explained_variance_)
+    assert_allclose(apart.transform(frame), together.transform(frame), atol=1e-9)
+
+    famd = ep.Pipeline([fill, ep.FAMD(2)]).fit(frame)
+    whole = ep.FAMD(2).fit(WHOLE.assign(city=frame["city"]))
+    assert_allclose(famd.explained_variance_, whole.explained_variance_, rtol=0.02)
+
+
+def test_columns_outside_the_group_may_be_filled_later():
+    fill = ep.Columns([(ITEMS[:5], ep.Impute("em"))])
+    filled = ep.Pipeline([fill, ep.Impute()]).fit_transform(FRAME[ITEMS])
+    assert_allclose(filled[:, 5:], FRAME[ITEMS[5:]].fillna(FRAME[ITEMS].mean()))
+    with pytest.raises(ValueError, match=r"NaN.*column 'q[567]'"):
+        ep.Pipeline([fill, ep.PCA(2)]).fit(FRAME[ITEMS])

@@ -159,7 +159,9 @@ def test_a_plugin_encodes_levels():
 @pytest.mark.parametrize("method", ["famd", "mca"])
 @pytest.mark.parametrize("streams", [False, True])
 def test_factominer_on_the_palmer_penguins(method, streams):
-    answers = json.loads((ROOT / "tests" / "reference" / "penguins.json").read_text())[method]
+    answers = json.loads((ROOT / "tests" / "reference" / "penguins.json").read_text("utf-8"))[
+        method
+    ]
     frame = load_penguins().dropna().drop(columns="year")
     frame = frame if method == "famd" else frame[["species", "island", "sex"]]
     model = ep.FAMD(5).fit(iter([frame[:100], frame[100:]]) if streams else frame)
@@ -173,7 +175,7 @@ def test_factominer_on_the_palmer_penguins(method, streams):
 
 @pytest.mark.parametrize("scaled", [False, True])
 def test_prcomp_on_the_palmer_penguins(scaled):
-    answers = json.loads((ROOT / "tests" / "reference" / "penguins.json").read_text())
+    answers = json.loads((ROOT / "tests" / "reference" / "penguins.json").read_text("utf-8"))
     answers = answers["prcomp_scaled" if scaled else "prcomp"]
     frame = load_penguins().dropna().select_dtypes("number")
     model = ep.PCA(standardize=scaled).fit(frame)

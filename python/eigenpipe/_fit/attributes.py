@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from types import MappingProxyType
+from typing import Any
 
 import numpy as np
 
@@ -51,6 +52,13 @@ class FittedAttributes:
     def attributes_(self) -> Mapping[str, Array]:
         """Every stored attribute by name, those of plugins included."""
         return MappingProxyType(self._fit.attributes)
+
+    @property
+    def metadata_(self) -> dict[str, Any]:
+        """A copy of the `metadata` that a loaded model was saved with, or an empty dict."""
+        from .._model.metadata import decode
+
+        return decode(self._fit.metadata or "{}")
 
     @property
     def mean_(self) -> Array:

@@ -6,7 +6,7 @@ import contextlib
 import copy
 import os
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, Literal, Self, overload
 
 import numpy as np
@@ -93,13 +93,25 @@ class Estimator(Parameters, SklearnHooks):
     def fit(
         self, X: Any, y: object = None, sample_weight: Any = None, *, progress: Progress = False
     ) -> Self:
-        """Learns from the rows of `X`, or from a `Summary`, and returns the stage. `y` is ignored.
+        """Learns from some rows, and returns the stage. A fit that fails leaves the earlier one.
 
-        `X` may be a source that is read in batches: an HDF5 or zarr array, a lazy frame, a Dask
-        collection, a function that returns an iterator of batches, or such an iterator.
+        Parameters
+        ----------
+        X : array-like, data frame, sparse matrix, Summary or source of batches
+            A source is an HDF5 or zarr array, a lazy frame, a Dask collection, a function that
+            returns an iterator of batches, or such an iterator.
+        y : object
+            Ignored.
+        sample_weight : array-like of shape (n_samples,), optional
+            The relative weight of each row. Weight 0 drops a row.
+        progress : bool or callable, default=False
+            True shows a tqdm bar, and a function is called with the fraction that is done.
 
-        `sample_weight` is relative, and weight 0 drops a row. `progress` is True for a tqdm bar,
-        or a function to call with the fraction done. A fit that fails leaves the earlier one.
+        Examples
+        --------
+        >>> import eigenpipe as ep
+        >>> ep.Center().fit([[0], [4]], sample_weight=[3, 1]).mean_
+        array([1.])
         """
         direct = self._container() == "default"
         if not progress:
@@ -111,9 +123,24 @@ class Estimator(Parameters, SklearnHooks):
         return self._swap(state)
 
     def partial_fit(self, X: Any, y: object = None, sample_weight: Any = None) -> Self:
-        """Adds a batch of any size. The result, solved when it is first read, is that of one fit.
+        """Adds a batch, and returns the stage. The result is that of one fit on all the rows.
 
-        A bad batch is refused and changes nothing. Threads may add batches at the same time.
+        It is solved when it is first read. Threads may add batches at the same time.
+
+        Parameters
+        ----------
+        X : array-like, data frame, sparse matrix, record or Summary
+            Any number of rows. A bad batch is refused and changes nothing.
+        y : object
+            Ignored.
+        sample_weight : array-like of shape (n_samples,), optional
+            The weight of each row, on one scale for all batches.
+
+        Examples
+        --------
+        >>> import eigenpipe as ep
+        >>> ep.Center().partial_fit([[0], [1]]).partial_fit([[5]]).mean_
+        array([2.])
         """
         direct = self._container() == "default"
         with self._lock():
@@ -123,15 +150,19 @@ class Estimator(Parameters, SklearnHooks):
         partial_fit = _IfItStreams(partial_fit)
 
     def merge(self, other: Self) -> Self:
-        """A new stage that has seen the rows of this one and of `other`. Neither is changed.
+        """Returns a new stage that has seen the rows of this one and of another. Neither changes.
 
-        Both must have the same parameters, and have been fed by `partial_fit`, perhaps in other
-        processes. One that has seen no rows adds nothing.
+        Parameters
+        ----------
+        other : Stage
+            It has the same parameters. Both have been fed by `partial_fit`, perhaps in other
+            processes. One that has seen no rows adds nothing.
 
-        >>> import numpy as np, eigenpipe as ep
-        >>> X = np.random.default_rng(0).normal(size=(100, 4))
-        >>> ep.PCA(2).partial_fit(X[:30]).merge(ep.PCA(2).partial_fit(X[30:])).n_samples_
-        100
+        Examples
+        --------
+        >>> import eigenpipe as ep
+        >>> ep.Center().partial_fit([[0], [1]]).merge(ep.Center().partial_fit([[5]])).mean_
+        array([2.])
         """
         if not isinstance(other, Estimator):
             raise TypeError(f"merge takes another stage, not a {type(other).__name__}.")
@@ -144,10 +175,27 @@ class Estimator(Parameters, SklearnHooks):
     @overload
     def transform(self, X: Any, out: AnyArray | None = None) -> Any: ...
     def transform(self, X: Any, out: AnyArray | None = None) -> Any:
-        """Maps rows, or one 1-D row or record, into a new array or into `out`.
+        """Maps rows through the fitted stages.
 
-        The result is float32 for float32 and narrower input, and otherwise float64. Labelled
-        columns are matched by label.
+        Parameters
+        ----------
+        X : array-like, data frame, sparse matrix, record or list of records
+            The rows, or one 1-D row. Labelled columns are matched by label.
+        out : ndarray, optional
+            Where to write. It has the result's shape and dtype, and does not overlap `X`. After an
+            error its contents are unspecified.
+
+        Returns
+        -------
+        ndarray
+            It is 1-D for one row or record. It is float32 for float32 and narrower input, and
+            otherwise float64.
+
+        Examples
+        --------
+        >>> import eigenpipe as ep
+        >>> ep.Center().fit({"a": [0, 2], "b": [1, 5]}).transform({"b": 4, "a": 1})
+        array([0., 1.])
         """
         project = self._state.project
         result = project(X, out)
@@ -160,6 +208,8 @@ class Estimator(Parameters, SklearnHooks):
     def transform_batches(self, source: Any) -> Iterator[Any]:
         """Yields `transform` of each batch of any source that `fit` takes, in bounded memory.
 
+        Examples
+        --------
         >>> import numpy as np, eigenpipe as ep
         >>> X = np.random.default_rng(0).normal(size=(100, 4))
         >>> [Z.shape for Z in ep.PCA(2).fit(X).transform_batches(iter([X[:30], X[30:]]))]
@@ -196,7 +246,24 @@ class Estimator(Parameters, SklearnHooks):
     @overload
     def inverse_transform(self, X: Any, out: AnyArray | None = None) -> Any: ...
     def inverse_transform(self, X: Any, out: AnyArray | None = None) -> Any:
-        """Undoes the stages one by one, last first. What a stage dropped stays lost."""
+        """Undoes the stages one by one, last first. What a stage dropped stays lost.
+
+        Stages that fill, clip or normalize pass values through.
+
+        Parameters
+        ----------
+        X : array-like or data frame
+            What `transform` gave.
+        out : ndarray, optional
+            As for `transform`.
+
+        Examples
+        --------
+        >>> import eigenpipe as ep
+        >>> pca = ep.PCA(1).fit([[0, 0], [2, 2]])
+        >>> pca.inverse_transform(pca.transform([4, 0])).round(6)
+        array([2., 2.])
+        """
         fit = self._fit
         result = fit.inverse.transform(X, out) if fit.takes_arrays else None
         return apply(fit, type(self).__name__, X, out, inverse=True) if result is None else result
@@ -224,10 +291,26 @@ class Estimator(Parameters, SklearnHooks):
         return np.array([str(name) for name in names], dtype=object)
 
     def align_to(self, old: Estimator, *, rotate: bool = False) -> Self:
-        """Gives each leading axis the sign that it has in `old`, and returns this stage, changed.
+        """Keeps a refit's scores like those of an earlier model. Returns this stage, changed.
 
-        With `rotate`, it appends the orthogonal map that brings the scores closest to the old ones.
-        The alignment lasts through `partial_fit`, until the next `fit`.
+        Each leading axis that both fits have gets the sign of the old one. The alignment lasts
+        through `partial_fit`, until the next `fit`.
+
+        Parameters
+        ----------
+        old : Stage
+            The earlier model.
+        rotate : bool, default=False
+            Whether to append the orthogonal map that brings the scores closest to the old ones, for
+            axes that have swapped or mixed. The widths must be equal, and `components_` goes on
+            describing the `PCA` before the rotation.
+
+        Examples
+        --------
+        >>> import eigenpipe as ep
+        >>> old = ep.PCA(1).fit([[0, 0], [3, -2]])
+        >>> ep.PCA(1).fit([[0, 0], [2, -3]]).align_to(old).components_.round(2)
+        array([[ 0.55, -0.83]])
         """
         from .._model.align import align
 
@@ -237,9 +320,20 @@ class Estimator(Parameters, SklearnHooks):
             return self._swap(self._state.replace(solved=aligned, reference=reference))
 
     def truncate(self, k: int) -> Self:
-        """A new model with the first `k` components of the last `PCA`, equal to a fit with `k`.
+        """Returns a new model with fewer components, equal to a fit with that many.
 
         It is an error where that needs a refit, as after a rotation.
+
+        Parameters
+        ----------
+        k : int
+            How many components of the last `PCA` to keep.
+
+        Examples
+        --------
+        >>> import eigenpipe as ep
+        >>> ep.PCA().fit([[0, 1], [1, 0], [2, 2]]).truncate(1).n_components_
+        1
         """
         fit = derive.truncate(self._fit, k)
         assert self._state.config is not None
@@ -263,16 +357,43 @@ class Estimator(Parameters, SklearnHooks):
             return dict(config.encode(self._snapshot()))
         raise ValueError("Cannot save a stage that holds itself.")
 
-    def to_bytes(self) -> bytes:
+    def to_bytes(self, metadata: Mapping[str, Any] | None = None) -> bytes:
         """The contents of the file that `save` writes."""
-        return file.write(self._fit, config.encode(self._state.config))
+        from .._model.metadata import encode
 
-    def save(self, path: Path) -> None:
-        """Writes the fitted model as a safetensors file. A failure leaves an earlier file whole."""
-        _core.write_file(path, self.to_bytes())
+        text = None if metadata is None else encode(metadata)
+        return file.write(self._fit, config.encode(self._state.config), text)
+
+    def save(self, path: Path, metadata: Mapping[str, Any] | None = None) -> None:
+        """Writes the fitted model as a safetensors file. A failure leaves an earlier file whole.
+
+        Parameters
+        ----------
+        path : str or path
+            The file to write.
+        metadata : dict, optional
+            JSON values of your own, which the loaded model has as `metadata_`. By default a loaded
+            model keeps those that it came with.
+
+        Examples
+        --------
+        >>> import eigenpipe as ep
+        >>> ep.PCA(1).fit([[0, 1], [1, 0], [2, 2]]).save("pca.safetensors", {"run": 7})
+        >>> ep.load("pca.safetensors").metadata_
+        {'run': 7}
+        """
+        _core.write_file(path, self.to_bytes(metadata))
 
     def to_onnx(self, path: Path, dtype: Literal["float32", "float64"] | type = "float32") -> None:
-        """Writes `transform` as an ONNX graph of standard operators, for any batch size."""
+        """Writes `transform` as an ONNX graph of standard operators, for any number of rows.
+
+        Parameters
+        ----------
+        path : str or path
+            The file to write.
+        dtype : {"float32", "float64"}, default="float32"
+            The type of the graph's numeric input and output.
+        """
         from .._model.onnx import export
 
         _core.write_file(path, export(self._fit, np.dtype(dtype)))

@@ -17,7 +17,8 @@ from .._types import Array, Labels
 from ..steps import Step
 from .filled import with_filled
 from .groups import choose_among, refuse_text
-from .modelled import Lost, ModelledInput, joined
+from .lost import Lost, joined
+from .modelled import ModelledInput
 from .plan import Task
 from .selection import select
 from .stage_input import StageInput
@@ -94,14 +95,16 @@ def _learn_groups(task: Task, summary: StageInput) -> tuple[FittedStep, Lost | N
         summary.n_features,
         summary._is_input and not summary._steps,
     )
-    groups, branches = [], []
+    groups, branches, earlier = [], [], summary._lost()
     losses: list[tuple[int, Lost | None]] = []
     for number, (name, positions, tasks) in enumerate(
         choose_among(task.groups, labels, width, is_input)
     ):
-        steps, outputs, lost = [], len(positions), None
+        steps, outputs, lost = [], len(positions), earlier and earlier.of_columns(positions)
         if tasks:
             first = summary._of_group(number, positions, tasks[0].components)
+            if lost:
+                first = ModelledInput.after_fill(first, lost, tasks[0].components)
             first._first_labels, first._is_input = selected(labels, width, positions), is_input
             try:
                 steps = _learn_all(tasks, seen := [first], None)
@@ -110,8 +113,7 @@ def _learn_groups(task: Task, summary: StageInput) -> tuple[FittedStep, Lost | N
                 if getattr(error, "row", 0) is None:
                     name_column(error, first._first_labels)
                 raise
-            last = seen[-1]
-            outputs, lost = last.n_features, last.lost if isinstance(last, ModelledInput) else None
+            outputs, lost = seen[-1].n_features, seen[-1]._lost()
         losses.append((outputs, lost))
         groups.append((name, tuple(steps)))
         branches.append((positions, [own.step for own in steps]))
@@ -134,7 +136,9 @@ def _log(task: Task, summary: StageInput) -> None:
     logging = sys.modules.get("logging")
     if logging and (log := logging.getLogger("eigenpipe")).isEnabledFor(logging.DEBUG):
         shape = f"{summary.n_samples} × {summary.n_features}"
-        log.debug("%s on %s: solver=%s", task.name, shape, summary._flags()[2])
+        solver, passes = summary._work()
+        if solver is not None:
+            log.debug("%s on %s: passes=%d solver=%s", task.name, shape, passes, solver)
 
 
 def _learn_all(

@@ -3,47 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple, TypeVar
-
-import numpy as np
+from typing import TypeVar
 
 from .. import _core
 from .._types import Array, lazy
+from .lost import Lost
 from .stage_input import StageInput
 
 _Answer = TypeVar("_Answer")
-#: Wider groups together, as with many levels, are not worth a matrix of all their columns.
-MOST_JOINED = 4096
-
-
-class Lost(NamedTuple):
-    """What filled rows lack. See `RegressionFill`."""
-
-    covariance: Array
-    information: float
-
-    def through(self, step: _core.Step) -> Lost:
-        """After an affine step."""
-        covariance, scale, matrix = self.covariance, step.part("scale"), step.part("matrix")
-        if scale is not None:
-            covariance = covariance * scale * scale[:, np.newaxis]
-        if matrix is not None:
-            covariance = _core.multiply(matrix.T, _core.multiply(covariance, matrix))
-        return Lost(covariance, self.information)
-
-
-def joined(parts: Sequence[tuple[int, Lost | None]]) -> Lost | None:
-    """That of groups of columns side by side, each with its width. None is lost between groups."""
-    width = sum(own for own, _ in parts)
-    if width > MOST_JOINED or all(lost is None for _, lost in parts):
-        return None
-    covariance, information, start = np.zeros((width, width)), 0.0, 0
-    for own, lost in parts:
-        if lost is not None:
-            covariance[start : start + own, start : start + own] = lost.covariance
-        information += own / width * (1.0 if lost is None else lost.information)
-        start += own
-    return Lost(covariance, min(information, 1.0))
 
 
 def _moments_of(rows: _core.Rows) -> _core.StreamingMoments:
@@ -69,7 +36,13 @@ class ModelledInput(StageInput):
     def after_fill(filled: StageInput, lost: Lost, components: int | None) -> StageInput:
         if filled.n_samples <= filled.n_features:
             return filled
-        moments = _core.with_lost_covariance(filled.reduce(_moments_of, _merged), *lost)
+        try:
+            of_filled = filled.reduce(_moments_of, _merged)
+        except ValueError:
+            # Other columns still have missing values, which a later group may yet take in.
+            filled._unapplied = lost
+            return filled
+        moments = _core.with_lost_covariance(of_filled, *lost)
         return ModelledInput(
             _core.StageInput.of_stream(moments, components, True), filled, lost, ()
         )
@@ -81,8 +54,7 @@ class ModelledInput(StageInput):
             filled = filled._through(step, None, None)
         return filled
 
-    @property
-    def lost(self) -> Lost:
+    def _lost(self) -> Lost:
         lost = self._first_lost
         for step in self._since:
             lost = lost.through(step)
@@ -102,9 +74,9 @@ class ModelledInput(StageInput):
         core = self._core.after(step, variance, components)
         return ModelledInput(core, self._start, self._first_lost, (*self._since, step))
 
-    def _flags(self) -> tuple[bool, bool, str | None]:
-        needs_f64, is_single, solver = super()._flags()
-        return needs_f64 or self._start._flags()[0], is_single, solver
+    def _flags(self) -> tuple[bool, bool]:
+        needs_f64, is_single = super()._flags()
+        return needs_f64 or self._start._flags()[0], is_single
 
     @property
     def rows(self) -> _core.Rows:

@@ -125,9 +125,9 @@ class RemoteInput(StageInput):
     ) -> _Answer:
         return self._batches.reduce(self._all_steps, work, merge)
 
-    def _flags(self) -> tuple[bool, bool, str | None]:
-        needs_f64, is_single, solver = super()._flags()
-        return needs_f64, is_single, solver or ("Lanczos" if self._solver.found else None)
+    def _work(self) -> tuple[str | None, int]:
+        solver = self._core.solver or ("Lanczos" if self._solver.found else None)
+        return solver, self._batches.passes
 
     def _iterated(self, k: int | None) -> tuple[Array, Array] | None:
         self._ask(_core.StageInput.mean)

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Callable
+from functools import partial
 from typing import Any, ClassVar, Self
 
 from .._model.apply import CONTAINERS
@@ -60,6 +62,18 @@ class SklearnHooks(FittedAttributes):
             transformer_tags=TransformerTags(preserves_dtype=["float64", "float32"]),
             input_tags=InputTags(sparse=True, allow_nan=allow_nan),
         )
+
+    def onnx_shape_calculator(self) -> Callable[[Any], None]:
+        """Tells skl2onnx the type and the width of this stage's output."""
+        from .._model.skl2onnx import declare_output
+
+        return partial(declare_output, self._fit)
+
+    def onnx_converter(self) -> Callable[[Any, Any, Any], None]:
+        """Lets skl2onnx export a scikit-learn pipeline that holds this stage."""
+        from .._model.skl2onnx import add_nodes
+
+        return partial(add_nodes, self._fit)
 
     def get_metadata_routing(self) -> Any:
         """What this stage asks scikit-learn's metadata routing for."""

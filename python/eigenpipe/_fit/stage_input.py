@@ -16,6 +16,7 @@ from .._model.names import labels_after
 from .._types import Array, Labels
 from ..steps import Affine
 from ..summary import Summary
+from .lost import Lost
 
 _Answer = TypeVar("_Answer")
 
@@ -38,6 +39,8 @@ class StageInput(Summary):
     _is_input = True
     _observed: _core.Observed | None = None
     _counts: Frequencies | None = None
+    #: What a fill has lost, where the figures of this summary do not hold it.
+    _unapplied: Lost | None = None
 
     def __init__(self, core: _core.StageInput) -> None:
         self._core = core
@@ -55,12 +58,20 @@ class StageInput(Summary):
         """The pass over the rows that this summary rests on, if there has been one."""
         return self._core.accumulated()
 
+    def _lost(self) -> Lost | None:
+        """The covariance that an earlier fill has taken from these rows, if it knows."""
+        return self._unapplied
+
     def _observe(self) -> _core.Observed:
         return _core.Observed.of(self.rows)
 
-    def _flags(self) -> tuple[bool, bool, str | None]:
-        """Whether float32 is too coarse, whether the input is float32, and the solver that ran."""
-        return self._core.needs_f64, self._core.is_single, self._core.solver
+    def _flags(self) -> tuple[bool, bool]:
+        """Whether float32 is too coarse, and whether the input is float32."""
+        return self._core.needs_f64, self._core.is_single
+
+    def _work(self) -> tuple[str | None, int]:
+        """The solver that ran, and the passes over the rows so far."""
+        return self._core.solver, self._core.passes
 
     @property
     def labels(self) -> Labels | None:
@@ -167,8 +178,11 @@ class PartialInput(StageInput):
     def refuse_missing(self) -> None:
         """Each batch has been checked."""
 
-    def _flags(self) -> tuple[bool, bool, None]:
-        return False, False, None
+    def _flags(self) -> tuple[bool, bool]:
+        return False, False
+
+    def _work(self) -> tuple[None, int]:
+        return None, 0
 
     @property
     def n_samples(self) -> int:

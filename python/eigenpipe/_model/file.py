@@ -6,7 +6,7 @@ import contextlib
 import copyreg
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -61,7 +61,7 @@ def _entries(
     return entries
 
 
-def write(fit: Fit, stage_config: Any = None) -> bytes:
+def write(fit: Fit, stage_config: Any = None, metadata: str | None = None) -> bytes:
     import json
 
     # What `attributes_` shows goes by its own name, where Rust programs look for it.
@@ -80,6 +80,8 @@ def write(fit: Fit, stage_config: Any = None) -> bytes:
         **fit.training._asdict(),
         "stages": stages,
     }
+    if metadata := metadata or fit.metadata:
+        description["metadata"] = metadata
     labels = None if is_positional(fit.labels) else fit.labels
     levels, outputs = dict(levels_of(fit.labels)), fit.output_labels
     return _core.write_model(fit.model, labels, levels, tensors, json.dumps(description), outputs)
@@ -168,7 +170,12 @@ def to_fit(contents: Contents) -> Fit:
             "effective_samples": int(effective) | float(effective),
             "is_single": bool(is_single),
             "stages": list(entries),
-        } if len(description) == 6 and len(entries) == len(model.steps):
+            **rest,
+        } if (
+            rest.keys() <= {"metadata"}
+            and isinstance(rest.get("metadata", ""), str)
+            and len(entries) == len(model.steps)
+        ):
             unused = {name: values for name, values in tensors.items() if name != PLACEHOLDER}
             steps = [
                 _fitted_step(step, str(at), entry, unused, tensors)
@@ -181,7 +188,9 @@ def to_fit(contents: Contents) -> Fit:
                         Schema.of(spelled, labels.levels) if isinstance(labels, Schema) else spelled
                     )
             training = Training(count, effective, is_single)
-            return checked(Fit(model.n_inputs, steps, labels, training, unused, model.needs_f64))
+            fit = Fit(model.n_inputs, steps, labels, training, unused, model.needs_f64)
+            fit.metadata = cast("str | None", rest.get("metadata"))
+            return checked(fit)
     raise ValueError("the file is damaged: its description of the pipeline is not valid")
 
 

@@ -79,6 +79,9 @@ class Training(NamedTuple):
 class Fit:
     """Fitted steps and the model that they make. Its own `attributes` describe the input."""
 
+    #: The user's JSON, if the fit came from a file that had any.
+    metadata: str | None = None
+
     def __init__(
         self,
         width: int,

@@ -30,6 +30,8 @@ class Lookup(Step):
         For each column, a row or a single number for each of its levels.
     unknown : list of arrays, optional
         For each column, the row of any other level. By default such a level is an error.
+    attributes : mapping, optional
+        Arrays to keep with the model.
 
     Examples
     --------

@@ -63,7 +63,7 @@ def _check_float32_input(fit: Fit) -> None:
         )
 
 
-def _port_names(fit: Fit) -> list[str]:
+def port_names(fit: Fit) -> list[str]:
     """Distinct names for the inputs and then the output. With levels, each column is an input."""
     labels = fit.labels if fit.labels and levels_of(fit.labels) else ["X"]
     names: dict[str, None] = {}
@@ -106,7 +106,7 @@ def export(fit: Fit, dtype: np.dtype[Any]) -> bytes:
     if dtype == np.float32 and not fit.training.is_single:
         _check_float32_input(fit.with_steps(fit.steps[:-1]) if codes else fit)
     steps, suits_float32 = fit.model.fused()
-    *names, output = _port_names(fit)
+    *names, output = port_names(fit)
     depth = max(len(name) - len(name.lstrip("/")) for name in names)
     graph = Graph(dtype if suits_float32 else np.dtype(np.float64), "/" * (depth + 1))
 

@@ -21,12 +21,41 @@ def describe(
     max_components: int = 20,
     strongest: int = 3,
 ) -> str:
-    """The model, and a table of its kept components to print in a terminal.
+    """Describes a model and its kept components, as text to print.
 
-    Each line has an eigenvalue, its explained variance ratio, the running sum of the ratios,
-    and the `strongest` columns with their loadings. `labels` names the columns of a model that
-    was fitted on an array. Control characters in labels are spelled out. A last line says how
-    much of the training data was filled, if any was.
+    Each line has an eigenvalue, its explained variance ratio (under "share"), the running sum of
+    the ratios, and the columns with the largest loadings. A last line says how many of the training
+    values were missing and filled, if any were.
+
+    Parameters
+    ----------
+    model : Stage
+        A fitted or loaded model.
+    labels : sequence, optional
+        Names for the columns of a model that was fitted on an array.
+    max_components : int, default=20
+        The most lines to show.
+    strongest : int, default=3
+        How many columns to name for each component.
+
+    Returns
+    -------
+    str
+        The table. Control characters in labels are spelled out.
+
+    Examples
+    --------
+    >>> import eigenpipe as ep
+    >>> from sklearn.datasets import load_wine
+    >>> X = load_wine(as_frame=True).data
+    >>> print(ep.describe(ep.PCA(2, standardize=True).fit(X), strongest=1))
+    PCA(n_components=2, standardize=True) <fitted on 178 rows: 13 -> 2 columns>
+    <BLANKLINE>
+    component  eigenvalue  share  cumulative  strongest columns
+    PC1             4.706  36.2%       36.2%  flavanoids +0.92
+    PC2             2.497  19.2%       55.4%  color_intensity +0.84
+    <BLANKLINE>
+    2 components kept, with 55.4% of the variance.
     """
     description = Description(fit_of(model), labels)
     check_limit("max_components", max_components)

@@ -42,7 +42,22 @@ Trial: TypeAlias = tuple[_core.Subspace, int, int]
 
 
 class ControlLimits(NamedTuple):
-    """The limits of Hotelling's T² and of Q. A row above either is an alarm."""
+    """The limits that `control_limits` gives. A row above either one is an alarm.
+
+    Attributes
+    ----------
+    t2, q : float
+        The limits of Hotelling's T² and of Q.
+
+    Examples
+    --------
+    >>> import eigenpipe as ep
+    >>> from sklearn.datasets import load_wine
+    >>> X = load_wine(as_frame=True).data
+    >>> limits = ep.diagnostics.control_limits(ep.PCA(3, standardize=True).fit(X), X)
+    >>> round(limits.t2), round(limits.q)
+    (19, 25)
+    """
 
     t2: float
     q: float
@@ -85,7 +100,8 @@ def control_limits(
         data. The others set only the limit of Q, and leave that of T² at
         k(n² − 1) / (n(n − k)) · F(k, n − k). "chi2", the default for "screening", is g·χ²(h) with
         the mean and variance of Q; "percentile" is its quantile; and "jackson_mudholkar", the
-        default for "textbook", uses the eigenvalues of the residuals.
+        default for "textbook", uses the eigenvalues of the residuals, and becomes g·χ²(h) of those
+        where its exponent h₀ is not positive.
     folds : int, default=5
         The number of parts in cross-validation.
     sample_weight : array-like, optional

@@ -19,7 +19,21 @@ from ._model import fit_with_pca
 
 
 class Distances(NamedTuple):
-    """Hotelling's T² and Q, with one value for each row."""
+    """What `t2_and_q` gives.
+
+    Attributes
+    ----------
+    t2, q : ndarray of shape (n_samples,)
+        Hotelling's T² and Q of each row.
+
+    Examples
+    --------
+    >>> import eigenpipe as ep
+    >>> from sklearn.datasets import load_wine
+    >>> X = load_wine(as_frame=True).data
+    >>> ep.diagnostics.t2_and_q(ep.PCA(3).fit(X), X).q.shape
+    (178,)
+    """
 
     t2: Any
     q: Any
@@ -61,42 +75,126 @@ def _squared_residuals(fit: Fit, stage: str, as_frame: bool, X: Any) -> Any:
 
 
 def t2_and_q(model: Stage, X: Any, *, as_frame: bool = False) -> Any:
-    """`hotelling_t2` and `reconstruction_error` together, from one pass over `X`.
+    """`hotelling_t2` and `reconstruction_error` together, from one pass over the rows.
 
-    The result is a `Distances`, or with `as_frame` a data frame with the columns t2 and q.
+    Parameters
+    ----------
+    model : Stage
+        A fitted or loaded model.
+    X : array-like, data frame or record
+        Anything that `transform` takes.
+    as_frame : bool, default=False
+        Whether to give a labelled pandas result.
+
+    Returns
+    -------
+    Distances
+        Or with `as_frame` a data frame with the columns t2 and q.
+
+    Examples
+    --------
+    >>> import eigenpipe as ep
+    >>> from sklearn.datasets import load_wine
+    >>> X = load_wine(as_frame=True).data
+    >>> ep.diagnostics.t2_and_q(ep.PCA(3, standardize=True).fit(X), X[:2], as_frame=True).round(1)
+        t2    q
+    0  3.2  2.9
+    1  3.9  2.3
     """
     both = _distances(fit_with_pca(model), type(model).__name__, (True, True), as_frame, X)
     return both if as_frame else Distances(*both)
 
 
 def hotelling_t2(model: Stage, X: Any, *, as_frame: bool = False) -> Any:
-    """T² = Σ score² / eigenvalue over the kept components, for each row of `X`.
+    """Hotelling's T², the squared Mahalanobis distance of each row within the kept components.
 
-    It is the squared Mahalanobis distance within the model. Null components add nothing, and
-    stages after the `PCA` change nothing. `X` is whatever `transform` takes; one 1-D row or
-    record gives one number. A row with missing values is measured by its observed ones, and gives
-    NaN if they are no more than the components.
+    It is Σ score² / eigenvalue. Null components add nothing, and stages after the `PCA` change
+    nothing.
+
+    Parameters
+    ----------
+    model : Stage
+        A fitted or loaded model.
+    X : array-like, data frame or record
+        Anything that `transform` takes.
+    as_frame : bool, default=False
+        Whether to give a labelled pandas result.
+
+    Returns
+    -------
+    ndarray of shape (n_samples,)
+        A row with missing values is measured by its observed ones, and gives NaN if they are no
+        more than the components.
+
+    Examples
+    --------
+    >>> import eigenpipe as ep
+    >>> from sklearn.datasets import load_wine
+    >>> X = load_wine(as_frame=True).data
+    >>> ep.diagnostics.hotelling_t2(ep.PCA(3, standardize=True).fit(X), X[:3]).round(1)
+    array([3.2, 3.9, 2.4])
     """
     found = _distances(fit_with_pca(model), type(model).__name__, (True, False), as_frame, X)
     return found["t2" if as_frame else 0]
 
 
 def reconstruction_error(model: Stage, X: Any, *, as_frame: bool = False) -> Any:
-    """Q, the squared distance of each row of `X` from the subspace of the kept components.
+    """Q, the squared distance of each row from the subspace of the kept components.
 
-    It is measured in the space that the `PCA` sees, so after any scaling. `X` is whatever
-    `transform` takes; one 1-D row or record gives one number. A row with missing values is
-    measured by its observed ones, on the scale of a complete row, and gives NaN if they are no
-    more than the components.
+    It is measured in the space that the `PCA` sees, so after any scaling.
+
+    Parameters
+    ----------
+    model : Stage
+        A fitted or loaded model.
+    X : array-like, data frame or record
+        Anything that `transform` takes.
+    as_frame : bool, default=False
+        Whether to give a labelled pandas result.
+
+    Returns
+    -------
+    ndarray of shape (n_samples,)
+        A row with missing values is measured by its observed ones, on the scale of a complete row,
+        and gives NaN if they are no more than the components.
+
+    Examples
+    --------
+    >>> import eigenpipe as ep
+    >>> from sklearn.datasets import load_wine
+    >>> X = load_wine(as_frame=True).data
+    >>> ep.diagnostics.reconstruction_error(ep.PCA(3, standardize=True).fit(X), X[:3]).round(1)
+    array([2.9, 2.3, 2.7])
     """
     found = _distances(fit_with_pca(model), type(model).__name__, (False, True), as_frame, X)
     return found["q" if as_frame else 0]
 
 
 def error_contributions(model: Stage, X: Any, *, as_frame: bool = False) -> Any:
-    """Each variable's squared residual, n × p. A row sums to its `reconstruction_error`.
+    """Each variable's squared residual, which shows what is behind a large Q.
 
-    The columns are in the fitted order, and a missing value contributes 0. One 1-D row or record
-    gives p numbers.
+    Parameters
+    ----------
+    model : Stage
+        A fitted or loaded model.
+    X : array-like, data frame or record
+        Anything that `transform` takes.
+    as_frame : bool, default=False
+        Whether to give a labelled pandas result.
+
+    Returns
+    -------
+    ndarray of shape (n_samples, n_features)
+        In the fitted order of the columns. A row sums to its `reconstruction_error`, and a missing
+        value contributes 0.
+
+    Examples
+    --------
+    >>> import eigenpipe as ep
+    >>> from sklearn.datasets import load_wine
+    >>> X = load_wine(as_frame=True).data
+    >>> model, row = ep.PCA(3, standardize=True).fit(X), X.head(1).assign(hue=9)
+    >>> ep.diagnostics.error_contributions(model, row, as_frame=True).idxmax(axis=1).item()
+    'hue'
     """
     return _squared_residuals(fit_with_pca(model), type(model).__name__, as_frame, X)

@@ -89,29 +89,88 @@ def eigenvalues(model: Stage, *, as_frame: bool = False) -> Any:
 
 
 def correlations(model: Stage, *, as_frame: bool = False) -> Any:
-    """The correlation of each variable with each component on the training data, p × k.
+    """The correlation of each variable with each component on the training data.
 
-    On standardized data these are the loadings, FactoMineR's coordinates of the variables. The
-    components are those of the last linear basis, such as `Varimax` or `ICA`; after `Promax` this
-    is the structure. A constant column or a null component gives 0.
+    On standardized data these are the loadings. The components are those of the last linear basis,
+    such as `Varimax` or `ICA`, and after `Promax` this is the structure matrix. With `center=False`
+    they are cosines about zero.
+
+    Parameters
+    ----------
+    model : Stage
+        A fitted or loaded model.
+    as_frame : bool, default=False
+        Whether to give a labelled pandas result.
+
+    Returns
+    -------
+    ndarray of shape (n_features, n_components)
+        A constant column or a null component gives 0.
+
+    Examples
+    --------
+    >>> import eigenpipe as ep
+    >>> from sklearn.datasets import load_wine
+    >>> X = load_wine(as_frame=True).data
+    >>> ep.diagnostics.correlations(ep.PCA(2).fit(X), as_frame=True).tail(2).round(2)
+                                   PC1   PC2
+    od280/od315_of_diluted_wines  0.31 -0.06
+    proline                       1.00 -0.00
     """
     basis = _basis_of(model)
     return _table(model, basis, basis.correlations, as_frame)
 
 
 def cos2(model: Stage, *, as_frame: bool = False) -> Any:
-    """The fraction of each variable's variance that each component explains, p × k.
+    """The fraction of each variable's variance that each component explains.
 
-    These are the squared `correlations`. With every component kept, each row sums to 1, unless the
-    components are correlated.
+    Parameters
+    ----------
+    model : Stage
+        A fitted or loaded model.
+    as_frame : bool, default=False
+        Whether to give a labelled pandas result.
+
+    Returns
+    -------
+    ndarray of shape (n_features, n_components)
+        The squared `correlations`. A row sums to the variable's communality, unless the components
+        are correlated.
+
+    Examples
+    --------
+    >>> import eigenpipe as ep
+    >>> from sklearn.datasets import load_wine
+    >>> X = load_wine(as_frame=True).data
+    >>> ep.diagnostics.cos2(ep.PCA(2, standardize=True).fit(X)).sum(axis=1)[:3].round(2)
+    array([0.68, 0.41, 0.25])
     """
     return correlations(model, as_frame=as_frame) ** 2
 
 
 def contributions(model: Stage, *, as_frame: bool = False) -> Any:
-    """Each variable's part in each component, in percent, p × k.
+    """Each variable's part in each component, in percent.
 
-    Each column sums to 100, except that of a null component, which is 0.
+    Parameters
+    ----------
+    model : Stage
+        A fitted or loaded model.
+    as_frame : bool, default=False
+        Whether to give a labelled pandas result.
+
+    Returns
+    -------
+    ndarray of shape (n_features, n_components)
+        Each column sums to 100, except that of a null component, which is 0.
+
+    Examples
+    --------
+    >>> import eigenpipe as ep
+    >>> from sklearn.datasets import load_wine
+    >>> X = load_wine(as_frame=True).data
+    >>> ep.diagnostics.contributions(ep.PCA(2, standardize=True).fit(X))[:2].round(1)
+    array([[ 2.1, 23.4],
+           [ 6. ,  5.1]])
     """
     basis = _basis_of(model)
     squares = np.square(basis.loadings)

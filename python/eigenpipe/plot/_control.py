@@ -72,11 +72,37 @@ def control_chart(
     statistic: Literal["both", "t2", "q"] = "both",
     ax: Axes | Sequence[Axes] | None = None,
 ) -> Any:
-    """Hotelling's T² and the reconstruction error Q of each row of `X`, in order.
+    """Draws Hotelling's T² and Q of each row in order, and marks the rows over a limit.
 
-    `limits` is the pair from `diagnostics.control_limits`, and rows over a limit are marked.
-    Both statistics are drawn on a pair of axes, which is returned, or together if `ax` is a
-    single one. A chart with a very large value is logarithmic in its upper part.
+    Of over 2,000 rows it draws the lowest and highest of each of 2,000 runs, so no spike is lost. A
+    chart with a very large value is logarithmic in its upper part.
+
+    Parameters
+    ----------
+    model : Stage
+        A fitted or loaded model.
+    X : array-like, data frame or record
+        Anything that `transform` takes.
+    limits : ControlLimits, optional
+        Take them from ordinary rows, not from those that are being watched.
+    statistic : {"both", "t2", "q"}, default="both"
+        What to draw.
+    ax : matplotlib Axes or a pair of them, optional
+        Where to draw, by default a new figure. A single one gets both statistics.
+
+    Returns
+    -------
+    Axes or a pair of them
+        One for each statistic, unless a single one was given.
+
+    Examples
+    --------
+    >>> import eigenpipe as ep
+    >>> from sklearn.datasets import load_wine
+    >>> X = load_wine(as_frame=True).data
+    >>> model = ep.PCA(3, standardize=True).fit(X[:59])
+    >>> limits = ep.diagnostics.control_limits(model, X[:59])
+    >>> t2_axes, q_axes = ep.plot.control_chart(model, X, limits)
     """
     fit_of(model)
     if statistic not in ("both", *_STATISTICS):

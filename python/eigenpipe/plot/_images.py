@@ -35,10 +35,31 @@ def component_images(
     cmap: str = "gray",
     ax: Axes | None = None,
 ) -> Axes:
-    """The first `max_components` components as images, `columns` to a row, on one axes.
+    """Draws components as images. Each has its own contrast, with 0 in the middle of the colours.
 
-    `shape` is (height, width), or (height, width, 3) for colour; square images need none. Each
-    image has its own contrast, with 0 at the middle of the colour map.
+    Parameters
+    ----------
+    model : Stage
+        A fitted or loaded model.
+    shape : tuple of int, optional
+        (height, width), or (height, width, 3) for colour. Square images need none.
+    max_components, columns : int, default=12 and 6
+        How many to draw, and how many of them to a row.
+    cmap : str, default="gray"
+        The name of a matplotlib colour map.
+    ax : matplotlib Axes, optional
+        Where to draw, by default a new figure.
+
+    Returns
+    -------
+    Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> import eigenpipe as ep
+    >>> from sklearn.datasets import load_digits
+    >>> ep.plot.component_images(ep.PCA(12).fit(load_digits().data)).figure.savefig("digits.png")
     """
     description = Description(fit_of(model))
     check_limit("max_components", max_components)

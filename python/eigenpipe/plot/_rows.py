@@ -39,14 +39,40 @@ def scores(
     max_points: int = 20_000,
     ax: Axes | None = None,
 ) -> Axes:
-    """Two columns of `model.transform(X)` as points, coloured by `groups`.
+    """Draws two columns of `model.transform(X)` as points.
 
-    `groups` has one value for each row, or is the name of a column of `X`. Categories keep their
-    declared order, and text goes in natural order, with "week 2" before "week 10".
+    Parameters
+    ----------
+    model : Stage
+        A fitted or loaded model.
+    X : array-like, data frame or record
+        Anything that `transform` takes.
+    groups : array-like or label, optional
+        What colours the points: one value for each row, or the name of a column of `X`. Categories
+        keep their declared order, and text goes in natural order, with "week 2" before "week 10".
+        Up to 40 groups get a legend, which stands beside the axes if there are over five. Beyond
+        that, numbers get a colour bar, and of other values the nine commonest are told apart. More
+        than ten numbers that are not all whole also get a colour bar.
+    components : pair of int, default=(0, 1)
+        Which of the kept components to draw, counted from 0.
+    max_points : int, default=20000
+        Of more rows than this, a seeded sample is drawn, with the outliers and 50 rows of each
+        group.
+    ax : matplotlib Axes, optional
+        Where to draw, by default a new figure.
 
-    Up to 40 groups get a legend. Beyond that, numbers get a colour bar, and of other values the
-    nine commonest are told apart. Of more than `max_points` rows, a seeded sample of that size is
-    drawn, together with the outliers and some rows of every group.
+    Returns
+    -------
+    Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> import eigenpipe as ep
+    >>> from sklearn.datasets import load_wine
+    >>> X = load_wine(as_frame=True).data
+    >>> ep.plot.scores(ep.PCA(2, standardize=True).fit(X), X, "proline").get_xlabel()
+    'PC1 (36.2%)'
     """
     description = Description(fit_of(model))
     check_limit("max_points", max_points)
@@ -74,11 +100,36 @@ def biplot(
     max_points: int = 20_000,
     ax: Axes | None = None,
 ) -> Axes:
-    """The rows' scores, scaled to unit variance, and the variables' loadings as arrows.
+    """Draws the rows' scores, scaled to unit variance, and the variables' loadings as arrows.
 
     The arrows share one scale, chosen to fill the plot. The inner product of a point and an arrow
-    is proportional to the row's centred value of that variable, as far as these two components
-    tell it. The other parameters are those of `scores` and `correlation_circle`.
+    is proportional to the row's centred value of that variable, as far as these two components tell
+    it.
+
+    Parameters
+    ----------
+    model : Stage
+        A fitted or loaded model.
+    X, groups, components, max_points
+        As for `scores`.
+    labels, max_labels
+        As for `correlation_circle`.
+    ax : matplotlib Axes, optional
+        Where to draw, by default a new figure.
+
+    Returns
+    -------
+    Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> import eigenpipe as ep
+    >>> from sklearn.datasets import load_wine
+    >>> X = load_wine(as_frame=True).data
+    >>> axes = ep.plot.biplot(ep.PCA(2, standardize=True).fit(X), X)
+    >>> axes.get_xlabel()
+    'PC1 (36.2%)'
     """
     description = Description(fit_of(model), labels)
     basis = basis_of(description)

@@ -17,12 +17,33 @@ from ._canvas import GREY, axes_or_new
 def scree(
     model: Stage, *, max_components: int | None = None, log: bool = False, ax: Axes | None = None
 ) -> Axes:
-    """The eigenvalues by rank, with a dashed line where the kept ones end or begin.
+    """Draws the eigenvalues by rank, with a dashed line where the kept ones end or begin.
 
-    It shows the first `max_components`: by default 30, or twice as far as the last kept one.
-    Only the eigenvalues that the fit computed are drawn, which may end at the cut. A dotted line
-    is the threshold that the selection rule held them to. `log` makes the eigenvalue axis
-    logarithmic.
+    A dotted line is the threshold that the selection rule held them to. Only the eigenvalues that
+    the fit computed are drawn, which on a large table may end at the cut.
+
+    Parameters
+    ----------
+    model : Stage
+        A fitted or loaded model.
+    max_components : int, optional
+        How many to draw: by default 30, or twice as far as the last kept one.
+    log : bool, default=False
+        Whether the axis of the eigenvalues is logarithmic.
+    ax : matplotlib Axes, optional
+        Where to draw, by default a new figure.
+
+    Returns
+    -------
+    Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> import eigenpipe as ep
+    >>> from sklearn.datasets import load_wine
+    >>> X = load_wine(as_frame=True).data
+    >>> ep.plot.scree(ep.PCA("kaiser", standardize=True).fit(X)).figure.savefig("scree.png")
     """
     fit = fit_of(model)
     attributes = fit.attributes

@@ -39,10 +39,35 @@ def correlation_circle(
     max_labels: int = 15,
     ax: Axes | None = None,
 ) -> Axes:
-    """Each variable as an arrow to its correlations with two components, in the unit circle.
+    """Draws each variable as an arrow to its correlations with two components.
 
-    An arrow that reaches the circle is a variable that those two explain in full. Up to
-    `max_labels` long arrows are named. `labels` names the columns of a model fitted on an array.
+    An arrow that reaches the unit circle is a variable that those two explain in full.
+
+    Parameters
+    ----------
+    model : Stage
+        A fitted or loaded model.
+    components : pair of int, default=(0, 1)
+        Which of the kept components to draw, counted from 0.
+    labels : sequence, optional
+        Names for the columns of a model that was fitted on an array.
+    max_labels : int, default=15
+        How many arrows to name. They are long ones that point in different directions.
+    ax : matplotlib Axes, optional
+        Where to draw, by default a new figure.
+
+    Returns
+    -------
+    Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> import eigenpipe as ep
+    >>> from sklearn.datasets import load_wine
+    >>> X = load_wine(as_frame=True).data
+    >>> ep.plot.correlation_circle(ep.PCA(3, standardize=True).fit(X), (0, 2)).get_ylabel()
+    'PC3 (11.1%)'
     """
     description = Description(fit_of(model), labels)
     basis_of(description)
@@ -114,13 +139,36 @@ def loadings(
     max_components: int = 12,
     ax: Axes | None = None,
 ) -> Axes:
-    """A heat map of `loadings_`, with variables down and the first `max_components` across.
+    """Draws `loadings_` as a heat map, or as a line for each component.
 
-    Of more than `max_variables`, it shows those that are strongest in some component. Cells that
-    are large enough hold their value. `labels` names the columns of a model fitted on an array.
+    Parameters
+    ----------
+    model : Stage
+        A fitted or loaded model.
+    kind : {"heatmap", "lines"}, default="heatmap"
+        Lines suit spectra. Labels that are numbers in order, such as wavelengths, are then the
+        horizontal axis.
+    labels : sequence, optional
+        Names for the columns of a model that was fitted on an array.
+    max_variables : int, default=40
+        Of more than this, a heat map shows each component's strongest variable, then each one's
+        second, and so on.
+    max_components : int, default=12
+        How many components to draw.
+    ax : matplotlib Axes, optional
+        Where to draw, by default a new figure.
 
-    `kind="lines"` draws each component as a line over all the variables, as suits spectra. Labels
-    that are numbers in order, such as wavelengths, are then the horizontal axis.
+    Returns
+    -------
+    Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> import eigenpipe as ep
+    >>> from sklearn.datasets import load_wine
+    >>> X = load_wine(as_frame=True).data
+    >>> ep.plot.loadings(ep.PCA(3, standardize=True).fit(X)).figure.savefig("loadings.png")
     """
     labels = None if labels is None else list(labels)
     description = Description(fit_of(model), labels)

@@ -31,15 +31,40 @@ def _without_round_off(values: Array, axes: Array, summary: Summary) -> tuple[Ar
 class ICA(Stage, LinearAttributes, MixingAttributes, IterationAttributes):
     """Separates the data into independent sources, heavy-tailed and light-tailed alike.
 
-    It whitens the `n_components` leading principal components, by default all min(n, p), and
-    rotates them until they are least Gaussian. The sources are `(x - mean_) @ components_.T`, have
-    unit variance, and are mixed back by `mixing_`, p × k. Null directions give sources of 0.
+    It whitens the leading principal components and rotates them until they are least Gaussian. The
+    sources have unit variance, and null directions give sources of 0. They come in order of the
+    variance that they explain or, for white input, of how far from Gaussian they are.
 
-    Sources come in order of the variance that they explain or, for white input, of how far from
-    Gaussian they are. Each component's first largest entry is positive.
+    Parameters
+    ----------
+    n_components : int, optional
+        The number of sources, by default min(n_samples, n_features).
+    max_iter : int, default=1000
+        The most passes over the rows, after which it gives a `ConvergenceWarning`.
+    tol : float, default=1e-4
+        It stops when no pair of sources would rotate by more than this many radians.
+    random_state : int, RandomState, Generator or None, default=0
+        Picks the start. None means 0.
 
-    The search ends when no pair of sources would rotate by more than `tol` radians, or with a
-    `ConvergenceWarning` after `max_iter` passes. `random_state` picks its start; None means 0.
+    Attributes
+    ----------
+    components_ : ndarray of shape (n_components, n_features)
+        The sources are `(X - mean_) @ components_.T`. The first largest entry of a row is positive.
+    mixing_ : ndarray of shape (n_features, n_components)
+        What mixes the sources back into the centred columns.
+    explained_variance_ : ndarray of shape (n_components,)
+        The variance that each source adds to the columns.
+    n_iter_ : int
+        The number of passes.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import eigenpipe as ep
+    >>> sources = np.random.default_rng(0).uniform(-1, 1, (5000, 2)) * 3**0.5
+    >>> ep.ICA().fit(sources @ [[2, 1], [1, 1]]).mixing_.round(1)
+    array([[2., 1.],
+           [1., 1.]])
     """
 
     needs = "rows"

@@ -12,7 +12,19 @@ _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 
 
 class ConvergenceWarning(UserWarning):
-    """A solver reached `max_iter`. The stage is fitted, with the last iterate."""
+    """A solver reached `max_iter`. The stage is fitted, with the last iterate.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import eigenpipe as ep
+    >>> import warnings
+    >>> with warnings.catch_warnings(record=True) as caught:
+    ...     warnings.simplefilter("always", ep.ConvergenceWarning)
+    ...     ica = ep.ICA(max_iter=1).fit(np.random.default_rng(0).laplace(size=(99, 3)))
+    >>> caught[0].category.__name__
+    'ConvergenceWarning'
+    """
 
 
 def warn_unconverged(stage: Any, advice: str = "") -> None:

@@ -34,16 +34,45 @@ def _expansion(parts: tuple[Array, Array, Array, Array]) -> tuple[Array, Affine]
 class KernelPCA(Stage, VarianceAttributes):
     """PCA in the feature space of a kernel, which can follow curved structure.
 
-    `kernel` is "rbf", `exp(-gamma * |x - y|²)`; "polynomial" or "poly", `(gamma * x·y + coef0) **
-    degree`; "cosine"; or "linear". `gamma=None` is 1 / p. `n_components=None` keeps every
-    component that is not null; with a count, null ones give scores of 0.
+    An exact "rbf" or "polynomial" model, and its file, holds every training row, and its fit takes
+    4n² bytes. The other two kernels need no kernel matrix.
 
-    The result is exact, and for "rbf" and "polynomial" the model holds every training row. With
-    `landmarks=m` it holds m rows, picked by `random_state`, and the fit is Nyström's approximation
-    in memory that does not grow with n. The other two kernels need no kernel matrix.
+    Parameters
+    ----------
+    n_components : int, optional
+        The number of components, of which null ones give scores of 0. By default every one that is
+        not null is kept, which takes time in proportion to n³.
+    kernel : {"rbf", "polynomial", "poly", "cosine", "linear"}, default="rbf"
+        "rbf" is `exp(-gamma * |x - y|²)`, and "polynomial" is `(gamma * x·y + coef0) ** degree`.
+    gamma : float, optional
+        By default 1 / n_features.
+    degree, coef0 : int and float, default=3 and 1
+        Of the polynomial kernel.
+    landmarks : int, optional
+        Gives Nyström's approximation on this many rows m, which are all that the model then holds.
+        The fit takes time n·m², and memory that does not grow with n.
+    alpha : float, default=1
+        The ridge penalty of `inverse_transform`, a regression from scores to rows. Lower it to
+        follow the training rows more closely.
+    fit_inverse_transform : bool, default=True
+        Whether to learn that regression.
+    random_state : int, RandomState, Generator or None, default=0
+        Picks the landmarks.
 
-    `inverse_transform` is a ridge regression from scores to rows, which a larger `alpha` makes
-    smoother. `fit_inverse_transform=False` leaves it out.
+    Attributes
+    ----------
+    eigenvalues_ : ndarray of shape (n_components,)
+        Those of the centred kernel matrix.
+    explained_variance_ : ndarray of shape (n_components,)
+        The variance of each score.
+
+    Examples
+    --------
+    >>> import eigenpipe as ep
+    >>> from sklearn.datasets import load_wine
+    >>> X = load_wine(as_frame=True).data
+    >>> ep.Pipeline([ep.Standardize(), ep.KernelPCA(2)]).fit_transform(X).shape
+    (178, 2)
     """
 
     needs = "rows"

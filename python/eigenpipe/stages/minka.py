@@ -12,8 +12,17 @@ from ..summary import Summary
 class MinkaMLE(Selector):
     """Keeps the number of components with the most Bayesian evidence (Minka, 2000).
 
-    It suits a few strong components over noise of one variance, and needs n ≥ p. Null directions
-    are left out. If they are half or more, there is no noise, and it keeps the rank.
+    It suits a few strong components over noise of one variance, and needs at least as many rows as
+    columns. Null directions are left out. If they are half or more, it keeps the rank.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import eigenpipe as ep
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(500, 3)) @ rng.normal(size=(3, 40)) + rng.normal(size=(500, 40))
+    >>> ep.Pipeline([ep.PCA(), ep.MinkaMLE()]).fit(X).n_components_
+    3
     """
 
     def keep(self, eigenvalues: Array, summary: Summary) -> int:

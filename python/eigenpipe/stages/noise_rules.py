@@ -38,10 +38,28 @@ def _rows_to_draw(summary: Summary) -> tuple[list[float], int]:
 class ParallelAnalysis(Selector):
     """Keeps the leading eigenvalues that beat those of independent columns (Horn, 1965).
 
-    The independent columns are normal, with the data's own variances, rows and weights. Each
-    eigenvalue must be above the `quantile` of its rank over `n_draws` of them; the first that is
-    not ends the count. By default there are 500 draws, falling to 20 for large tables, whose
-    spectra hardly vary. The same `random_state` gives the same draws.
+    The independent columns are normal, with the data's own variances, rows and weights, so a
+    column's large unit is no evidence of a component. The first eigenvalue that fails ends the
+    count. A draw costs p·min(n, p)² operations, however many the rows are.
+
+    Parameters
+    ----------
+    n_draws : int, optional
+        How many spectra to draw. By default there are 500, falling to 20 as min(n, p) reaches about
+        1,000, where spectra hardly vary.
+    quantile : float, default=0.95
+        Each eigenvalue must be above this quantile of the draws at its rank.
+    random_state : int, default=0
+        The seed of the draws.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import eigenpipe as ep
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(500, 3)) @ rng.normal(size=(3, 40)) + rng.normal(size=(500, 40))
+    >>> ep.Pipeline([ep.Standardize(), ep.PCA(), ep.ParallelAnalysis()]).fit(X).n_components_
+    3
     """
 
     def __init__(
@@ -87,9 +105,25 @@ class ParallelAnalysis(Selector):
 class GavishDonoho(Selector):
     """Keeps the components that lower the error of denoising (Gavish and Donoho, 2014).
 
-    It suits a low-rank signal under noise of one deviation in every entry. That `noise`, in the
-    units that the `PCA` sees, is by default estimated from the median eigenvalue. If that is 0
-    there is no noise, and it keeps the rank.
+    It is the hard threshold on singular values that minimises the squared error of a large low-rank
+    matrix under white noise. For a square matrix that is 2.858 times the median singular value, or
+    (4/√3)·√n·`noise`.
+
+    Parameters
+    ----------
+    noise : float, optional
+        The standard deviation of the noise, in the units that the `PCA` sees. By default it comes
+        from the median eigenvalue, which stands for the noise only if the signal takes well under
+        half of the components. If that median is 0, the rule keeps the rank.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import eigenpipe as ep
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(500, 3)) @ rng.normal(size=(3, 40)) + rng.normal(size=(500, 40))
+    >>> ep.Pipeline([ep.PCA(), ep.GavishDonoho()]).fit(X).n_components_
+    3
     """
 
     def __init__(self, noise: float | None = None) -> None:

@@ -11,7 +11,14 @@ NORMS = {"l2": UnitLength, "l1": UnitSum, "max": UnitMax, "standard": RowZScores
 
 
 class Log1p(Columnwise):
-    """Compresses large values: `sign(x) * log(1 + |x|)`."""
+    """Compresses large values, as in counts and prices: `sign(x) * log(1 + |x|)`.
+
+    Examples
+    --------
+    >>> import eigenpipe as ep
+    >>> ep.Log1p().fit_transform([[0], [9], [-99]]).ravel().round(2)
+    array([ 0.  ,  2.3 , -4.61])
+    """
 
     needs = "nothing"
     affine = False

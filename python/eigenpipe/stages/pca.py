@@ -24,12 +24,48 @@ from .whiten import Whiten
 class PCA(Stage, ComponentAttributes):
     """Centres the data and rotates them onto their principal axes, exactly.
 
-    `n_components` is a count, an explained variance ratio in (0, 1], "kaiser", "mle", or None for
-    all min(n, p). `standardize` and `whiten` put those stages before and after. `center=False`
-    takes the axes of the second moments about 0, which keeps dot products; then nothing centres.
+    Parameters
+    ----------
+    n_components : int, float, "kaiser", "mle" or None
+        How many components to keep: a count, an explained variance ratio in (0, 1] to reach, the
+        rule `Kaiser` or `MinkaMLE`, or by default all min(n_samples, n_features).
+    whiten : bool, default=False
+        Whether to scale each score to variance 1.
+    standardize : bool, default=False
+        Whether to scale each column to variance 1 first. Use it when the columns' units differ.
+    center : bool, default=True
+        With False nothing is centred, and the axes are those of the second moments about zero. That
+        keeps dot products between rows, as a search among embeddings needs.
+    copy, svd_solver, tol, iterated_power, n_oversamples, power_iteration_normalizer, random_state
+        scikit-learn's parameters. They are accepted and change nothing.
 
-    Each component's first largest entry is positive. The remaining parameters are scikit-learn's;
-    they are accepted and change nothing.
+    Attributes
+    ----------
+    components_ : ndarray of shape (n_components, n_features)
+        The principal axes, as orthonormal rows. The first largest entry of each is positive.
+    explained_variance_ : ndarray of shape (n_components,)
+        The variance of each score before whitening, with divisor n − 1. These are the eigenvalues.
+    explained_variance_ratio_ : ndarray of shape (n_components,)
+        Each component's fraction of the total variance.
+    loadings_ : ndarray of shape (n_features, n_components)
+        The components times the square roots of their eigenvalues.
+    singular_values_ : ndarray of shape (n_components,)
+        Those of the centred data.
+    noise_variance_ : float
+        The mean of the dropped eigenvalues.
+    n_components_ : int
+        The number of components that were kept.
+    mean_, scale_ : ndarray of shape (n_features,)
+        Each column's mean and, with `standardize=True`, its standard deviation.
+
+    Examples
+    --------
+    >>> import eigenpipe as ep
+    >>> pca = ep.PCA(1).fit([[0, 0], [1, 2], [2, 4], [3, 7]])
+    >>> pca.explained_variance_ratio_.round(3)
+    array([0.999])
+    >>> pca.transform([1, 1]).round(2)
+    array([-2.26])
     """
 
     needs = "covariance"

@@ -97,7 +97,8 @@ class PowerTransform(Columnwise):
     scikit-learn's `PowerTransformer`.
 
     For a column far from 0, such as years, λ stops short of a power that would round all its values
-    to one number. Centre or standardize such a column first.
+    to one number. Centre or standardize such a column first. A negative λ maps large values towards
+    −1/λ, and the inverse gives a score beyond that limit the largest value that it can tell apart.
 
     Attributes
     ----------

@@ -24,6 +24,11 @@ class QuantileTransform(Columnwise):
     The map is that of scikit-learn's `QuantileTransformer`, ties included, but its quantiles come
     from all the rows. `partial_fit` therefore refuses this stage.
 
+    A value that several quantiles share gets the middle of their levels. The ends of the training
+    range, and anything beyond them, get 0 and 1. For normal scores a value within 1e-7 of an end
+    counts as that end; unlike in scikit-learn, this margin is at most 1e-4 of the range. Rounding
+    could move a value off a tie, so a model with this stage computes in float64.
+
     Parameters
     ----------
     output : {"uniform", "normal"}, default="uniform"

@@ -36,7 +36,19 @@ class Columnwise(Stage):
 
 
 class Center(Columnwise):
-    """Subtracts each column's mean."""
+    """Subtracts each column's mean.
+
+    Attributes
+    ----------
+    center_ : ndarray of shape (n_features,)
+        What is subtracted from each column.
+
+    Examples
+    --------
+    >>> import eigenpipe as ep
+    >>> ep.Center().fit_transform([[1], [2], [6]]).ravel()
+    array([-2., -1.,  3.])
+    """
 
     @property
     def center_(self) -> Array:
@@ -48,10 +60,25 @@ class Center(Columnwise):
 
 
 class Standardize(Columnwise):
-    """Gives each column mean 0 and variance 1, with divisor n − `ddof`.
+    """Gives each column mean 0 and variance 1. A constant column keeps scale 1.
 
-    `ddof=0` equals scikit-learn's `StandardScaler`. A constant column keeps scale 1. With
-    `center=False` the columns are only divided by their deviations.
+    Parameters
+    ----------
+    ddof : int, default=1
+        The variance has divisor n − `ddof`. With 0 this equals scikit-learn's `StandardScaler`.
+    center : bool, default=True
+        With False the columns are only divided by their standard deviations.
+
+    Attributes
+    ----------
+    center_, scale_ : ndarray of shape (n_features,)
+        What is subtracted from each column, and what it is then divided by.
+
+    Examples
+    --------
+    >>> import eigenpipe as ep
+    >>> ep.Standardize().fit_transform([[10], [20], [30]]).ravel()
+    array([-1.,  0.,  1.])
     """
 
     def __init__(self, ddof: int = 1, *, center: bool = True) -> None:
@@ -81,10 +108,25 @@ class Standardize(Columnwise):
 
 
 class Scale(Columnwise):
-    """Multiplies each column by its importance.
+    """Multiplies each column by a fixed weight, such as its importance.
 
-    `weights` has one number for each column or one for them all, or is `{column label: weight}`
-    with 1 for the rest. The columns of an array go by their positions.
+    Parameters
+    ----------
+    weights : float, sequence of float or dict
+        One number for all the columns, one for each, or `{label: weight}` with 1 for the rest. The
+        columns of an array go by their positions.
+
+    Attributes
+    ----------
+    scale_ : ndarray of shape (n_features,)
+        What each column is multiplied by.
+
+    Examples
+    --------
+    >>> import eigenpipe as ep
+    >>> ep.Scale({"age": 3}).fit_transform({"age": [1, 2], "debt": [5, 6]})
+    array([[3., 5.],
+           [6., 6.]])
     """
 
     needs = "nothing"
@@ -127,7 +169,26 @@ class Scale(Columnwise):
 
 
 class MinMaxScale(Columnwise):
-    """Maps each column's training range to [`low`, `high`]. A constant column maps to `low`."""
+    """Maps each column's training range to a fixed range.
+
+    Parameters
+    ----------
+    low, high : float, default=0 and 1
+        What the least and the greatest training value become. A constant column becomes `low`.
+
+    Attributes
+    ----------
+    data_min_, data_max_, data_range_ : ndarray of shape (n_features,)
+        Each column's least and greatest training value, and their difference.
+    scale_ : ndarray of shape (n_features,)
+        What each column is multiplied by.
+
+    Examples
+    --------
+    >>> import eigenpipe as ep
+    >>> ep.MinMaxScale().fit_transform([[10], [20], [50]]).ravel()
+    array([0.  , 0.25, 1.  ])
+    """
 
     needs = "extremes"
 
@@ -171,7 +232,21 @@ class MinMaxScale(Columnwise):
 
 
 class RobustScale(Columnwise):
-    """Subtracts each column's median and divides by its interquartile range, if above 0."""
+    """Subtracts each column's median and divides by its interquartile range, if that is above 0.
+
+    Exact quantiles need the rows, so `partial_fit` refuses this stage.
+
+    Attributes
+    ----------
+    center_, scale_ : ndarray of shape (n_features,)
+        Each column's median, and what it is divided by.
+
+    Examples
+    --------
+    >>> import eigenpipe as ep
+    >>> ep.RobustScale().fit_transform([[1], [2], [3], [4], [99]]).ravel()
+    array([-1. , -0.5,  0. ,  0.5, 48. ])
+    """
 
     needs = "rows"
     center_ = Center.center_

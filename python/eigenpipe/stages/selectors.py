@@ -11,9 +11,17 @@ from ..summary import Summary
 
 
 class Kaiser(Selector):
-    """Keeps the eigenvalues above the mean variance of the non-constant columns.
+    """Keeps the components whose eigenvalue is above the mean variance of the varying columns.
 
     On standardized data that mean is 1. An eigenvalue within 1e-5 of it is dropped.
+
+    Examples
+    --------
+    >>> import eigenpipe as ep
+    >>> from sklearn.datasets import load_wine
+    >>> X = load_wine(as_frame=True).data
+    >>> ep.Pipeline([ep.Standardize(), ep.PCA(), ep.Kaiser()]).fit(X).n_components_
+    3
     """
 
     def keep(self, eigenvalues: Array, summary: Summary) -> int:
@@ -28,9 +36,20 @@ class Kaiser(Selector):
 
 
 class CumulativeVariance(Selector):
-    """Keeps the fewest components whose explained variance ratio reaches `threshold`, in (0, 1].
+    """Keeps the fewest components that together reach an explained variance ratio.
 
-    A ratio within 1e-6 of the threshold reaches it. A threshold of 1 keeps the numerical rank.
+    Parameters
+    ----------
+    threshold : float
+        The ratio, in (0, 1]. One within 1e-6 of it reaches it, and 1 keeps the numerical rank.
+
+    Examples
+    --------
+    >>> import eigenpipe as ep
+    >>> from sklearn.datasets import load_wine
+    >>> X = load_wine(as_frame=True).data
+    >>> ep.Pipeline([ep.Standardize(), ep.PCA(), ep.CumulativeVariance(0.9)]).fit(X).n_components_
+    8
     """
 
     def __init__(self, threshold: float) -> None:
@@ -51,7 +70,19 @@ class CumulativeVariance(Selector):
 
 
 class TopK(Selector):
-    """Keeps at most the `k` leading components."""
+    """Keeps at most some number of leading components.
+
+    Parameters
+    ----------
+    k : int
+        That number. Unlike the count of `PCA`, it may exceed the rank of the data.
+
+    Examples
+    --------
+    >>> import eigenpipe as ep
+    >>> ep.Pipeline([ep.PCA(), ep.TopK(5)]).fit([[0, 1], [1, 0], [2, 2]]).n_components_
+    2
+    """
 
     def __init__(self, k: int) -> None:
         self.k = k
@@ -67,7 +98,21 @@ class TopK(Selector):
 
 
 class MinEigenvalue(Selector):
-    """Keeps the components whose eigenvalue is strictly above `value`."""
+    """Keeps the components whose eigenvalue is above a floor.
+
+    Parameters
+    ----------
+    value : float
+        What an eigenvalue must exceed, in the units that the `PCA` sees.
+
+    Examples
+    --------
+    >>> import eigenpipe as ep
+    >>> from sklearn.datasets import load_wine
+    >>> X = load_wine(as_frame=True).data
+    >>> ep.Pipeline([ep.Standardize(), ep.PCA(), ep.MinEigenvalue(2)]).fit(X).n_components_
+    2
+    """
 
     def __init__(self, value: float) -> None:
         self.value = value
@@ -86,7 +131,21 @@ class MinEigenvalue(Selector):
 
 
 class DropLeading(Selector):
-    """Keeps all but the `k` leading components, such as those that lighting makes in faces."""
+    """Keeps all but the leading components, such as those that lighting makes in faces.
+
+    Parameters
+    ----------
+    k : int
+        How many to drop. It is an error if none would be left.
+
+    Examples
+    --------
+    >>> import eigenpipe as ep
+    >>> from sklearn.datasets import load_wine
+    >>> X = load_wine(as_frame=True).data
+    >>> ep.Pipeline([ep.PCA(5), ep.DropLeading(1)]).fit(X).n_components_
+    4
+    """
 
     def __init__(self, k: int) -> None:
         self.k = k

@@ -16,16 +16,43 @@ from . import iterative
 class SparsePCA(Stage, LinearAttributes, IterationAttributes):
     """Centres the data and projects them onto components that each use few columns.
 
-    The rows of `components_` have unit length and exact zeros, and need not be orthogonal. A
-    column enters a component when its loading is above `alpha` typical deviations of that
-    component's columns; for standardized data, when its correlation with the component's factor
-    is above `alpha`. So 0 gives PCA, and 1 leaves about one column in each.
+    An ℓ1 penalty picks each component's columns, and their values are then refitted without it.
 
-    `explained_variance_` counts only what the earlier components leave unexplained, so it can be
-    summed. Each component's first largest entry is positive.
+    Parameters
+    ----------
+    n_components : int, optional
+        The number of components, by default min(n_samples, n_features).
+    alpha : float, default=0.3
+        On standardized data, a column enters a component when its correlation with the component's
+        factor is above `alpha`. Other data are measured in the typical deviation of the component's
+        columns. So 0 gives PCA, and 1 leaves about one column in each. Unlike scikit-learn's, it
+        does not depend on the units or on the number of rows.
+    max_iter : int, default=10000
+        The most iterations, after which it gives a `ConvergenceWarning`.
+    tol : float, default=1e-5
+        It stops when no entry moves by more than this.
+    random_state : object
+        Accepted for scikit-learn's sake. Nothing here is random.
 
-    The search ends when no entry moves by more than `tol`, or with a `ConvergenceWarning` after
-    `max_iter` iterations. Nothing in it is random: `random_state` is accepted and changes nothing.
+    Attributes
+    ----------
+    components_ : ndarray of shape (n_components, n_features)
+        Rows of unit length with exact zeros, which need not be orthogonal. The first largest entry
+        of each is positive.
+    explained_variance_ : ndarray of shape (n_components,)
+        What each component explains beyond the earlier ones, so that these can be summed.
+    n_iter_ : int
+        The number of iterations.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import eigenpipe as ep
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(500, 12))
+    >>> X[:, :4] += 2 * rng.normal(size=(500, 1))
+    >>> np.flatnonzero(ep.SparsePCA(1).fit(X).components_)
+    array([0, 1, 2, 3])
     """
 
     needs = "covariance"

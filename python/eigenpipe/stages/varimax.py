@@ -14,9 +14,23 @@ from ..summary import Summary
 class Varimax(Stage):
     """Whitens the scores of the `PCA` before it, and rotates them so each loads on few variables.
 
-    The criterion is Kaiser-normalised, as in R, and is iterated to convergence. `loadings_` are
-    then the rotated ones, in descending order of their sums of squares, and each has its first
-    largest entry positive. Null components stay last and give 0.
+    The criterion is Kaiser-normalised, as in R's `varimax`, and is iterated until its gradient is
+    zero to machine precision. Constant columns have no say, and null components stay last and give
+    0.
+
+    The pipeline's `loadings_` are then the rotated ones, in descending order of their sums of
+    squares, and the first largest entry of each is positive. Its `components_` and
+    `explained_variance_` go on describing the `PCA`.
+
+    Examples
+    --------
+    >>> import eigenpipe as ep
+    >>> from sklearn.datasets import load_wine
+    >>> X = load_wine(as_frame=True).data
+    >>> pipe = ep.Pipeline([ep.Standardize(), ep.PCA(2), ep.Varimax()]).fit(X)
+    >>> pipe.loadings_[:2].round(2)
+    array([[ 0.17,  0.81],
+           [-0.59,  0.25]])
     """
 
     role = "rotation"

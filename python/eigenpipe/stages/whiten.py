@@ -16,11 +16,25 @@ def _reciprocal(deviation: Array) -> Array:
 
 
 class Whiten(Columnwise):
-    """Centres and multiplies by (Σ + `epsilon`·I)^(−1/2), so that the covariance becomes I.
+    """Centres the data and multiplies by (Σ + εI)^(−1/2), so that their covariance Σ becomes I.
 
-    After `PCA` that scales each component; alone it is ZCA, which stays closest to the input.
-    With `epsilon=0`, null directions map to 0. With `center=False` nothing is subtracted, and Σ
-    holds the second moments about 0.
+    After `PCA` that scales each component. Alone it is ZCA, the whitening that stays closest to the
+    input.
+
+    Parameters
+    ----------
+    epsilon : float, default=0
+        The ε that is added to each eigenvalue. With 0, directions that have no variance give 0.
+    center : bool, default=True
+        With False nothing is subtracted, and Σ holds the second moments about zero.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import eigenpipe as ep
+    >>> white = ep.Whiten().fit_transform([[0, 0], [1, 2], [2, 3], [3, 7]])
+    >>> np.allclose(np.cov(white.T), np.eye(2))
+    True
     """
 
     needs = "covariance"

@@ -39,9 +39,19 @@ _KINDS: dict[str, type[Step]] = {}
 
 
 class Step:
-    """A fitted map from rows to rows. Use one of the subclasses.
+    """A fitted map from rows to rows, which a stage's `learn` returns. Use one of the subclasses.
 
-    `attributes` are arrays or numbers to keep with the model, in its `attributes_`.
+    Attributes
+    ----------
+    attributes : mapping, optional
+        Arrays or numbers to keep with the model, in its `attributes_`.
+
+    Examples
+    --------
+    >>> import eigenpipe as ep
+    >>> [step] = ep.Center().fit([[1], [3]]).steps_
+    >>> isinstance(step, ep.Step), step.center
+    (True, array([2.]))
     """
 
     attributes: Mapping[str, ArrayLike] | None = None
@@ -80,13 +90,35 @@ class Step:
 
 
 class Affine(Step):
-    """`((x - center) * scale) @ matrix + offset`. A part that is None changes nothing.
+    """The step `((x - center) * scale) @ matrix + offset`. A part that is None changes nothing.
 
-    `matrix` has one row for each input column. Its inverse is `inverse` if that is given, its
-    transpose if it is `orthonormal`, and otherwise its pseudo-inverse.
+    Parameters
+    ----------
+    center, scale : array-like of shape (n_inputs,), optional
+        What is subtracted from each column, and what it is then multiplied by.
+    matrix : array-like of shape (n_inputs, n_outputs), optional
+        What mixes the columns.
+    offset : array-like of shape (n_outputs,), optional
+        What is added last.
+    inverse : array-like of shape (n_outputs, n_inputs), optional
+        What undoes `matrix`, by default its pseudo-inverse.
+    orthonormal : bool, default=False
+        Whether the transpose of `matrix` undoes it.
+    variance : array-like of shape (n_outputs,), optional
+        A promise that the outputs of `matrix` are uncorrelated on the training data and have these
+        variances. Later stages then need no further pass.
+    attributes : mapping, optional
+        Arrays to keep with the model. The name `x` gives the stage `x_`, and `components` gives it
+        loadings and plots.
 
-    `variance` promises that the outputs of `matrix` are uncorrelated on the training data and have
-    these variances. Later stages then need no further pass.
+    Examples
+    --------
+    >>> import eigenpipe as ep
+    >>> class Total(ep.Stage):
+    ...     def learn(self, summary):
+    ...         return ep.Affine(matrix=[[1], [1]])
+    >>> Total().fit_transform([[1, 2], [3, 4]]).ravel()
+    array([3., 7.])
     """
 
     _kind = "affine"

@@ -18,10 +18,33 @@ if TYPE_CHECKING:
 
 
 class KernelMap(Step):
-    """Each row's kernel values with the rows of `landmarks`, and the affine map `then` of those.
+    """The step that takes each row's kernel values with some landmarks, and then an affine map.
 
-    That of `x` and `l` is `exp(-gamma * |x - l|²)` for "rbf", `(gamma * x·l + coef0) **
-    degree` for "polynomial", and their cosine for "cosine". `inverse` is the inverse step.
+    Parameters
+    ----------
+    kernel : {"rbf", "polynomial", "cosine"}
+        The kernel value of `x` and `l` is `exp(-gamma * |x - l|²)`, `(gamma * x·l + coef0) **
+        degree` or their cosine.
+    landmarks : array-like of shape (n_landmarks, n_inputs)
+        The rows to compare with.
+    then : Affine
+        The map of the kernel values.
+    gamma, coef0, degree : float, float and int
+        The kernel's parameters.
+    inverse : Step, optional
+        The step from outputs back to inputs.
+    attributes : mapping, optional
+        Arrays to keep with the model.
+
+    Examples
+    --------
+    >>> import eigenpipe as ep
+    >>> class Bump(ep.Stage):
+    ...     needs, affine = "nothing", False
+    ...     def learn(self, summary):
+    ...         return ep.KernelMap("rbf", [[0]], ep.Affine())
+    >>> Bump().fit_transform([[0], [1]]).ravel().round(2)
+    array([1.  , 0.37])
     """
 
     _kind = "kernel"

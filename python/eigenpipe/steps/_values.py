@@ -16,7 +16,24 @@ if TYPE_CHECKING:
 
 
 class FillGaps(Step):
-    """Replaces NaN by its column's entry of `values`."""
+    """The step that fills missing values.
+
+    Parameters
+    ----------
+    values : array-like of shape (n_inputs,)
+        What replaces NaN in each column.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import eigenpipe as ep
+    >>> class Flag(ep.Stage):
+    ...     needs, affine = "gaps", False
+    ...     def learn(self, summary):
+    ...         return ep.FillGaps([-1])
+    >>> Flag().fit_transform([[2], [np.nan]]).ravel()
+    array([ 2., -1.])
+    """
 
     _kind = "impute"
     _tensors: ClassVar[Mapping[str, tuple[str, int]]] = {"fill": ("values", 1)}
@@ -26,7 +43,18 @@ class FillGaps(Step):
 
 
 class SignedLog(Step):
-    """`sign(x) * log(1 + |x|)`."""
+    """The step `sign(x) * log(1 + |x|)`.
+
+    Examples
+    --------
+    >>> import eigenpipe as ep
+    >>> class Logarithm(ep.Stage):
+    ...     needs, affine = "nothing", False
+    ...     def learn(self, summary):
+    ...         return ep.SignedLog()
+    >>> Logarithm().fit_transform([[0], [-9]]).ravel().round(2)
+    array([ 0. , -2.3])
+    """
 
     _kind = "log1p"
 
@@ -38,31 +66,87 @@ class SignedExp(Step):
 
 
 class UnitLength(Step):
-    """Scales each row to length 1. A row of zeros stays as it is."""
+    """The step that scales each row to length 1. A row of zeros stays as it is.
+
+    Examples
+    --------
+    >>> import eigenpipe as ep
+    >>> class Direction(ep.Stage):
+    ...     needs, affine = "nothing", False
+    ...     def learn(self, summary):
+    ...         return ep.UnitLength()
+    >>> Direction().fit_transform([[3, 4], [0, 0]])
+    array([[0.6, 0.8],
+           [0. , 0. ]])
+    """
 
     _kind = "normalize"
 
 
 class UnitSum(Step):
-    """Scales each row so that its magnitudes sum to 1. A row of zeros stays as it is."""
+    """The step that scales each row so that its magnitudes sum to 1. A row of zeros stays as it is.
+
+    Examples
+    --------
+    >>> import eigenpipe as ep
+    >>> class Fractions(ep.Stage):
+    ...     needs, affine = "nothing", False
+    ...     def learn(self, summary):
+    ...         return ep.UnitSum()
+    >>> Fractions().fit_transform([[1, 3], [0, 0]])
+    array([[0.25, 0.75],
+           [0.  , 0.  ]])
+    """
 
     _kind = "normalize_l1"
 
 
 class UnitMax(Step):
-    """Scales each row so that its largest magnitude is 1. A row of zeros stays as it is."""
+    """The step that scales each row to a largest magnitude of 1. A row of zeros stays as it is.
+
+    Examples
+    --------
+    >>> import eigenpipe as ep
+    >>> class Peak(ep.Stage):
+    ...     needs, affine = "nothing", False
+    ...     def learn(self, summary):
+    ...         return ep.UnitMax()
+    >>> Peak().fit_transform([[3, 4], [0, 0]])
+    array([[0.75, 1.  ],
+           [0.  , 0.  ]])
+    """
 
     _kind = "normalize_max"
 
 
 class RowZScores(Step):
-    """Gives each row mean 0 and variance 1, with divisor p − 1. A constant row gives zeros."""
+    """The step that gives each row mean 0 and variance 1, with divisor p − 1, or zeros if constant.
+
+    Examples
+    --------
+    >>> import eigenpipe as ep
+    >>> class Snv(ep.Stage):
+    ...     needs, affine = "nothing", False
+    ...     def learn(self, summary):
+    ...         return ep.RowZScores()
+    >>> Snv().fit_transform([[1, 2, 3], [9, 9, 9]])
+    array([[-1.,  0.,  1.],
+           [ 0.,  0.,  0.]])
+    """
 
     _kind = "standardize_rows"
 
 
 class IsMissing(Step):
-    """1 for NaN, and 0 for any other value."""
+    """The step that gives 1 for NaN, and 0 for any other value.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import eigenpipe as ep
+    >>> [type(step).__name__ for step in ep.MissingIndicator().fit([[1], [np.nan]]).steps_]
+    ['IsMissing']
+    """
 
     _kind = "is_missing"
     #: What the name of each output adds to that of its input.
@@ -70,7 +154,24 @@ class IsMissing(Step):
 
 
 class Bounds(Step):
-    """Clips each column to its entries of `lower` and `upper`, which may be infinite."""
+    """The step that clips each column.
+
+    Parameters
+    ----------
+    lower, upper : array-like of shape (n_inputs,)
+        The bounds, which may be infinite.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import eigenpipe as ep
+    >>> class Positive(ep.Stage):
+    ...     needs, affine = "nothing", False
+    ...     def learn(self, summary):
+    ...         return ep.Bounds([0], [np.inf])
+    >>> Positive().fit_transform([[-1], [2]]).ravel()
+    array([0., 2.])
+    """
 
     _kind = "clip"
     _tensors: ClassVar[Mapping[str, tuple[str, int]]] = {
@@ -85,7 +186,23 @@ class Bounds(Step):
 
 
 class YeoJohnson(Step):
-    """`sign(x) * ((1 + |x|)**a - 1) / a`, where `a` is the column's λ, or 2 − λ below 0."""
+    """The step `sign(x) * ((1 + |x|)**a - 1) / a`, where `a` is λ, or 2 − λ for a negative `x`.
+
+    Parameters
+    ----------
+    lambdas : array-like of shape (n_inputs,)
+        Each column's λ.
+
+    Examples
+    --------
+    >>> import eigenpipe as ep
+    >>> class Root(ep.Stage):
+    ...     needs, affine = "nothing", False
+    ...     def learn(self, summary):
+    ...         return ep.YeoJohnson([0.5])
+    >>> Root().fit_transform([[3], [8]]).ravel()
+    array([2., 4.])
+    """
 
     _kind = "yeo_johnson"
     _tensors: ClassVar[Mapping[str, tuple[str, int]]] = {"lambdas": ("lambdas", 1)}
@@ -150,10 +267,24 @@ class Piecewise(Step):
 
 
 class NormalScores(Piecewise):
-    """The standard normal quantile of a `Piecewise` whose values are probabilities.
+    """The step that gives the standard normal quantile of a `Piecewise` of probabilities.
 
-    Those are kept within 1e-7 of 0 and 1. An input within its column's `margin` of the first or
-    the last knot counts as that knot.
+    Parameters
+    ----------
+    knots, values : array-like
+        As for `Piecewise`. The values are kept within 1e-7 of 0 and 1.
+    margin : float or array-like, default=0
+        An input within its column's margin of the first or the last knot counts as that knot.
+
+    Examples
+    --------
+    >>> import eigenpipe as ep
+    >>> class Probit(ep.Stage):
+    ...     needs, affine = "nothing", False
+    ...     def learn(self, summary):
+    ...         return ep.NormalScores([0, 1], [0, 1])
+    >>> Probit().fit_transform([[0.5], [0.975]]).ravel().round(2)
+    array([0.  , 1.96])
     """
 
     _kind = "normal_scores"
@@ -172,10 +303,25 @@ class _NormalScoresInverse(Piecewise):
 
 
 class Codes(Step):
-    """Bytes for vector search. It must be the last step.
+    """The step that gives bytes for vector search. It must be the last one.
 
-    "int8" gives `x / unit`, rounded and clipped to ±127. "binary" gives the packed bits of `x > 0`.
-    `unit` has an entry for each column: what a code of 1 decodes to.
+    Parameters
+    ----------
+    code : {"int8", "binary"}
+        "int8" gives `x / unit`, rounded and clipped to ±127. "binary" gives the packed bits of `x >
+        0`.
+    unit : array-like of shape (n_inputs,)
+        What a code of 1 decodes to in each column.
+
+    Examples
+    --------
+    >>> import eigenpipe as ep
+    >>> class Tenths(ep.Stage):
+    ...     needs, affine = "nothing", False
+    ...     def learn(self, summary):
+    ...         return ep.Codes("int8", [0.1])
+    >>> Tenths().fit_transform([[0.32], [-20]]).ravel()
+    array([   3, -127], dtype=int8)
     """
 
     def __init__(self, code: Literal["int8", "binary"], unit: ArrayLike) -> None:

@@ -3,7 +3,7 @@ use std::path::PathBuf;
 
 use eigenpipe_runtime::file::{Label, ModelFile, OutputNames, Tensor, replace_file};
 use numpy::{PyArray1, PyArrayDyn, PyArrayMethods, PyReadonlyArrayDyn};
-use pyo3::exceptions::PyValueError;
+use pyo3::exceptions::{PyOSError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 
@@ -94,12 +94,10 @@ fn read_model<'py>(py: Python<'py>, bytes: &[u8]) -> PyResult<Contents<'py>> {
 
 #[pyfunction]
 fn write_file(py: Python, path: PathBuf, bytes: &[u8]) -> PyResult<()> {
-    py.detach(|| replace_file(&path, bytes)).map_err(|error| match error.raw_os_error() {
-        Some(code) => pyo3::exceptions::PyOSError::new_err((
-            code,
-            error.to_string().replace(&format!(" (os error {code})"), ""),
-            path.into_os_string(),
-        )),
-        None => error.into(),
+    py.detach(|| replace_file(&path, bytes)).map_err(|error| {
+        let Some(code) = error.raw_os_error() else { return error.into() };
+        let reason = error.to_string().replace(&format!(" (os error {code})"), "");
+        // Given a Win32 code as its fourth argument, Python works out the errno from that.
+        PyOSError::new_err((code, reason, path.into_os_string(), cfg!(windows).then_some(code)))
     })
 }

@@ -64,6 +64,11 @@ impl StageInput {
     }
 
     #[getter]
+    fn passes(&self) -> usize {
+        self.0.passes()
+    }
+
+    #[getter]
     fn is_single(&self) -> bool {
         self.0.is_single()
     }

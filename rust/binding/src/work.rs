@@ -15,6 +15,12 @@ use crate::errors::to_python;
 /// A context variable that holds a function to call with the fraction of the current pass that is done.
 static PROGRESS: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
 
+/// Tells threadpoolctl this library from other packages' modules of the same name.
+#[unsafe(no_mangle)]
+pub extern "C" fn eigenpipe_most_threads() -> usize {
+    parallel::MAX_THREADS
+}
+
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     let py = module.py();
     let variable = py.import("contextvars")?.call_method1("ContextVar", ("eigenpipe.progress",))?;
@@ -29,7 +35,6 @@ fn set_library_folder(folder: PathBuf) {
     eigenpipe_openblas::set_folder(folder);
 }
 
-/// Sets the number of threads for later calls. Results do not depend on it.
 #[pyfunction]
 fn set_num_threads(count: i64) -> PyResult<()> {
     let most = parallel::MAX_THREADS;
@@ -39,7 +44,6 @@ fn set_num_threads(count: i64) -> PyResult<()> {
     })
 }
 
-/// The number of threads that a long call uses.
 #[pyfunction]
 fn get_num_threads() -> usize {
     parallel::count()

@@ -41,6 +41,23 @@ FITS = {
 }
 
 
+MIXED = FRAME.assign(e=with_missing(TALL[:, 4]), city=["Oslo", "Rome", None] * 20)
+
+
+def stages_of_0_2():
+    """Those that 0.1.0 lacks, with their rows and how many a checkpoint has seen, if it is one."""
+    groups = [(["e"], ep.MissingIndicator()), ("numeric", [ep.Impute(), ep.Standardize()])]
+    table = [ep.Columns([*groups, ("categorical", ep.OneHot(min_frequency=2))]), ep.PCA(3)]
+    reshaping = [ep.Winsorize(), ep.PowerTransform(), ep.QuantileTransform(n_quantiles=9)]
+    yield "table", table, MIXED, None
+    yield "famd", [ep.FAMD(2)], MIXED.drop(columns="e"), None
+    yield "per_column", [*reshaping, ep.Clip(0.1), ep.Impute("median")], with_missing(TALL), None
+    yield "em", [ep.Impute("em"), ep.PCA(3), ep.Promax()], with_missing(TALL), None
+    yield "codes", [ep.PCA(4), ep.Rotate(), ep.Quantize()], TALL, None
+    yield "stream_table", table, MIXED, 30
+    yield "stream_late_fill", [ep.Standardize(), ep.Impute(), ep.PCA(3)], with_missing(TALL), 30
+
+
 def every_stage():
     rules = [ep.CumulativeVariance(0.9), ep.TopK(2), ep.MinEigenvalue(0.1), ep.DropLeading(1)]
     return [
@@ -66,6 +83,9 @@ def objects():
     yield "summary_wide", ep.Summary.of(WIDE, WEIGHTS[:14])
     for name, (stages, X, seen) in STREAMS.items():
         yield name, ep.Pipeline(stages).partial_fit(X[:3]).partial_fit(X[3:seen])
+    for name, stages, X, seen in stages_of_0_2():
+        pipe = ep.Pipeline(stages)
+        yield name, pipe.fit(X) if seen is None else pipe.partial_fit(X[:seen])
     solved = ep.PCA(3).partial_fit(TALL[:30])
     yield "stream_aligned", solved.align_to(ep.PCA(3).fit(-TALL[:20]), rotate=True)
 
