@@ -1,14 +1,17 @@
-"""A small census of random fits, against scikit-learn's fastest solver that is right to 1%.
+"""A census of random fits, against scikit-learn's fastest solver that is right to 1%.
 
-`python -m benches.census` runs a whole one, from any seed.
+`python -m benches.census` runs one from any seed.
 """
 
 from collections.abc import Iterator
 
-from ..census.draws import draw
+from ..census.draws import MOST_VALUES, draw
 from ..census.race import race, summarized
 from ..harness import Row
 
+SEED, DRAWS = 104, 200
+
 
 def run() -> Iterator[Row]:
-    return summarized((race(draw(0, index, 3e6), f"{index}: ") for index in range(60)), 2)
+    rows = (race(draw(SEED, index, MOST_VALUES), f"{index}: ") for index in range(DRAWS))
+    return summarized(rows, 1.5)

@@ -114,10 +114,10 @@ def first_row(pipe: ep.Stage, folder: Path) -> Row:
     return Row(
         f"import, load and first row, {pipe.n_features_in_} → {pipe.n_components_}",
         duration(seconds),
-        f"{duration(FIRST_ROW_SECONDS)} (budget)",
-        FIRST_ROW_SECONDS / seconds,
-        1,
-        f"after NumPy; {threads} threads started; importing scikit-learn's PCA: {duration(theirs)}",
+        f"{duration(theirs)} (importing scikit-learn's PCA)",
+        theirs / seconds,
+        theirs / FIRST_ROW_SECONDS,
+        f"after NumPy; {threads} threads started",
     )
 
 

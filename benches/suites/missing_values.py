@@ -11,7 +11,7 @@ from sklearn.impute import IterativeImputer
 
 import eigenpipe as ep
 
-from ..harness import OURS, Row, against_fastest, duration, race
+from ..harness import OURS, Row, against_fastest, race
 
 TARGET, ROW_SECONDS = 30, 3e-6
 
@@ -29,11 +29,11 @@ def _case(name: str, whole: Any) -> Iterator[Row]:
     shown = f"{errors[0]:.5f}", f"{errors[1]:.5f} (IterativeImputer)"
     yield Row(f"error of the filled values, {name}", *shown, errors[1] / errors[0], 1)
     row = X[np.flatnonzero(missing.sum(axis=1) == 3)[0]]
-    seconds = race({OURS: lambda: ours.transform(row)})[OURS]
-    budget = f"{duration(ROW_SECONDS)} (the budget)"
-    yield Row(
-        f"one row with 3 missing, {name}", duration(seconds), budget, ROW_SECONDS / seconds, 1
+    times = race(
+        {OURS: lambda: ours.transform(row), "IterativeImputer": lambda: theirs.transform(row[None])}
     )
+    target = times["IterativeImputer"] / ROW_SECONDS
+    yield against_fastest(f"one row with 3 missing, {name}", times, target)
 
 
 def run() -> Iterator[Row]:
