@@ -155,3 +155,11 @@ def test_errors(code):
     ]:
         with pytest.raises(ValueError, match=message):
             call()
+
+
+@pytest.mark.parametrize("rotation", [ep.Rotate(), ep.Rotate("itq")])
+@pytest.mark.parametrize("whiten", [False, True])
+def test_a_rotation_explains_what_its_pca_does(rotation, whiten):
+    model = ep.Pipeline([ep.PCA(8, whiten=whiten), rotation]).fit(X)
+    kept = model.explained_variance_ratio_.sum()
+    assert ep.describe(model).endswith(f"8 components kept, with {kept:.1%} of the variance.")

@@ -181,3 +181,19 @@ def test_prcomp_on_the_palmer_penguins(scaled):
     model = ep.PCA(standardize=scaled).fit(frame)
     assert_allclose(model.explained_variance_, answers["values"], rtol=1e-8)
     assert_equal_up_to_sign(model.transform(frame[::30]), answers["scores"], 1e-8)
+
+
+@pytest.mark.parametrize("fitted", [[501, 2020], ["00501", "2020"]])
+@pytest.mark.parametrize("given", [2020, 2020.0, "2020"])
+def test_a_number_and_its_text_are_one_level(fitted, given):
+    table = pd.DataFrame({"zip": fitted * 3, "city": "Oslo"})
+    model = ep.OneHot(min_frequency=2).fit(table)
+    record = {"zip": given, "city": "Oslo"}
+    for form in (record, [record], pd.DataFrame([record] * 300), pl.DataFrame([record])):
+        assert_array_equal(np.atleast_2d(model.transform(form))[0], [0, 1, 0, 1, 0])
+    assert_array_equal(model.transform({"zip": 501, "city": "Oslo"}), [1, 0, 0, 1, 0])
+
+
+def test_a_number_that_two_levels_spell_is_unknown():
+    with pytest.raises(ValueError, match="training did not have"):
+        ep.OneHot().fit({"code": ["01", "001"]}).transform({"code": 1})

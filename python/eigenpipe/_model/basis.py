@@ -30,6 +30,13 @@ def since_mixing(steps: Sequence[FittedStep]) -> Sequence[FittedStep]:
     return steps[mixing[-1] + 1 :] if mixing else steps
 
 
+def _way_back(own: FittedStep) -> Array:
+    """The weight of each of a step's outputs in each of its inputs, as its inverse has them."""
+    matrix, inverse = own.matrix(), own.step.part("inverse")
+    scale = scale_through([own], len(matrix))[:, np.newaxis]
+    return ratio((matrix if inverse is None else inverse.T) * scale, scale * scale)
+
+
 def score_variance(own: FittedStep, count: int) -> Array:
     """That of a step's outputs. Independent sources, and any that it does not give, have 1."""
     variance = None if "mixing" in own.attributes else own.attributes.get("explained_variance")
@@ -61,15 +68,13 @@ class Basis:
     def _moments(self) -> tuple[Array, Array]:
         """The covariances of the columns with the scores, and the scores' deviations."""
         first = self.steps[self.first]
-        matrix, inverse = first.matrix(), first.step.part("inverse")
-        scale = scale_through([first], len(matrix))[:, np.newaxis]
+        matrix = first.matrix()
         # The covariance of the scores, as a vector for as long as it is diagonal.
         if (cross := first.attributes.get("covariances")) is not None:
-            scores = _core.multiply((matrix * scale).T, cross)
+            scores = _core.multiply(matrix.T * scale_through([first], len(matrix)), cross)
         else:
             scores = score_variance(first, matrix.shape[1])
-            back = (matrix if inverse is None else inverse.T) * scores
-            cross = ratio(back * scale, scale * scale)
+            cross = _way_back(first) * scores
         for own in self.steps[self.first + 1 : self.last + 1]:
             scale = scale_through([own], len(scores))
             cross = cross * scale
@@ -82,6 +87,18 @@ class Basis:
         if self.own.role == "pca":
             variance = self.own.attributes.get("explained_variance", variance)
         return cross, np.sqrt(variance)
+
+    @lazy
+    def _pattern(self) -> Array:
+        """The weight of each score of the last basis in each column."""
+        pattern = _way_back(self.steps[self.first])
+        for own in self.steps[self.first + 1 : self.last + 1]:
+            if own.step.makes_new_columns:
+                pattern = _core.multiply(pattern, _way_back(own))
+            else:
+                scale = scale_through([own], pattern.shape[1])
+                pattern = ratio(pattern * scale, scale * scale)
+        return pattern
 
     @property
     def deviations(self) -> Array:
@@ -101,9 +118,7 @@ class Basis:
         """`covariances`, but the pattern of oblique factors, and with a sparse basis's zeros."""
         attributes = self.own.attributes
         if "factor_correlations" in attributes:
-            # The step's inverse is Tᵀ, and the factors' correlations are (TᵀT)⁻¹.
-            inverse = self.own.step.parts()["inverse"] * np.sign(self.deviations)[:, np.newaxis]
-            return _core.multiply(_core.multiply(self.covariances, inverse), inverse.T)
+            return self._pattern * self.deviations
         if self.first < self.last or "mixing" in attributes or self.own.role is not None:
             return self.covariances
         loadings: Array = attributes["components"].T * np.sqrt(
@@ -125,9 +140,10 @@ class Basis:
         if self.own.role == "pca" or (self.first == self.last and self.own.role is None):
             return attributes.get("explained_variance"), attributes.get("total_variance")
         total = self.steps[self.first].attributes.get("total_variance")
-        is_oblique = "factor_correlations" in attributes
-        pattern = self.loadings if is_oblique else self.covariances
-        return (pattern * self.covariances).sum(axis=0), total
+        if self.own.role != "rotation":
+            return (self.covariances**2).sum(axis=0), total
+        # Rotated scores may be correlated, and then only pattern times structure adds up.
+        return (self._pattern * self._moments[0]).sum(axis=0), total
 
     @property
     def names(self) -> list[str]:

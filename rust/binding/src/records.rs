@@ -213,13 +213,13 @@ fn other_number(value: &Object) -> Option<f64> {
 fn code(levels: &runtime::Levels, value: &Object) -> Option<f64> {
     let or_unknown = |code: Option<u32>| Some(code.map_or(runtime::Levels::UNKNOWN, f64::from));
     if let Ok(text) = value.cast::<PyString>() {
-        return or_unknown(levels.of_text(text.to_str().ok()?.as_bytes()));
+        return or_unknown(levels.matching_text(text.to_str().ok()?.as_bytes()));
     }
     match crate::levels::to_level(value).ok()? {
         None => Some(f64::NAN),
         // A frame may have widened it from float32, in which it is a known level.
-        Some(level @ Level::Number(_)) => levels.of(&level).map(f64::from),
-        Some(level) => or_unknown(levels.of(&level)),
+        Some(level @ Level::Number(_)) => levels.matching(&level).map(f64::from),
+        Some(level) => or_unknown(levels.matching(&level)),
     }
 }
 

@@ -26,6 +26,22 @@ impl Level {
         if is_whole { Self::Integer(value as i64) } else { Self::Number(value) }
     }
 
+    /// The boolean or finite number that `text` spells.
+    pub(crate) fn parse(text: &[u8]) -> Option<Self> {
+        let text = str::from_utf8(text).ok()?;
+        let flags = [(false, "false"), (true, "true")];
+        let number = || text.parse().ok().filter(|value: &f64| value.is_finite());
+        (flags.into_iter().find(|own| own.1.eq_ignore_ascii_case(text)))
+            .map(|own| Self::Boolean(own.0))
+            .or_else(|| text.parse().ok().map(Self::Integer))
+            .or_else(|| number().map(Self::of_number))
+    }
+
+    /// What equal numbers have in common.
+    fn key(&self) -> Option<(u64, i64)> {
+        self.as_number().map(|(number, integer)| (number.to_bits(), integer))
+    }
+
     /// As a float for ordering, and as an integer to tell apart those that a float cannot.
     fn as_number(&self) -> Option<(f64, i64)> {
         match *self {
@@ -54,6 +70,8 @@ pub struct Levels {
     levels: Vec<Level>,
     texts: HashMap<Box<[u8]>, u32>,
     numbers: HashMap<(u64, i64), u32>,
+    /// The texts that spell each number, or `None` where several do.
+    spellings: HashMap<(u64, i64), Option<u32>>,
 }
 
 impl Levels {
@@ -68,16 +86,26 @@ impl Levels {
         &self.levels
     }
 
-    /// The code of this UTF-8 text.
-    #[inline]
-    pub fn of_text(&self, text: &[u8]) -> Option<u32> {
-        self.texts.get(text).copied()
-    }
-
+    /// The code of exactly this level.
     pub fn of(&self, level: &Level) -> Option<u32> {
         match level {
-            Level::Text(text) => self.of_text(text.as_bytes()),
-            _ => level.as_number().and_then(|(a, b)| self.numbers.get(&(a.to_bits(), b)).copied()),
+            Level::Text(text) => self.texts.get(text.as_bytes()).copied(),
+            _ => self.numbers.get(&level.key()?).copied(),
+        }
+    }
+
+    /// The code of this UTF-8 text, or else of the number or boolean that it spells.
+    #[inline]
+    pub fn matching_text(&self, text: &[u8]) -> Option<u32> {
+        self.texts.get(text).copied().or_else(|| self.of(&Level::parse(text)?))
+    }
+
+    /// As [`Levels::of`], but a number also matches its text and the reverse, since a column of
+    /// postcodes is read as numbers from one file and as text from the next.
+    pub fn matching(&self, level: &Level) -> Option<u32> {
+        match level {
+            Level::Text(text) => self.matching_text(text.as_bytes()),
+            _ => self.of(level).or_else(|| *self.spellings.get(&level.key()?)?),
         }
     }
 
@@ -95,6 +123,9 @@ impl Levels {
         if let Level::Text(text) = &level {
             ensure!(text.len() <= longest, "it has a level of over {longest} bytes, the limit");
             self.texts.insert(text.as_bytes().into(), code);
+            if let Some(key) = Level::parse(text.as_bytes()).and_then(|own| own.key()) {
+                self.spellings.entry(key).and_modify(|own| *own = None).or_insert(Some(code));
+            }
         } else if let Some((number, integer)) = level.as_number() {
             ensure!(number.is_finite(), "it holds infinity");
             self.numbers.insert((number.to_bits(), integer), code);

@@ -119,7 +119,7 @@ impl Factorized {
     /// The chunk of the codes in `levels`.
     pub fn encode(self, levels: &Levels) -> Chunk {
         let code = |level: &Option<Level>| match level {
-            Some(level) => levels.of(level).map_or(Levels::UNKNOWN, f64::from),
+            Some(level) => levels.matching(level).map_or(Levels::UNKNOWN, f64::from),
             None => f64::NAN,
         };
         let (length, codes) = (self.indices.length, self.levels.iter().map(code).collect());

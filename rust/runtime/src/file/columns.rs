@@ -94,11 +94,8 @@ impl ModelFile {
         ensure!(self.is_categorical(column), "column {} is not categorical", self.shown(column));
         let input = &self.model.inputs()[column];
         let code = match self.levels.get(&column) {
-            Some(levels) => {
-                let known = levels.of_text(text).or_else(|| levels.of(&parse(text)?));
-                Some(known.map_or(Levels::UNKNOWN, f64::from))
-            }
-            None => parse(text).as_ref().and_then(number),
+            Some(levels) => Some(levels.matching_text(text).map_or(Levels::UNKNOWN, f64::from)),
+            None => Level::parse(text).as_ref().and_then(number),
         };
         // Text in a column of numbers is one more unknown level, if no step computes with it.
         let unknown = || {
@@ -142,16 +139,6 @@ impl ModelFile {
             |own: &Cow<str>| strsim::levenshtein(&folded(own).collect::<String>(), &wanted);
         known.into_iter().min_by_key(distance).map(|own| own.chars().take(4 * CHARACTERS).collect())
     }
-}
-
-/// The boolean or finite number that `text` spells.
-fn parse(text: &[u8]) -> Option<Level> {
-    let text = str::from_utf8(text).ok()?;
-    let flag =
-        [("false", false), ("true", true)].into_iter().find(|own| own.0.eq_ignore_ascii_case(text));
-    flag.map(|own| Level::Boolean(own.1))
-        .or_else(|| text.parse().ok().map(Level::Integer))
-        .or_else(|| text.parse().ok().filter(|value: &f64| value.is_finite()).map(Level::of_number))
 }
 
 fn number(level: &Level) -> Option<f64> {
