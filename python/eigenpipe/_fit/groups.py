@@ -105,8 +105,11 @@ def first_schema(tasks: Sequence[Task], X: Any) -> Schema | None:
     is_numeric = getattr(getattr(X, "dtype", None), "kind", "O") in "fiu"
     if not (tasks and tasks[0].may_take_levels) or (is_numeric and tasks[0].groups is None):
         return None
+    from .._inputs.frames import holds_only_numbers
     from .._inputs.mixed import schema_for, split
 
+    if not tasks[0].reads_table and holds_only_numbers(X):
+        return None
     if (table := split(X, None)) is None or not len(table.columns):
         return None
     kind, width = table.kinds(), len(table.columns)
@@ -159,5 +162,6 @@ def refuse_text(task: Task | None, labels: Labels | None, has_learnt: bool = Fal
     where = "it reaches the output" if task is None else f"{task.name} needs numbers"
     raise NotNumericError(
         f"Column {first!r} is not numeric, but {where}.{also} Encode or drop categorical columns, "
-        "as in Columns([('categorical', OneHot())])."
+        "as in Columns([('categorical', OneHot())]). If the categories are numbers, such as "
+        "ratings, convert them with astype(float)."
     )

@@ -143,12 +143,11 @@ def read_columns(
             refused[label] = error
     if refused:
         first, *others = refused
-        also = (
-            f" Nor are {listed(others, 20)}. Encode or drop them."
-            if others
-            else " Encode or drop it."
+        also, them = (f" Nor are {listed(others, 20)}.", "them") if others else ("", "it")
+        raise NotNumericError(
+            f"{refused[first]}{also} Convert {them} to numbers, or encode or drop {them} with a "
+            "group of Columns."
         )
-        raise NotNumericError(f"{refused[first]}{also} Columns and OneHot do that.")
     return found
 
 

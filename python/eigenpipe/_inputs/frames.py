@@ -17,7 +17,7 @@ from .records import pick, record
 from .series import PLAIN_IN_ARROW, as_stream, read_column
 from .table import Table, match
 
-#: Up to this many rows, copying a pandas frame costs less than looking at each column.
+#: Up to this many rows, copying a frame costs less than looking at each column.
 SHORT = 2**12
 #: No more values than this are ever copied.
 SMALL = 2**20
@@ -25,6 +25,14 @@ SMALL = 2**20
 
 def _is_plain(dtype: object) -> bool:
     return isinstance(dtype, np.dtype) and dtype.kind in "fiub" and dtype.itemsize <= 8
+
+
+def holds_only_numbers(X: Any) -> bool:
+    """Whether `X` is a frame whose types alone show that, which is quick to ask of a wide one."""
+    if dependencies.is_pandas_like_dataframe(X):
+        return all(map(_is_plain, set(X.dtypes)))
+    is_polars = dependencies.is_polars_dataframe(X)
+    return is_polars and all(kind.is_numeric() for kind in set(map(type, X.dtypes)))
 
 
 def features(
@@ -80,6 +88,19 @@ def _read_pandas(frame: Any, wanted: Labels | None) -> Table:
     return Table(_core.Source.columns(columns, len(index)), labels, index=index)
 
 
+def _read_short_polars(frame: Any, wanted: Labels | None) -> Table | None:
+    """Reads a short frame of one type of float as an array, and returns None for any other."""
+    length, width = frame.shape
+    if length > SHORT or length * width > SMALL:
+        return None
+    labels, positions = features(frame.columns, wanted)
+    if positions != list(range(width)):
+        return None
+    polars, dtypes = sys.modules["polars"], set(map(type, frame.dtypes))
+    is_float = dtypes in ({polars.Float32}, {polars.Float64})
+    return Table(_core.Source(frame.to_numpy()), labels) if is_float else None
+
+
 def _read_series(series: Any, wanted: Labels | None) -> Table:
     labels, values = pick(series.index.tolist(), series.tolist(), wanted)
     row = record(labels, values)
@@ -95,6 +116,8 @@ def read_frame(X: Any, wanted: Labels | None) -> Table | None:
         return _read_pandas(X, wanted)
     if dependencies.is_pandas_like_series(X):
         return _read_series(X, wanted)
+    if dependencies.is_polars_dataframe(X) and (table := _read_short_polars(X, wanted)):
+        return table
     pyarrow = sys.modules.get("pyarrow")
     if pyarrow is not None and isinstance(X, pyarrow.Table | pyarrow.RecordBatch):
         # narwhals refuses duplicated labels, even on columns that are not read.

@@ -15,10 +15,10 @@ from .._types import Kind, Labels
 from .arrays import read_columns
 from .categorical import NotCategoricalError, cell, factorize, kind_of
 from .frames import features
-from .records import as_record, check_same_index, pick
+from .records import as_record, check_same_index, pick, to_columns
 from .schema import Schema, default_labels
 from .series import read_loose_column
-from .table import Table, match
+from .table import Table
 from .vectors import Entry, Unpacked, flatten_record, source_of, unpack
 
 
@@ -33,8 +33,17 @@ class Split(NamedTuple):
     index_: object = None
 
     def kinds(self) -> Callable[[int], Kind]:
-        known: dict[int, Kind] = {}
-        return lambda at: known.get(at) or known.setdefault(at, kind_of(self.columns[at]))
+        known: dict[object, Kind] = {}
+
+        def kind(at: int) -> Kind:
+            column = self.columns[at]
+            dtype = column.dtype if hasattr(column, "dtype") else getattr(column, "type", None)
+            # The type decides, and a wide table has few. Only objects have to be looked at.
+            is_typed = dtype is not None and getattr(dtype, "char", None) != "O"
+            key = (type(column), getattr(column, "ndim", 1), str(dtype)) if is_typed else at
+            return known.get(key) or known.setdefault(key, kind_of(column))
+
+        return kind
 
 
 def _split_mapping(X: Mapping[Any, Any], wanted: Labels | None) -> Split:
@@ -47,30 +56,16 @@ def _split_mapping(X: Mapping[Any, Any], wanted: Labels | None) -> Split:
     return Split(labels, values, len(values[0]))
 
 
-def _split_records(records: Sequence[Any], wanted: Labels | None) -> Split:
-    if not all(isinstance(item, Mapping) for item in records):
-        raise ValueError("X mixes records with rows of another kind.")
-    labels = wanted or match(dict.fromkeys(name for item in records for name in item), None)[0]
-    rows: list[list[Any]] = []
-    try:
-        for item in records:
-            is_whole = all(map(item.__contains__, labels))
-            rows.append(
-                list(map(item.__getitem__, labels))
-                if is_whole
-                else pick(list(item), list(item.values()), labels)[1]
-            )
-    except ValueError as error:
-        raise ValueError(f"In record {len(rows)}, {error}") from None
-    return Split(labels, list(zip(*rows, strict=True)), len(rows))
-
-
 def _split_frame(X: Any, wanted: Labels | None) -> Split | None:
     X = nw.to_native(X, pass_through=True)
     if dependencies.is_pandas_like_dataframe(X):
         labels, positions = features(X.columns.tolist(), wanted)
-        columns = [column for _, column in X.items()]
-        return Split(labels, [columns[at] for at in positions], len(X), index_=X.index)
+        every = [column for _, column in X.items()]
+        columns = [
+            own.to_numpy() if isinstance(own.dtype, np.dtype) else own
+            for own in map(every.__getitem__, positions)
+        ]
+        return Split(labels, columns, len(X), index_=X.index)
     if dependencies.is_pandas_like_series(X):
         labels, values = pick(X.index.tolist(), X.tolist(), wanted)
         return Split(labels, [[value] for value in values], 1, True, [X.name])
@@ -93,7 +88,8 @@ def split(X: Any, wanted: Labels | None) -> Split | None:
         if (record := as_record(X, wanted)) is not None:
             return _split_mapping(record, wanted)
         if X and as_record(X[0], wanted) is not None:
-            return _split_records([as_record(row, wanted) for row in X], wanted)
+            records = X if set(map(type, X)) == {dict} else [as_record(row, wanted) for row in X]
+            return Split(*to_columns(records, wanted), len(X))
         X = np.array(X, object)
     if isinstance(X, np.ndarray):
         if X.ndim not in (1, 2):

@@ -1,8 +1,11 @@
 """Dictionaries: one record, a list of records, or columns by name."""
 
 import sys
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from itertools import chain
+from operator import itemgetter
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -12,6 +15,8 @@ from .arrays import as_column, numeric, read_columns
 from .table import Table, check_no_extra_position, match
 
 _PLAIN = frozenset({float, int, bool, np.float64, np.float32, np.int64})
+_PLAIN_OR_NONE = _PLAIN | {type(None)}
+_Row = TypeVar("_Row")
 
 
 def pick(
@@ -89,16 +94,33 @@ def read_mapping(mapping: Mapping[Any, Any], wanted: Labels | None) -> Table:
     return Table(_core.Source.columns(columns, len(values[0])), labels)
 
 
-def read_records(records: Sequence[Any], wanted: Labels | None) -> Table:
-    if not all(isinstance(item, Mapping) for item in records):
-        raise ValueError("X mixes records with rows of another kind.")
-    names = dict.fromkeys(name for item in records for name in item)
-    labels = match(names, None)[0] if wanted is None else wanted
+def _each(read: Callable[[Any], _Row], records: Iterable[Any]) -> list[_Row]:
     rows = []
     try:
         for item in records:
-            rows.append(record(*_pick_items(item, labels)))
+            rows.append(read(item))
     except ValueError as error:
         error.args = (f"In record {len(rows)}, {error}",)
         raise
+    return rows
+
+
+def to_columns(records: Sequence[Any], wanted: Labels | None) -> tuple[Labels, list[Sequence[Any]]]:
+    """The `wanted` labels, or all that occur, and the values under each."""
+    kinds = set(map(type, records))
+    if not all(issubclass(kind, Mapping) for kind in kinds):
+        raise ValueError("X mixes records with rows of another kind.")
+    labels = wanted or match(dict.fromkeys(chain.from_iterable(records)), None)[0]
+    if kinds == {dict} and not any(isinstance(label, int) for label in labels):
+        with suppress(KeyError):
+            return labels, [list(map(itemgetter(label), records)) for label in labels]
+    rows = _each(lambda item: _pick_items(item, labels)[1], records)
+    return labels, list(zip(*rows, strict=True))
+
+
+def read_records(records: Sequence[Any], wanted: Labels | None) -> Table:
+    labels, columns = to_columns(records, wanted)
+    if columns and all(_PLAIN_OR_NONE.issuperset(map(type, own)) for own in columns):
+        return Table(_core.Source(np.ascontiguousarray(np.array(columns, np.float64).T)), labels)
+    rows = _each(lambda row: record(labels, list(row)), zip(*columns, strict=True))
     return Table(_core.Source(numeric(rows, "X")), labels)

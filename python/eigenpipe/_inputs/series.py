@@ -51,6 +51,8 @@ def as_stream(native: object) -> object:
 
 def read_loose_column(values: Any, name: str) -> object:
     """An entry of a dict of columns, which may be a Series or any sequence."""
+    if isinstance(getattr(values, "dtype", None), np.dtype):
+        return as_column(values, name)
     pyarrow = sys.modules.get("pyarrow")
     if pyarrow is not None and isinstance(values, pyarrow.Array):
         values = pyarrow.chunked_array([values])
@@ -60,9 +62,4 @@ def read_loose_column(values: Any, name: str) -> object:
     ):
         values = pandas.Series(values, copy=False)
     series = nw.from_native(values, series_only=True, pass_through=True)
-    is_numpy = isinstance(getattr(values, "dtype", None), np.dtype)
-    return (
-        as_column(values, name)
-        if is_numpy or not isinstance(series, nw.Series)
-        else read_column(series, name)
-    )
+    return read_column(series, name) if isinstance(series, nw.Series) else as_column(values, name)

@@ -33,15 +33,15 @@ def as_batches(
     return batches
 
 
-def each_batch(
-    X: Any, work: Callable[[Any, Any], Part], sample_weight: Any = None
-) -> Iterator[Part]:
-    """`work(batch, weights)` in this process, for each batch of any input in turn."""
+def each_batch(X: Any, work: Callable[[Any], Part]) -> Iterator[Part]:
+    """`work(batch)` in this process, for each batch of any input in turn."""
+
+    def unweighted(batch: Any, _: None) -> Part:
+        return work(batch)
+
     if is_dask(X):
         from .dask_batches import DaskBatches
 
         chunks = DaskBatches(X, None).chunks
-        return map_batches(lambda: (chunk.compute() for chunk in chunks), work, sample_weight)
-    if is_lazy(X):
-        return map_batches(X, work, sample_weight, is_live=True)
-    return (work(whole, sample_weight) for whole in [X])
+        return map_batches(lambda: (chunk.compute() for chunk in chunks), unweighted, None)
+    return map_batches(X, unweighted, None, is_live=True) if is_lazy(X) else map(work, [X])

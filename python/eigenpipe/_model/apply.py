@@ -156,7 +156,7 @@ def apply_in_batches(fit: Fit, stage: str, X: Any, container: str) -> Iterator[A
     """The result for each batch of a source. Rows that are in memory are one batch."""
     from .._inputs.sources import each_batch
 
-    return each_batch(X, lambda batch, _: apply(fit, stage, batch, container=container))
+    return each_batch(X, lambda batch: apply(fit, stage, batch, container=container))
 
 
 def _labels_back(fit: Fit, Z: Any) -> Labels | None:

@@ -71,7 +71,7 @@ class Gaussian:
             return self._of_rows(X)
         from .._inputs.sources import each_batch
 
-        return np.concatenate([np.empty(0), *each_batch(X, lambda batch, _: self._of_rows(batch))])
+        return np.concatenate([np.empty(0), *each_batch(X, self._of_rows)])
 
     def _of_rows(self, X: Any) -> Array:
         fit = self.fit

@@ -53,7 +53,7 @@ class RowsInBatches:
 
         fit, offset, sums = self._fit, 0, np.zeros((2, self._fit.model.n_inputs))
         for table in each_batch(
-            self._X, lambda batch, _: read_for(fit.model, fit.labels, batch, self._stage)
+            self._X, lambda batch: read_for(fit.model, fit.labels, batch, self._stage)
         ):
             length = table.source.shape[0]
             # Sums that are weighted by position change with the order of the rows.

@@ -10,9 +10,13 @@ use super::sparse::Data;
 use super::{Source, Sparse};
 use crate::{Result, memory, parallel};
 
-/// Up to this many columns, a table of co-occurrences is cheaper than iterating on sparse rows.
-const MOST_DENSE_COLUMNS: usize = 3000;
 const BLOCK_ROWS: usize = 192;
+
+/// Up to this many columns, a table of co-occurrences is cheaper than iterating on `nnz` stored
+/// entries, each of which costs about as much as ten entries of the table.
+fn most_dense_columns(nnz: usize) -> usize {
+    (10 * nnz).isqrt().clamp(500, 3000)
+}
 
 pub struct CompactRows<'a> {
     pub source: &'a dyn Source,
@@ -58,10 +62,10 @@ impl<'a> CompactRows<'a> {
             slot != Slot::Value && columns.any(|at| map.center[at] != 0.0 || map.offset[at] != 0.0)
         };
         let (length, width) = (self.source.n_rows(), map.n_outputs());
-        if width <= MOST_DENSE_COLUMNS.max(4 * slots.len()) || slots.iter().any(is_shifted) {
+        let nnz = length * slots.len();
+        if width <= most_dense_columns(nnz).max(4 * slots.len()) || slots.iter().any(is_shifted) {
             return Ok(None);
         }
-        let nnz = length * slots.len();
         memory::require(1.5 * nnz as f64, || format!("Encoding {length} rows"), "Use fewer rows.")?;
         let (mut indices, mut data) = (vec![0_i32; nnz], vec![0.0; nnz]);
         let size = 4096 * slots.len();
