@@ -86,6 +86,11 @@ def test_truncate_equals_a_fit_with_fewer_components(after):
     assert short.to_config() == refit.to_config()
 
 
+def test_truncate_before_a_stage_that_learnt_from_all_components_needs_a_refit():
+    with pytest.raises(ValueError, match="need a refit, since Impute"):
+        ep.Pipeline([ep.PCA(4), ep.Impute("em")]).fit(correlated()).truncate(2)
+
+
 def test_truncate_after_a_rotation_needs_a_refit():
     with pytest.raises(ValueError, match=r"refit.*Varimax"):
         ep.Pipeline([ep.PCA(4), ep.Varimax()]).fit(X).truncate(2)

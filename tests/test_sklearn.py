@@ -258,6 +258,12 @@ def test_weights_are_routed():
             make_pipeline(ep.PCA(2), ridge).fit(X, X[:, 0], sample_weight=weights)
 
 
+def test_weights_are_routed_to_partial_fit():
+    with sklearn.config_context(enable_metadata_routing=True):
+        pca = ep.PCA(2).set_partial_fit_request(sample_weight=True)
+        assert pca.get_metadata_routing().partial_fit.requests == {"sample_weight": True}
+
+
 def test_scikit_learn_is_not_imported_until_it_calls():
     code = """
         import sys, numpy as np, eigenpipe as ep

@@ -93,9 +93,14 @@ class Columns(Stage):
                 isinstance(columns, list | tuple)
                 or (isinstance(columns, str) and columns in _KINDS)
             ):
+                advice = (
+                    "The columns come before the stages, unlike in scikit-learn."
+                    if hasattr(columns, "fit")
+                    else "For one column, write [label]."
+                )
                 raise ValueError(
                     f"Columns: the columns of {name} must be a list of labels, 'numeric' or "
-                    f"'categorical', not {columns!r:.80}. For one column, write [label]."
+                    f"'categorical', not {columns!r:.80}. {advice}"
                 )
             if not isinstance(columns, str) and any(
                 isinstance(own, bool | np.bool_) for own in columns

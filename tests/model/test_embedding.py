@@ -134,7 +134,8 @@ def library(libraries):
     library.eigenpipe_from_bytes.argtypes = [pointer, size, pointer]
     for function in (library.eigenpipe_transform_f32, library.eigenpipe_transform_f64):
         function.argtypes = [pointer, pointer, size, size, pointer]
-    library.eigenpipe_quantize_f32.argtypes = [pointer, pointer, size, size, pointer]
+    for function in (library.eigenpipe_quantize_f32, library.eigenpipe_quantize_f64):
+        function.argtypes = [pointer, pointer, size, size, pointer]
     return library
 
 
@@ -227,14 +228,15 @@ def test_the_first_row_starts_no_thread_and_imports_nothing_optional(saved):
 
 
 @pytest.mark.parametrize("code", ["int8", "binary"])
-def test_c_gives_the_same_codes(code, library, load, saved, tmp_path):
-    rows = np.tile(saved[2], (40, 1)).astype(np.float32)
+@pytest.mark.parametrize("bits", [32, 64])
+def test_c_gives_the_same_codes(bits, code, library, load, saved, tmp_path):
+    rows = np.tile(saved[2], (40, 1)).astype(f"float{bits}")
     pipe = ep.Pipeline([ep.PCA(27), ep.Rotate(), ep.Quantize(code)]).fit(rows)
     pipe.save(tmp_path / "codes")
     out = np.zeros_like(codes := pipe.transform(rows))
 
     def quantize(path):
-        return library.eigenpipe_quantize_f32(
+        return getattr(library, f"eigenpipe_quantize_f{bits}")(
             load(path), rows.ctypes.data, *rows.shape, out.ctypes.data
         )
 

@@ -38,7 +38,7 @@ def test_a_pca_after_the_group_gets_the_covariance_of_em():
     remote = pipeline(ep.Impute("em")).fit(dd.from_pandas(FRAME, 2))
     assert_allclose(remote.explained_variance_, model.explained_variance_, rtol=1e-6)
     assert_array_equal(ep.from_bytes(model.to_bytes()).transform(FRAME), model.transform(FRAME))
-    assert f"{FRAME[ITEMS].isna().to_numpy().mean():.1%} of 8 columns" in ep.describe(model)
+    assert f"{FRAME[ITEMS].isna().to_numpy().mean():.1%} of the values" in ep.describe(model)
 
 
 def test_rows_are_judged_by_their_observed_values():

@@ -322,7 +322,8 @@ class Estimator(Parameters, SklearnHooks):
     def truncate(self, k: int) -> Self:
         """Returns a new model with fewer components, equal to a fit with that many.
 
-        It is an error where that needs a refit, as after a rotation.
+        It is an error where that needs a refit, as after a rotation. Parameters of later stages
+        that have an entry for each column stay as they are, so shorten them before another fit.
 
         Parameters
         ----------

@@ -44,12 +44,12 @@ def truncate(fit: Fit, k: int) -> Fit:
     mixer = None
     for own in fit.steps[at + 1 :]:
         parts = {name: values[:k] for name, values in own.step.parts().items()}
+        mixer = mixer if own.step.is_per_column else own.name
         if parts and mixer is not None:
             raise ValueError(
-                f"Fewer components of this model need a refit, since {own.name} learnt from what "
-                f"{mixer} made of all of them."
+                f"Fewer components of this model need a refit, since {own.name} learnt from all of "
+                "them" + ("." if mixer == own.name else f", through {mixer}.")
             )
-        mixer = mixer if own.step.is_per_column else own.name
         attributes = {
             name: values[:k] if values.shape == (count,) and name != "range" else values
             for name, values in own.attributes.items()

@@ -75,8 +75,8 @@ def describe(
     fractions = np.concatenate([np.empty(0), *_filled(description.fit.steps)])
     if fractions.any():
         lines.append(
-            f"Missing values filled: {_percent(fractions.mean())} of {len(fractions):,} "
-            f"column{'s' * (len(fractions) != 1)}, and at most {_percent(fractions.max())} of one."
+            f"Missing values filled: {_percent(fractions.mean())} of the values, and "
+            f"{_percent(fractions.max())} in the column with the most."
         )
     return "\n".join(lines)
 

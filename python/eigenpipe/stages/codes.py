@@ -66,7 +66,7 @@ class Rotate(Stage):
 
     def validate(self) -> None:
         if self.method not in ("random", "itq"):
-            raise bad_parameter(self, "method", "'random' or 'itq'")
+            raise bad_parameter(self, "method", "'random' or 'itq' (Varimax and Promax are stages)")
         check_seed(self)
 
     def validate_width(self, width: int) -> int:

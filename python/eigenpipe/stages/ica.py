@@ -49,7 +49,7 @@ class ICA(Stage, LinearAttributes, MixingAttributes, IterationAttributes):
     Attributes
     ----------
     components_ : ndarray of shape (n_components, n_features)
-        The sources are `(X - mean_) @ components_.T`. The first largest entry of a row is positive.
+        The sources are `(X - mean_) @ components_.T`. The largest entry of a row is positive.
     mixing_ : ndarray of shape (n_features, n_components)
         What mixes the sources back into the centred columns.
     explained_variance_ : ndarray of shape (n_components,)

@@ -42,7 +42,7 @@ class PCA(Stage, ComponentAttributes):
     Attributes
     ----------
     components_ : ndarray of shape (n_components, n_features)
-        The principal axes, as orthonormal rows. The first largest entry of each is positive.
+        The principal axes, as orthonormal rows. The largest entry of each is positive.
     explained_variance_ : ndarray of shape (n_components,)
         The variance of each score before whitening, with divisor n − 1. These are the eigenvalues.
     explained_variance_ratio_ : ndarray of shape (n_components,)

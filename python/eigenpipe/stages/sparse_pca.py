@@ -37,7 +37,7 @@ class SparsePCA(Stage, LinearAttributes, IterationAttributes):
     Attributes
     ----------
     components_ : ndarray of shape (n_components, n_features)
-        Rows of unit length with exact zeros, which need not be orthogonal. The first largest entry
+        Rows of unit length with exact zeros, which need not be orthogonal. The largest entry
         of each is positive.
     explained_variance_ : ndarray of shape (n_components,)
         What each component explains beyond the earlier ones, so that these can be summed.

@@ -19,7 +19,7 @@ class Varimax(Stage):
     0.
 
     The pipeline's `loadings_` are then the rotated ones, in descending order of their sums of
-    squares, and the first largest entry of each is positive. Its `components_` and
+    squares, and the largest entry of each is positive. Its `components_` and
     `explained_variance_` go on describing the `PCA`.
 
     Examples

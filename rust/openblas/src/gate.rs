@@ -9,8 +9,6 @@ use once_cell::race::OnceBox;
 
 /// The table has 128 entries.
 const MOST: usize = 120;
-/// What each thread that is about to fork adds to [`INSIDE`], which shuts others out.
-const FORKING: usize = 1 << 12;
 
 static INSIDE: AtomicUsize = AtomicUsize::new(0);
 /// The most that have been inside at once, and so the number of buffers that are mapped.
@@ -30,6 +28,9 @@ pub fn install(has_room: fn() -> bool) {
 
 #[cfg(unix)]
 fn drain_at_fork() {
+    /// What each thread that is about to fork adds to [`INSIDE`], which shuts others out.
+    const FORKING: usize = 1 << 12;
+
     extern "C" fn prepare() {
         INSIDE.fetch_add(FORKING, SeqCst);
         while !INSIDE.load(SeqCst).is_multiple_of(FORKING) {

@@ -69,28 +69,20 @@ impl<'a> Operator<'a> {
             rank_tolerance: spread(&problem.rank_tolerance) / unit,
             trace: (squares / unit).sum(),
             unit,
-            locked: Eigen { values: Vec::new(), vectors: Array2::zeros((0, width)) },
+            locked: Eigen::none(width),
         }
-    }
-
-    /// Takes the locked vectors out of `block`. The second round clears the first's rounding.
-    fn deflated(&self, mut block: Array2<f64>) -> Result<Array2<f64>> {
-        for _ in 0..if self.locked.values.is_empty() { 0 } else { 2 } {
-            remove_span(self.locked.vectors.view(), &mut block)?;
-        }
-        Ok(block)
     }
 
     fn times(&mut self, block: ArrayView2<f64>) -> Result<Array2<f64>> {
         self.passes_left = self.passes_left.saturating_sub(1);
-        let mut scaled = self.deflated(block.to_owned())?;
+        let mut scaled = self.locked.deflate(block.to_owned())?;
         let along_mean = scaled.dot(&self.mean_term);
         scaled *= &self.scale;
         let (vectors, columns) = (scaled.view(), self.columns.view());
         let mut images = (self.pass)(Product { vectors, columns, products: self.products })?;
         images *= &self.scale;
         add_outer(&mut images, &along_mean, &self.mean_term);
-        self.deflated(images)
+        self.locked.deflate(images)
     }
 
     /// The least ratio to the largest value at which a value keeps the accuracy promise.
@@ -112,13 +104,6 @@ enum Ending {
     Level(Eigen, usize),
     /// `f32` products cannot resolve the pairs that are wanted.
     TooCoarse(Eigen),
-}
-
-/// If `values` span too much: how many come before the widest gap within the span.
-fn top_level(values: &[f64], span: f64) -> Option<usize> {
-    let within = values.partition_point(|&value| value >= span * values[0]);
-    let drop = |level: &usize| values[*level] / values[level - 1];
-    (within < values.len()).then(|| (1..=within).min_by(|a, b| drop(a).total_cmp(&drop(b))))?
 }
 
 /// Iterates from the block `start` for `count` pairs, unless the passes run out.
@@ -164,7 +149,7 @@ fn iterate(operator: &mut Operator, start: Array2<f64>, count: usize) -> Result<
         // The variance that is dropped comes from a subtraction, which must leave some digits.
         let leaves_little = values[..count].iter().sum::<f64>() > 0.999 * operator.trace;
         let is_coarse = operator.products == Precision::Single;
-        match top_level(&values[..count], operator.span()) {
+        match lanczos::top_level(&values[..count], operator.span()) {
             _ if are_null(0) => return Ok(Some(Ending::Done(pairs()))),
             // The first values rise a long way yet.
             level if is_coarse && (level.is_some() || leaves_little) && size > 2 * block => {

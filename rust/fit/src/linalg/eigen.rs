@@ -5,6 +5,9 @@ use eigenpipe_simd::elementwise::largest_of_many_with;
 use ndarray::{Array2, ArrayViewMut1, Axis, s};
 use pulp::Simd;
 
+use super::remove_span;
+use crate::Result;
+
 /// Eigenvalues in descending order, and their orthonormal vectors as rows.
 #[derive(Clone, Debug)]
 pub struct Eigen {
@@ -33,6 +36,14 @@ impl Eigen {
         self.values.extend(later.values);
         self.vectors.append(Axis(0), later.vectors.view()).expect("equal lengths");
         self
+    }
+
+    /// Takes the vectors out of the rows of `block`. The second round clears the first's rounding.
+    pub(crate) fn deflate(&self, mut block: Array2<f64>) -> Result<Array2<f64>> {
+        for _ in 0..if self.values.is_empty() { 0 } else { 2 } {
+            remove_span(self.vectors.view(), &mut block)?;
+        }
+        Ok(block)
     }
 
     pub(crate) fn sorted(self) -> Self {

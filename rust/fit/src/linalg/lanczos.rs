@@ -226,12 +226,8 @@ impl BlockLanczos {
         (most / 50.0 * gap).sqrt().max(most / 50.0).min(most)
     }
 
-    /// If `values` span too much: how many come before the widest gap within the span.
     fn top_level(&self, values: &[f64]) -> Option<usize> {
-        let least = self.span? * values[0];
-        let within = values.partition_point(|&value| value >= least);
-        let drop = |level: &usize| values[*level] / values[level - 1];
-        (within < values.len()).then(|| (1..=within).min_by(|a, b| drop(a).total_cmp(&drop(b))))?
+        top_level(values, self.span?)
     }
 
     /// A block finds no more copies of a repeated eigenvalue than it has vectors.
@@ -262,4 +258,11 @@ impl BlockLanczos {
         self.pending = extend_basis(self.basis.view(), images.clone())?;
         multiply(images.view(), self.pending.t())
     }
+}
+
+/// If `values` span too much: how many come before the widest gap within the span.
+pub(crate) fn top_level(values: &[f64], span: f64) -> Option<usize> {
+    let within = values.partition_point(|&value| value >= span * values[0]);
+    let drop = |level: &usize| values[*level] / values[level - 1];
+    (within < values.len()).then(|| (1..=within).min_by(|a, b| drop(a).total_cmp(&drop(b))))?
 }

@@ -15,7 +15,7 @@ use super::verify::{Errors, Verifier, agrees, product_error, score_error};
 use crate::Result;
 use crate::linalg::cost::OPEN_PATIENCE;
 use crate::linalg::lanczos::{self, Stop};
-use crate::linalg::{BlockLanczos, Eigen, mirrored, multiply, orthonormalize, remove_span};
+use crate::linalg::{BlockLanczos, Eigen, mirrored, multiply, orthonormalize};
 use crate::precision::Precision;
 
 /// Below this ratio to the largest eigenvalue, the rounding of the projection itself shows.
@@ -88,14 +88,6 @@ impl Iterative {
         })
     }
 
-    /// Takes the locked vectors out of `block`. The second round clears the first's rounding.
-    fn project(&self, mut block: Array2<f64>) -> Result<Array2<f64>> {
-        for _ in 0..if self.locked.values.is_empty() { 0 } else { 2 } {
-            remove_span(self.locked.vectors.view(), &mut block)?;
-        }
-        Ok(block)
-    }
-
     fn times(&self, block: ArrayView2<f64>) -> Result<Array2<f64>> {
         self.input.count_pass();
         match &self.transpose {
@@ -105,7 +97,7 @@ impl Iterative {
     }
 
     fn deflated_times(&self, block: ArrayView2<f64>) -> Result<Array2<f64>> {
-        self.project(self.times(self.project(block.to_owned())?.view())?)
+        self.locked.deflate(self.times(self.locked.deflate(block.to_owned())?.view())?)
     }
 
     /// At least `count` pairs of the data matrix's products, if they converge within the budget.
@@ -138,7 +130,7 @@ impl Iterative {
             };
             if values.len() >= wanted {
                 self.lanczos = Some(lanczos);
-                return Ok(Some(self.after_locked(values, self.project(vectors)?)));
+                return Ok(Some(self.after_locked(values, self.locked.deflate(vectors)?)));
             }
             if self.transpose.is_some() {
                 self.stop = Some(Stop::Unresolved);
