@@ -32,7 +32,7 @@ def holds_only_numbers(X: Any) -> bool:
     if dependencies.is_pandas_like_dataframe(X):
         return all(map(_is_plain, set(X.dtypes)))
     is_polars = dependencies.is_polars_dataframe(X)
-    return is_polars and all(kind.is_numeric() for kind in set(map(type, X.dtypes)))
+    return is_polars and all(kind.is_numeric() for kind in X.dtypes)
 
 
 def features(
