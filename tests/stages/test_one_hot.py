@@ -197,3 +197,35 @@ def test_a_number_and_its_text_are_one_level(fitted, given):
 def test_a_number_that_two_levels_spell_is_unknown():
     with pytest.raises(ValueError, match="training did not have"):
         ep.OneHot().fit({"code": ["01", "001"]}).transform({"code": 1})
+
+
+def test_a_fit_that_meets_a_number_and_its_text_is_refused():
+    batches = [{"c": ["A", "1", "2"]}, {"c": [1, 2]}]
+    model = ep.OneHot().partial_fit(batches[0])
+    for fit in (
+        lambda: model.partial_fit(batches[1]),
+        lambda: model.merge(ep.OneHot().partial_fit(batches[1])),
+        lambda: ep.OneHot().fit(lambda: map(pd.DataFrame, batches)),
+        lambda: ep.OneHot().fit({"c": ["A", "1", 1]}),
+    ):
+        with pytest.raises(ValueError, match="holds 1 both as a number and as text"):
+            fit()
+    assert list(model.get_feature_names_out()) == ["c_1", "c_2", "c_A"]
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        pl.DataFrame({"c": [0.1, None]}).cast(pl.Float32),
+        pd.DataFrame({"c": [0.1, None]}, dtype="Float32"),
+        pd.DataFrame({"c": np.float32([0.1, np.nan])}).astype("category"),
+        pa.table({"c": pa.array([0.1, None], pa.float32())}),
+    ],
+)
+def test_a_float32_level_matches_in_any_container(table):
+    assert_array_equal(ep.OneHot().fit({"c": [0.1, 2.5, None]}).transform(table), np.eye(3)[::2])
+
+
+def test_the_missing_value_of_numpys_strings_is_a_level():
+    words = np.array(["a", None], np.dtypes.StringDType(na_object=None))
+    assert list(ep.OneHot().fit({"c": words}).get_feature_names_out()) == ["c_a", "c_nan"]

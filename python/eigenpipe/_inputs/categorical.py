@@ -79,7 +79,9 @@ def kind_of(column: Any) -> Kind:
 
 
 def _of_array(values: AnyArray) -> _core.Categorical:
-    if values.dtype.kind not in "fiubUT":
+    if values.dtype.kind == "T":
+        values = values.astype(object)
+    if values.dtype.kind not in "fiubU":
         if values.dtype.kind == "c":
             raise ValueError("Complex data not supported")
         if values.dtype.kind != "O":
@@ -96,11 +98,14 @@ def _of_array(values: AnyArray) -> _core.Categorical:
 
 def _of_series(series: nw.Series[Any]) -> _core.Categorical:
     native = series.to_native()
+    # float32's 0.1 is the level 0.1, which it would not be as a Python float.
+    if series.dtype == nw.Float32:
+        return _of_array(np.asarray(series.to_numpy(), np.float32))
     if dependencies.is_pandas_like_series(native):
         values = native.array
         if hasattr(values, "categories"):
             return _core.Categorical.of_indices(
-                values.codes[:, np.newaxis], list(values.categories)
+                values.codes[:, np.newaxis], list(values.categories.to_numpy())
             )
         if not hasattr(values, "_pa_array"):
             return _of_array(native.to_numpy(object))
@@ -126,7 +131,7 @@ def factorize(column: Any, name: str) -> _core.Categorical:
     series = _as_series(column)
     try:
         return _of_array(series) if isinstance(series, np.ndarray) else _of_series(series)
-    except (ValueError, TypeError) as error:
+    except (ValueError, TypeError, NotImplementedError) as error:
         raise NotCategoricalError(f"{name} cannot be read as categories: {error}.") from None
 
 

@@ -11,7 +11,7 @@ from .._errors import NotInMemoryError
 from .._types import Labels
 from .arrays import for_each_row, read_array, read_weights
 from .lazy import is_array_like, is_dask, is_lazy, row_slice, slice_height
-from .records import as_record, read_mapping, read_records
+from .records import as_common_type, as_record, as_records, read_mapping, read_records
 from .schema import Schema
 from .sparse import read_sparse
 from .table import Table
@@ -32,6 +32,7 @@ def read(X: Any, labels: Labels | None = None, learns: bool = False) -> Table:
     If `labels` is a `Schema`, its categorical columns become codes. With `learns`, their new levels
     are added.
     """
+    X = as_common_type(X)
     if type(labels) is Schema and not is_lazy(X):
         from .mixed import read_mixed
 
@@ -41,8 +42,6 @@ def read(X: Any, labels: Labels | None = None, learns: bool = False) -> Table:
             table = read(X)
             table.labels = labels if table.source.shape[1] == len(labels) else None
             return table
-    if isinstance(X, np.ndarray | np.void) and X.dtype.names is not None:
-        X = {name: X[name] for name in X.dtype.names}
     if type(X := unpack(X, labels)) is Unpacked:
         return read_unpacked(X)
     if type(X) is dict:
@@ -55,11 +54,10 @@ def read(X: Any, labels: Labels | None = None, learns: bool = False) -> Table:
     if isinstance(X, Mapping):
         return read_mapping(X, labels)
     if isinstance(X, list | tuple):
-        if (record := as_record(X, labels)) is not None:
+        if labels is not None and (record := as_record(X, labels)) is not None:
             return read_mapping(record, labels)
-        if X and as_record(X[0], labels) is not None:
-            return read_records([as_record(row, labels) for row in X], labels)
-        return read_array(X)
+        records = as_records(X, labels)
+        return read_array(X) if records is None else read_records(records, labels)
     if is_array_like(X):
         return read(row_slice(X, 0, X.shape[0]))
     if is_lazy(X):

@@ -15,7 +15,7 @@ from .._types import Kind, Labels
 from .arrays import read_columns
 from .categorical import NotCategoricalError, cell, factorize, kind_of
 from .frames import features
-from .records import as_record, check_same_index, pick, to_columns
+from .records import as_common_type, as_record, as_records, check_same_index, pick, to_columns
 from .schema import Schema, default_labels
 from .series import read_loose_column
 from .table import Table
@@ -82,13 +82,11 @@ def _split_frame(X: Any, wanted: Labels | None) -> Split | None:
 
 def split(X: Any, wanted: Labels | None) -> Split | None:
     """The `wanted` columns of `X`, or all. None for a container of numbers alone."""
-    if isinstance(X, np.ndarray | np.void) and X.dtype.names is not None:
-        X = {name: X[name] for name in X.dtype.names}
+    X = as_common_type(X)
     if isinstance(X, list | tuple):
-        if (record := as_record(X, wanted)) is not None:
+        if wanted is not None and (record := as_record(X, wanted)) is not None:
             return _split_mapping(record, wanted)
-        if X and as_record(X[0], wanted) is not None:
-            records = X if set(map(type, X)) == {dict} else [as_record(row, wanted) for row in X]
+        if (records := as_records(X, wanted)) is not None:
             return Split(*to_columns(records, wanted), len(X))
         X = np.array(X, object)
     if isinstance(X, np.ndarray):

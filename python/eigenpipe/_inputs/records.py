@@ -1,6 +1,6 @@
 """Dictionaries: one record, a list of records, or columns by name."""
 
-import sys
+from collections import deque
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from itertools import chain
@@ -13,9 +13,11 @@ from .. import _core
 from .._types import AnyArray, Labels
 from .arrays import as_column, numeric, read_columns
 from .table import Table, check_no_extra_position, match
+from .vector_column import is_of
 
 _PLAIN = frozenset({float, int, bool, np.float64, np.float32, np.int64})
 _PLAIN_OR_NONE = _PLAIN | {type(None)}
+_UNLABELLED = _PLAIN_OR_NONE | {list, tuple, np.ndarray, str}
 _Row = TypeVar("_Row")
 
 
@@ -36,8 +38,10 @@ def _pick_items(mapping: Mapping[Any, Any], wanted: Labels | None) -> tuple[Labe
 
 def _plain_record(values: list[Any]) -> AnyArray | None:
     """The values as float64, if all are ordinary numbers."""
-    is_plain = _PLAIN.issuperset(map(type, values))
-    return np.fromiter(values, np.float64, len(values)) if is_plain else None
+    with suppress(OverflowError):
+        if _PLAIN.issuperset(map(type, values)):
+            return np.fromiter(values, np.float64, len(values))
+    return None
 
 
 def record(labels: Labels, values: list[Any]) -> AnyArray:
@@ -57,7 +61,7 @@ def _number(label: object, value: object) -> AnyArray:
 
 
 def _is_series(value: object) -> bool:
-    return "pandas" in sys.modules and isinstance(value, sys.modules["pandas"].Series)
+    return is_of(value, "pandas", "Series")
 
 
 def check_same_index(values: Sequence[Any]) -> None:
@@ -66,18 +70,39 @@ def check_same_index(values: Sequence[Any]) -> None:
         raise ValueError("The Series in X have different indexes. Align them in a DataFrame.")
 
 
+def as_common_type(X: Any) -> Any:
+    """Rarer containers of labelled values as the common ones, so that their labels are seen."""
+    if isinstance(X, np.ndarray | np.void):
+        return X if X.dtype.names is None else {name: X[name] for name in X.dtype.names}
+    if is_of(X, "polars", "Series") and is_of(X.dtype, "polars", "Struct"):
+        return X.struct.unnest()
+    return list(X) if isinstance(X, deque) else X
+
+
 def as_record(row: Any, wanted: Labels | None) -> Mapping[Any, Any] | None:
     """The row's values by label, or None if it goes by position."""
     if isinstance(row, Mapping):
         return row
-    if wanted is None:
-        return None
     if _is_series(row):
         return dict(zip(*pick(row.index.tolist(), row.tolist(), wanted), strict=True))
-    # A named tuple goes by position if it lacks a label, as when pandas has renamed its fields.
     fields = getattr(row, "_fields", ())
-    is_labelled = fields and set(fields).issuperset(wanted)
-    return dict(zip(fields, row, strict=True)) if is_labelled else None
+    # A named tuple goes by position if it lacks a label, as when pandas has renamed its fields,
+    # unless that would move one of the others.
+    if fields and wanted is not None and not set(fields).issuperset(wanted):
+        is_moved = any(own in wanted and wanted.index(own) != at for at, own in enumerate(fields))
+        fields = fields if is_moved else ()
+    return dict(zip(fields, row, strict=True)) if fields else None
+
+
+def as_records(rows: Sequence[Any], wanted: Labels | None) -> Sequence[Any] | None:
+    """The rows by label, with None for one that has none; or None if all go by position."""
+    kinds = set(map(type, rows))
+    if kinds == {dict}:
+        return rows
+    if kinds <= _UNLABELLED:
+        return None
+    records = [as_record(row, wanted) for row in rows]
+    return records if any(own is not None for own in records) else None
 
 
 def read_mapping(mapping: Mapping[Any, Any], wanted: Labels | None) -> Table:
@@ -121,6 +146,7 @@ def to_columns(records: Sequence[Any], wanted: Labels | None) -> tuple[Labels, l
 def read_records(records: Sequence[Any], wanted: Labels | None) -> Table:
     labels, columns = to_columns(records, wanted)
     if columns and all(_PLAIN_OR_NONE.issuperset(map(type, own)) for own in columns):
-        return Table(_core.Source(np.ascontiguousarray(np.array(columns, np.float64).T)), labels)
+        with suppress(OverflowError):
+            return Table(_core.Source(np.array(columns, np.float64).T.copy()), labels)
     rows = _each(lambda row: record(labels, list(row)), zip(*columns, strict=True))
     return Table(_core.Source(numeric(rows, "X")), labels)

@@ -85,4 +85,10 @@ def selected(labels: Labels | None, width: int, positions: Iterable[int]) -> Sch
 def union(
     ours: Mapping[int, _core.Levels], theirs: Mapping[int, _core.Levels]
 ) -> Mapping[int, _core.Levels]:
-    return {at: _core.Levels(own.to_list() + theirs[at].to_list()) for at, own in ours.items()}
+    both = {}
+    for at, own in ours.items():
+        try:
+            both[at] = _core.Levels(own.to_list() + theirs[at].to_list())
+        except ValueError as error:
+            raise ValueError(f"column {at} cannot be read as categories: {error}.") from None
+    return both

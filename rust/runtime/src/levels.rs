@@ -1,6 +1,7 @@
 //! The levels of a categorical input column, which travels through a model as their codes.
 
 use std::cmp::Ordering;
+use std::fmt;
 
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
@@ -63,6 +64,17 @@ impl Level {
     }
 }
 
+impl fmt::Display for Level {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Boolean(flag) => flag.fmt(formatter),
+            Self::Integer(integer) => integer.fmt(formatter),
+            Self::Number(number) => number.fmt(formatter),
+            Self::Text(text) => text.fmt(formatter),
+        }
+    }
+}
+
 /// A column's distinct levels. The code of each is its position.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(try_from = "Vec<Level>", into = "Vec<Level>")]
@@ -107,6 +119,13 @@ impl Levels {
             Level::Text(text) => self.matching_text(text.as_bytes()),
             _ => self.of(level).or_else(|| *self.spellings.get(&level.key()?)?),
         }
+    }
+
+    /// A level that is a number or a boolean, if another one is text that spells it.
+    pub fn spelled_twice(&self) -> Option<&Level> {
+        self.levels
+            .iter()
+            .find(|own| own.key().is_some_and(|key| self.spellings.contains_key(&key)))
     }
 
     /// The code of `level`, which is added if it is new.

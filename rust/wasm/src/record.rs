@@ -28,7 +28,7 @@ fn number(file: &ModelFile, column: usize, value: &JsValue) -> Result<f64> {
     let is_categorical = file.is_categorical(column);
     if let Some(number) = value.as_f64().or_else(|| value.as_bool().map(f64::from)) {
         let is_level = is_categorical && !number.is_nan();
-        return Ok(if is_level { file.level_code(column, number.to_string())? } else { number });
+        return Ok(if is_level { file.number_code(column, number)? } else { number });
     }
     if value.is_null() {
         return Ok(f64::NAN);

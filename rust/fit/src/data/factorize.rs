@@ -138,6 +138,12 @@ pub fn sorted_levels(known: Vec<Level>, chunks: &[Factorized]) -> Result<Levels>
             }
         }
     }
+    if let Some(level) = levels.spelled_twice() {
+        return Err(Error::Invalid(format!(
+            "it holds {level} both as a number and as text. Give the column one type in every \
+             row and batch, as with dtype=str in read_csv"
+        )));
+    }
     let mut all = Vec::from(levels);
     all.sort_unstable_by(Level::order);
     Ok(all.try_into()?)

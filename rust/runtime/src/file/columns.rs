@@ -89,12 +89,27 @@ impl ModelFile {
     /// [`Error::RefusedLevel`] for a level that the model does not accept, and [`Error::Invalid`]
     /// unless the column is categorical.
     pub fn level_code(&self, column: usize, text: impl AsRef<[u8]>) -> Result<f64> {
-        let (text, width) = (text.as_ref(), self.model.n_inputs());
+        self.code(column, text.as_ref(), |levels| levels.matching_text(text.as_ref()))
+    }
+
+    /// As [`ModelFile::level_code`] of a number, which also matches the text `007` for 7.
+    pub fn number_code(&self, column: usize, number: f64) -> Result<f64> {
+        let level = Level::of_number(number);
+        self.code(column, level.to_string().as_bytes(), |levels| levels.matching(&level))
+    }
+
+    fn code(
+        &self,
+        column: usize,
+        text: &[u8],
+        find: impl Fn(&Levels) -> Option<u32>,
+    ) -> Result<f64> {
+        let width = self.model.n_inputs();
         ensure!(column < width, "there is no column {column}: the model takes {width}");
         ensure!(self.is_categorical(column), "column {} is not categorical", self.shown(column));
         let input = &self.model.inputs()[column];
         let code = match self.levels.get(&column) {
-            Some(levels) => Some(levels.matching_text(text).map_or(Levels::UNKNOWN, f64::from)),
+            Some(levels) => Some(find(levels).map_or(Levels::UNKNOWN, f64::from)),
             None => Level::parse(text).as_ref().and_then(number),
         };
         // Text in a column of numbers is one more unknown level, if no step computes with it.
@@ -152,9 +167,7 @@ fn number(level: &Level) -> Option<f64> {
 
 fn spelled(level: &Level) -> Cow<'_, str> {
     match level {
-        Level::Boolean(flag) => flag.to_string().into(),
-        Level::Integer(integer) => integer.to_string().into(),
-        Level::Number(number) => number.to_string().into(),
         Level::Text(text) => text.into(),
+        other => other.to_string().into(),
     }
 }
