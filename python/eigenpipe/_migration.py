@@ -18,11 +18,12 @@ from ._fit.stream import Stream
 from ._model import file
 from ._model.config import Foreign
 from ._model.fitted import Fit, FittedStep, Training
-from ._params import Snapshot, defaults
+from ._params import Parameters, Snapshot, defaults
 from ._types import Array
 from .stages import nonlinear
 from .stages.impute import Impute
 from .stages.nonlinear import Normalize
+from .stages.pca import PCA
 from .stages.scaling import MinMaxScale, Standardize
 from .stages.whiten import Whiten
 
@@ -70,6 +71,15 @@ def _owners(stage: Any, count: int) -> list[tuple[Any, tuple[int, ...] | None]]:
     if not 0 < len(leaves) <= count:
         return [(None, None)] * count
     return [*leaves, *[(None, leaves[-1][1])] * (count - len(leaves))]
+
+
+def _with_old_centring(stage: Any) -> Any:
+    """In 0.1.0 `PCA(standardize=True)` centred, whatever `center` said."""
+    for member in (stage._members() if isinstance(stage, Parameters) else None) or ():
+        _with_old_centring(member)
+    if isinstance(stage, PCA) and stage.standardize:
+        stage.center = True
+    return stage
 
 
 def _from_step(stage: Any, step: _core.Step) -> dict[str, Array]:
@@ -130,7 +140,7 @@ def to_fit(contents: file.Contents, stage: Any) -> Fit:
             "pca": int() | None as pca,
             "prefix": str() | None as prefix,
         } if len(contents.description) == 4:
-            return _from_format_1(contents, stage, count, pca, prefix)
+            return _from_format_1(contents, _with_old_centring(stage), count, pca, prefix)
     return file.to_fit(contents)
 
 
@@ -162,7 +172,7 @@ def _state(
     reference: tuple[file.Contents, bool] | None,
     streaming: bool,
 ) -> State:
-    stage, stream = None if config is None else config.restore(), None
+    stage, stream = None if config is None else _with_old_centring(config.restore()), None
     if old is not None:
         stream = Stream(None)
         stream.labels, stream.width, stream.count = old.labels, old.width, old.count

@@ -79,6 +79,21 @@ def test_the_stages_of_0_2(case):
     assert model.to_config() == fresh.to_config()
 
 
+@pytest.mark.parametrize(("release", "center"), [("0.1.0", True), ("0.2.0", False)])
+def test_a_checkpoint_centres_as_its_release_did(release, center):
+    stored = pickle.loads((FOLDER / release / "stream_uncentred.pickle").read_bytes())
+    expected = ep.PCA(3, standardize=True, center=center).fit_transform(TALL)
+    np.testing.assert_allclose(stored.transform(TALL), expected, atol=1e-9)
+
+
+def test_correlations_after_two_pcas(golden):
+    model = golden("two_pcas")
+    found = ep.diagnostics.correlations(model)
+    seen = TALL if len(found) == TALL.shape[1] else model[0].transform(TALL)
+    expected = np.corrcoef(seen, model.transform(TALL), rowvar=False)[:-2, -2:]
+    np.testing.assert_allclose(found, expected, atol=1e-9)
+
+
 def test_a_checkpoint_keeps_its_alignment(golden):
     expected = ep.PCA(3).fit(TALL).align_to(ep.PCA(3).fit(-TALL[:20]), rotate=True)
     resumed = golden("stream_aligned").partial_fit(TALL[30:])

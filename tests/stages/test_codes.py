@@ -163,3 +163,21 @@ def test_a_rotation_explains_what_its_pca_does(rotation, whiten):
     model = ep.Pipeline([ep.PCA(8, whiten=whiten), rotation]).fit(X)
     kept = model.explained_variance_ratio_.sum()
     assert ep.describe(model).endswith(f"8 components kept, with {kept:.1%} of the variance.")
+
+
+def test_a_rotation_before_a_pca_is_a_change_of_columns():
+    model = ep.Pipeline([ep.Rotate(), ep.PCA(2)]).fit(X)
+    expected = np.corrcoef(model[0].transform(X), model.transform(X), rowvar=False)[:-2, -2:]
+    np.testing.assert_allclose(ep.diagnostics.correlations(model), expected, atol=1e-10)
+
+
+@pytest.mark.parametrize("code", DTYPES)
+def test_codes_are_aligned_by_sign_and_drawn_as_scores(code):
+    old, new = (ep.Pipeline([ep.PCA(8), ep.Quantize(code)]).fit(X) for _ in range(2))
+    flipped = ep.Pipeline([ep.PCA(8), ep.Scale(-1), ep.PCA(8)]).fit(X)
+    assert (new.align_to(flipped).transform(X) != old.transform(X)).any()
+    np.testing.assert_array_equal(new.align_to(old).transform(X), old.transform(X))
+    with pytest.raises(ValueError, match="Quantize has learnt"):
+        new.align_to(old, rotate=True)
+    points = np.vstack([own.get_offsets() for own in ep.plot.scores(old, X).collections])
+    np.testing.assert_allclose(np.sort(points, 0), np.sort(old[0].transform(X)[:, :2], 0))

@@ -249,13 +249,13 @@ def test_describe_says_how_much_was_filled(strategy):
     model = ep.Pipeline([ep.Impute(strategy), ep.PCA(2)])
     assert "filled" not in ep.describe(model.fit(X))
     X[:40, 0] = X[-20:, 1] = np.nan
-    line = "Missing values filled: {} of the values, and {} in the column with the most."
+    line = "Missing values filled: {} of the values, and at most {} in any column."
     assert ep.describe(ep.from_bytes(model.fit(X).to_bytes())).endswith(
         line.format("7.5%", "20.0%")
     )
     for stage in (model, ep.Impute(strategy)):
         stage.fit(da.from_array(X, (199, 4)), sample_weight=2 * weights)
-        assert ep.describe(stage).endswith("30.0% in the column with the most.")
+        assert ep.describe(stage).endswith("30.0% in any column.")
     if strategy == "mean":
         stream = ep.Pipeline([ep.Impute(), ep.PCA(2)]).partial_fit(X[:90]).partial_fit(X[90:])
         assert ep.describe(stream).endswith(line.format("7.5%", "20.0%"))

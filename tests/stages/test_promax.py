@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from sklearn.datasets import load_wine
 from support import correlated
 
 import eigenpipe as ep
@@ -75,3 +76,8 @@ def test_a_bad_power_is_named(power):
 def test_it_must_follow_a_pca():
     with pytest.raises(ValueError, match="Promax rotates loadings"):
         ep.Promax().fit(correlated())
+
+
+def test_factors_that_collapse_are_refused():
+    with pytest.raises(ValueError, match="put Standardize first"):
+        ep.Pipeline([ep.PCA(3), ep.Promax()]).fit(load_wine().data)

@@ -122,7 +122,8 @@ class LinearAttributes(VarianceAttributes):
         """The covariance of each column with each component at unit variance, p × k.
 
         For a `PCA` those are the components times the roots of their eigenvalues. In a pipeline
-        they relate the last linear basis to the columns that the first one sees.
+        of several decompositions, the rows are the input columns of the first, and the columns are
+        the components of the last.
         """
         if (basis := Basis.of(self._fit.steps)) is None:
             raise self._lacks("loadings")

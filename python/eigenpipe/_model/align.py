@@ -128,6 +128,19 @@ def _follow(own: FittedStep, signs: Array, shift: Array) -> tuple[FittedStep, Ar
 
 
 def align(new: Fit, old: Fit, rotate: bool) -> Fit:
+    if new.model.code_dtype is None:
+        return _align_scores(new, old.without_codes(), rotate)
+    if rotate:
+        raise ValueError(
+            "rotate=True would change the scores that Quantize has learnt its scale from. Align "
+            "model[:-1], and fit a Quantize on its outputs."
+        )
+    # Codes are symmetric about 0, so a change of sign leaves their step as it is.
+    scores = _align_scores(new.without_codes(), old.without_codes(), rotate)
+    return new.with_steps([*scores.steps, new.steps[-1]])
+
+
+def _align_scores(new: Fit, old: Fit, rotate: bool) -> Fit:
     whole, new, old = new, _after_table(new), _after_table(old)
     order, steps = _order(new, old, new is not whole), list(new.steps)
     head = whole.steps[: len(whole.steps) - len(steps)]

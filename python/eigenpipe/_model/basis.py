@@ -43,6 +43,12 @@ def score_variance(own: FittedStep, count: int) -> Array:
     return variance if variance is not None and variance.shape == (count,) else np.ones(count)
 
 
+def _knows_its_scores(own: FittedStep) -> bool:
+    """A rotation needs earlier steps for their covariance. Format 1 kept only the last PCA's."""
+    is_bare = own.role == "pca" and "explained_variance" not in own.attributes
+    return own.is_basis and own.role != "rotation" and not is_bare
+
+
 class Basis:
     """The last linear basis among some steps, against the columns that the first one sees.
 
@@ -54,15 +60,15 @@ class Basis:
         for at in reversed(range(last)):
             if not steps[at].step.is_affine:
                 break
-            self.first = at if steps[at].is_basis else self.first
+            self.first = at if _knows_its_scores(steps[at]) else self.first
         self.own = steps[last]
         #: Whether the model's outputs are these components, each by itself.
         self.is_output = last + len(since_mixing(steps)) + 1 == len(steps)
 
     @staticmethod
     def of(steps: Sequence[FittedStep]) -> Basis | None:
-        bases = [at for at, own in enumerate(steps) if own.is_basis]
-        return Basis(steps, bases[-1]) if bases else None
+        bases = (Basis(steps, at) for at in reversed(range(len(steps))) if steps[at].is_basis)
+        return next((own for own in bases if steps[own.first].role != "rotation"), None)
 
     @lazy
     def _moments(self) -> tuple[Array, Array]:

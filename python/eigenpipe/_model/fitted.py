@@ -101,6 +101,10 @@ class Fit:
         width, needs_f64 = self.model.n_inputs, self.model.needs_f64
         return Fit(width, steps, self.labels, self.training, self.own_attributes, needs_f64)
 
+    def without_codes(self) -> Fit:
+        """The steps before a `Quantize`, which can only be the last."""
+        return self if self.model.code_dtype is None else self.with_steps(self.steps[:-1])
+
     def between(self, start: int, stop: int) -> Fit:
         """Some of the steps, as a fit on the outputs of those before them."""
         before, mean = self.with_steps(self.steps[:start]), self.mean_before(start)

@@ -75,8 +75,8 @@ def describe(
     fractions = np.concatenate([np.empty(0), *_filled(description.fit.steps)])
     if fractions.any():
         lines.append(
-            f"Missing values filled: {_percent(fractions.mean())} of the values, and "
-            f"{_percent(fractions.max())} in the column with the most."
+            f"Missing values filled: {_percent(fractions.mean())} of the values, and at most "
+            f"{_percent(fractions.max())} in any column."
         )
     return "\n".join(lines)
 

@@ -93,7 +93,8 @@ def correlations(model: Stage, *, as_frame: bool = False) -> Any:
 
     On standardized data these are the loadings. The components are those of the last linear basis,
     such as `Varimax` or `ICA`, and after `Promax` this is the structure matrix. With `center=False`
-    they are cosines about zero.
+    they are cosines about zero. A negative `Scale` flips a column's loadings, but these stay the
+    correlations with the column as you pass it.
 
     Parameters
     ----------

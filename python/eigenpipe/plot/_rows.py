@@ -21,7 +21,7 @@ from ._canvas import axes_or_new, basis_of, loadings_of, pair_of, plane
 from ._points import Points
 
 
-def _two_outputs(model: Stage, X: Any, pair: list[int], steps: int | None = None) -> Array:
+def _two_outputs(model: Stage, X: Any, pair: list[int], steps: int) -> Array:
     """Two of the outputs of the model's first `steps`. The others are never stored."""
     first = model._fit.steps[:steps]
     width = model._fit.with_steps(first).model.n_outputs
@@ -39,7 +39,7 @@ def scores(
     max_points: int = 20_000,
     ax: Axes | None = None,
 ) -> Axes:
-    """Draws two columns of `model.transform(X)` as points.
+    """Draws two columns of `model.transform(X)` as points, before any `Quantize`.
 
     Parameters
     ----------
@@ -74,14 +74,15 @@ def scores(
     >>> ep.plot.scores(ep.PCA(2, standardize=True).fit(X), X, "proline").get_xlabel()
     'PC1 (36.2%)'
     """
-    description = Description(fit_of(model))
+    fit = fit_of(model).without_codes()
+    description = Description(fit)
     check_limit("max_points", max_points)
-    pair = pair_of(components, description.fit.model.n_outputs)
+    pair = pair_of(components, fit.model.n_outputs)
     if description.is_output and description.names:
         titles = [description.title(at) for at in pair]
     else:
-        titles = short_labels(model.get_feature_names_out()[pair])
-    points = Points(_two_outputs(model, X, pair), X, groups)
+        titles = short_labels(fit.output_names[at] for at in pair)
+    points = Points(_two_outputs(model, X, pair, len(fit.steps)), X, groups)
 
     ax = axes_or_new(ax, (6.4 + points.legend_inches, 4.8))
     points.draw(ax, max_points)

@@ -10,6 +10,9 @@ from ..stage import Stage
 from ..steps import Affine
 from ..summary import Summary
 
+#: Past this, two oblique factors are one, and their pattern is huge numbers that cancel.
+MOST_CORRELATION = 0.9999
+
 
 class Varimax(Stage):
     """Whitens the scores of the `PCA` before it, and rotates them so each loads on few variables.
@@ -106,6 +109,11 @@ class Promax(Stage, FactorAttributes):
             found = _core.promax(loadings, float(self.power))
             to_pattern[block], to_factors[block] = _arranged(loadings, *found)
         correlations = np.triu(_core.multiply(to_factors.T, to_factors), 1)
+        if abs(correlations).max() > MOST_CORRELATION:
+            raise ValueError(
+                "Promax finds two factors that are almost perfectly correlated. That happens "
+                "when the columns differ much in variance, so put Standardize first."
+            )
         return Affine(
             center=summary.mean if summary.uncorrelated else None,
             scale=scale,

@@ -83,6 +83,8 @@ def objects():
     yield "summary_wide", ep.Summary.of(WIDE, WEIGHTS[:14])
     for name, (stages, X, seen) in STREAMS.items():
         yield name, ep.Pipeline(stages).partial_fit(X[:3]).partial_fit(X[3:seen])
+    yield "two_pcas", ep.Pipeline([ep.PCA(4), ep.PCA(2)]).fit(TALL)
+    yield "stream_uncentred", ep.PCA(3, standardize=True, center=False).partial_fit(TALL)
     for name, stages, X, seen in stages_of_0_2():
         pipe = ep.Pipeline(stages)
         yield name, pipe.fit(X) if seen is None else pipe.partial_fit(X[:seen])
