@@ -158,9 +158,12 @@ def _decode(record, parts, y):
     ):
         own, y = np.split(y, [table.shape[1]], axis=1)
         nearest = ((own[:, None] - table) ** 2).sum(axis=2).argmin(axis=1)
-        levels = [np.r_[keys, np.nan, np.nan][rows == row] for row in nearest]
-        levels = np.array([level[0] if len(level) == 1 else np.nan for level in levels])
-        found.append(levels if size is None else np.where(own.max(axis=1) < 1e-4, np.nan, levels))
+        if size is not None:
+            nearest = np.where(own.max(axis=1) < 1e-4, size, nearest)
+        levels = [keys[rows[:-2] == row] for row in nearest]
+        is_shared = (nearest == rows[-1]) & (nearest < len(table))
+        levels = [level[0] if len(level) == 1 else np.nan for level in levels]
+        found.append(np.where(is_shared, np.nan, levels))
     return np.transpose(found)
 
 

@@ -187,3 +187,13 @@ def test_a_converted_recipe_has_fitted_groups_and_no_dropped_input():
 def test_what_has_no_counterpart_is_refused_by_its_path(estimator, column, message):
     with pytest.raises(ValueError, match=message):
         ep.from_sklearn(ColumnTransformer([("own", estimator, [column])]).fit(table(0)))
+
+
+@pytest.mark.parametrize(
+    "options", [{"drop": "first"}, {"drop": "first", "handle_unknown": "ignore"}, {}]
+)
+def test_a_dropped_or_imputed_level_comes_back_from_the_inverse(options):
+    frame = pd.DataFrame({"c": list("abca")})
+    imputer = SimpleImputer(strategy="most_frequent")
+    model = ep.from_sklearn(make_pipeline(imputer, OneHotEncoder(**options)).fit(frame))
+    assert list(model.inverse_transform(model.transform(frame))["c"]) == list("abca")

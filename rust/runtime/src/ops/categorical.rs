@@ -40,16 +40,20 @@ pub fn expand<T: Real>(slots: &[Slot], values: &[T], mut out: &mut [T]) {
 /// A lookup that has dense tables, or the inverse of any.
 pub struct Tables {
     lookup: Lookup,
-    /// For the inverse, each row's key. NaN stands for a missing level, or for several.
+    /// For the inverse, each row's key, and last that of zeros. NaN stands for none or several.
     keys: Vec<Vec<f64>>,
 }
 
 impl Tables {
     pub fn new(lookup: &Lookup) -> Self {
         let keys_by_row = |column: &LookupColumn| {
-            let mut keys = vec![None; column.table.height()];
-            let all = column.keys.iter().copied().chain([f64::NAN; 2]);
-            for (key, &row) in all.zip(&column.rows).filter(|(_, row)| **row >= 0.0) {
+            let height = column.table.height();
+            let mut keys = vec![None; height + 1];
+            // Unknown values share the row of rare levels, but zeros can only be a dropped level.
+            let unknown = column.rows.last().filter(|&&row| row < height as f64);
+            let known = column.keys.iter().copied().zip(&column.rows);
+            let all = known.chain(unknown.map(|row| (f64::NAN, row)));
+            for (key, &row) in all.filter(|(_, row)| **row >= 0.0) {
                 if let Some(known) = keys.get_mut(row as usize) {
                     *known = Some(known.map_or(key, |_| f64::NAN));
                 }
@@ -88,12 +92,12 @@ impl Tables {
                     own.iter().zip(table.row(row)).map(|(a, b)| (a.widen() - b).powi(2)).sum()
                 }
             };
+            let (&of_zeros, keys) = keys.split_last().expect("zeros have a key");
             let rows = (0..keys.len()).map(|row| (distance(row), keys[row]));
             let (least, key) = rows.min_by(|a, b| a.0.total_cmp(&b.0)).expect("a table has rows");
-            // Indicators that are all zero, to rounding, name no level.
-            let is_none = matches!(column.table, Table::Indicators(_)) && least > -1e-4;
+            let are_zeros = matches!(column.table, Table::Indicators(_)) && least > -1e-4;
             *out = match own.iter().all(|value| value.is_finite()) {
-                true => T::of(if is_none { f64::NAN } else { key }),
+                true => T::of(if are_zeros { of_zeros } else { key }),
                 false => T::infinity(),
             };
         }
