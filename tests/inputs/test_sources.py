@@ -3,6 +3,7 @@
 import threading
 
 import dask.array as da
+import duckdb
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -63,7 +64,7 @@ ARRAY_LIKES = {
 }
 SOURCES = ARRAY_LIKES | {
     "polars": lambda *where: pl.scan_parquet(in_parquet(*where)),
-    "duckdb": lambda *where: pytest.importorskip("duckdb").read_parquet(f"{in_parquet(*where)}/*"),
+    "duckdb": lambda *where: duckdb.read_parquet(f"{in_parquet(*where)}/*"),
     "dataset": lambda *where: ds.dataset(in_parquet(*where)),
     "function": lambda rows, _: lambda: iter(np.split(rows, [0, 1, 1, 60])),
 }
@@ -255,3 +256,23 @@ def test_only_folds_need_the_rows_in_one_order():
         limits(pca, shuffled)
     with pytest.raises(ValueError, match="more than once"):
         limits(pca, iter([X]))
+
+
+@pytest.mark.parametrize("is_lazy_table", [True, False])
+def test_a_pass_that_meets_a_missing_value_closes_its_reader(is_lazy_table):
+    rows, readers = with_gaps(X), []
+
+    def batches():
+        assert not readers
+        readers.append(None)
+        try:
+            yield from np.split(rows, 10)
+        finally:
+            readers.clear()
+
+    source = batches
+    if is_lazy_table:
+        table = pa.table({str(at): column for at, column in enumerate(rows.T)})
+        source = duckdb.connect().from_arrow(table)
+    model = ep.Impute("median").fit(source)
+    np.testing.assert_allclose(model.statistics_, np.nanmedian(rows, axis=0))

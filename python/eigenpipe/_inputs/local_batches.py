@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
 from itertools import chain
 from typing import Any
 
@@ -22,12 +23,15 @@ from .schema import SchemaOf
 Piece = tuple[Any, Any, Place]
 
 
-def overlapped(pieces: Iterable[Piece], work: Callable[[Any, Any, Place], Part]) -> Iterator[Part]:
+def overlapped(
+    pieces: Generator[Piece, None, None], work: Callable[[Any, Any, Place], Part]
+) -> Iterator[Part]:
     """`work` on each piece in turn, while the next one is read.
 
     It is the work that moves to another thread, since a source may belong to the caller's.
     """
-    with ThreadPoolExecutor(1, "eigenpipe-batch") as helper:
+    # An error's traceback would keep the source open, and DuckDB allows one reader at a time.
+    with closing(pieces), ThreadPoolExecutor(1, "eigenpipe-batch") as helper:
         running: Future[Part] | None = None
         for piece in pieces:
             done = [] if running is None else [running.result()]
@@ -49,7 +53,7 @@ def _wrong_length(weights: int, rows: object) -> ValueError:
     return ValueError(f"sample_weight has shape ({weights},), but X has {rows} rows.")
 
 
-def pieces(X: Any, sample_weight: Any = None) -> Iterator[Piece]:
+def pieces(X: Any, sample_weight: Any = None) -> Generator[Piece, None, None]:
     """One pass over `X`. The weights go to the rows by position."""
     is_split = sample_weight is not None and not np.isscalar(sample_weight)
     if is_split:
@@ -116,7 +120,7 @@ class LocalBatches(Batches):
         if schema is not None:
             self.find_levels(schema)
 
-    def _pieces(self) -> Iterator[Piece]:
+    def _pieces(self) -> Generator[Piece, None, None]:
         started, self._started = self._started, None
         report, count, rows = _core.progress.get(None), 0, 0
         for count, piece in enumerate(started or pieces(self._source, self._weights), 1):
