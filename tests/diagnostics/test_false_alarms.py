@@ -85,3 +85,13 @@ def test_gross_outliers_do_not_hide_smaller_ones_from_screening():
     model = ep.PCA(3).fit(X)
     limit = diagnostics.control_limits(model, X, method="screening").q
     assert (diagnostics.reconstruction_error(model, X[:8]) > limit).all()
+
+
+@pytest.mark.parametrize("scaling", [[ep.Standardize()], []])
+def test_cross_validation_keeps_the_units_of_a_power_transform(scaling):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(10_500, 2)) @ rng.normal(size=(2, 6)) + 50
+    X += 0.3 * rng.normal(size=X.shape)
+    model = ep.Pipeline([ep.PowerTransform(), *scaling, ep.PCA(2)]).fit(X[:2000])
+    limits = ep.diagnostics.control_limits(model, X[:2000])
+    assert 0.005 < np.mean(ep.diagnostics.t2_and_q(model, X[2000:]).q > limits.q) < 0.02

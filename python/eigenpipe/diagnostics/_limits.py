@@ -252,6 +252,9 @@ def _with_stable_scale(fit: Fit, position: int, refit: FittedStep) -> FittedStep
     if refit.groups or refit.step.is_lookup:
         # The other rows may lack a level that the fold has.
         return fit.steps[position]
+    if refit.step.is_per_column and not (refit.step.is_affine or refit.step.fills_missing):
+        # Another exponent of a power transform would put the column in other units.
+        return fit.steps[position]
     parts, known = refit.step.parts(), fit.steps[position].step.part("scale")
     scale = parts.get("scale")
     if scale is None or known is None or "matrix" in parts or scale.shape != known.shape:
