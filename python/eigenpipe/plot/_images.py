@@ -43,8 +43,10 @@ def component_images(
         A fitted or loaded model.
     shape : tuple of int, optional
         (height, width), or (height, width, 3) for colour. Square images need none.
-    max_components, columns : int, default=12 and 6
-        How many to draw, and how many of them to a row.
+    max_components : int, default=12
+        How many components to draw.
+    columns : int, default=6
+        How many of them stand in a row.
     cmap : str, default="gray"
         The name of a matplotlib colour map.
     ax : matplotlib Axes, optional

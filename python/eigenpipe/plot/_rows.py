@@ -111,10 +111,18 @@ def biplot(
     ----------
     model : Stage
         A fitted or loaded model.
-    X, groups, components, max_points
-        As for `scores`.
-    labels, max_labels
-        As for `correlation_circle`.
+    X : array, frame or records
+        The rows to draw.
+    groups : label or sequence, optional
+        What colours the points, as for `scores`.
+    components : pair of int, default=(0, 1)
+        Which components to draw, counted from 0.
+    labels : sequence, optional
+        Names for the columns of a model that was fitted on an array.
+    max_labels : int, default=15
+        The most arrows to label.
+    max_points : int, default=20000
+        The most points to draw, as for `scores`.
     ax : matplotlib Axes, optional
         Where to draw, by default a new figure.
 

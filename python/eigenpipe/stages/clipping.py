@@ -98,8 +98,10 @@ class Winsorize(_Bounded):
 
     Parameters
     ----------
-    lower, upper : float, default=0.01 and 0.99
-        The levels of the quantiles, from 0 to 1.
+    lower : float, default=0.01
+        The level of the lower quantile, from 0 to 1.
+    upper : float, default=0.99
+        The level of the upper quantile.
 
     Attributes
     ----------

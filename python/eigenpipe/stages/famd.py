@@ -35,8 +35,12 @@ class FAMD(Stage, ComponentAttributes):
     ----------
     n_components : int, float or None
         As for `PCA`.
-    min_frequency, max_categories, unknown
-        As for `OneHot`.
+    min_frequency : int or float, optional
+        A level in fewer rows than this is rare, as for `OneHot`.
+    max_categories : int, optional
+        The most indicators of one column.
+    unknown : "auto", "error" or "ignore"
+        What becomes of a level that training did not have, as for `OneHot`.
 
     Attributes
     ----------

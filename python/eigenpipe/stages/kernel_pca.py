@@ -46,8 +46,10 @@ class KernelPCA(Stage, VarianceAttributes):
         "rbf" is `exp(-gamma * |x - y|²)`, and "polynomial" is `(gamma * x·y + coef0) ** degree`.
     gamma : float, optional
         By default 1 / n_features.
-    degree, coef0 : int and float, default=3 and 1
-        Of the polynomial kernel.
+    degree : int, default=3
+        The degree of the polynomial kernel.
+    coef0 : float, default=1
+        The constant term of the polynomial kernel.
     landmarks : int, optional
         Gives Nyström's approximation on this many rows m, which are all that the model then holds.
         The fit takes time n·m², and memory that does not grow with n.

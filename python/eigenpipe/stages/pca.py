@@ -36,8 +36,20 @@ class PCA(Stage, ComponentAttributes):
     center : bool, default=True
         With False nothing is centred, and the axes are those of the second moments about zero. That
         keeps dot products between rows, as a search among embeddings needs.
-    copy, svd_solver, tol, iterated_power, n_oversamples, power_iteration_normalizer, random_state
-        scikit-learn's parameters. They are accepted and change nothing.
+    copy : bool
+        Ignored, and accepted for compatibility with scikit-learn.
+    svd_solver : str
+        Ignored, and accepted for compatibility with scikit-learn.
+    tol : float
+        Ignored, and accepted for compatibility with scikit-learn.
+    iterated_power : int or str
+        Ignored, and accepted for compatibility with scikit-learn.
+    n_oversamples : int
+        Ignored, and accepted for compatibility with scikit-learn.
+    power_iteration_normalizer : str
+        Ignored, and accepted for compatibility with scikit-learn.
+    random_state : object
+        Ignored, and accepted for compatibility with scikit-learn.
 
     Attributes
     ----------

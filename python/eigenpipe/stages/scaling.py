@@ -173,8 +173,10 @@ class MinMaxScale(Columnwise):
 
     Parameters
     ----------
-    low, high : float, default=0 and 1
-        What the least and the greatest training value become. A constant column becomes `low`.
+    low : float, default=0
+        What the least training value becomes, and a constant column too.
+    high : float, default=1
+        What the greatest training value becomes.
 
     Attributes
     ----------

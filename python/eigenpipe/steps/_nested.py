@@ -29,8 +29,12 @@ class KernelMap(Step):
         The rows to compare with.
     then : Affine
         The map of the kernel values.
-    gamma, coef0, degree : float, float and int
-        The kernel's parameters.
+    gamma : float
+        The factor on the kernel's squared distance or dot product.
+    coef0 : float
+        The constant term of the polynomial kernel.
+    degree : int
+        The degree of the polynomial kernel.
     inverse : Step, optional
         The step from outputs back to inputs.
     attributes : mapping, optional

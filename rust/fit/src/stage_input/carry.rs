@@ -55,11 +55,11 @@ pub fn live_scale(variance: &[f64], scale: &[f64]) -> Vec<f64> {
 pub fn mean_after(map: &Fused, statistics: &Statistics) -> Vec<f64> {
     let (means, Fused { center, scale, offset, .. }) =
         (statistics.origin.iter().zip(&statistics.offset), map);
-    let image =
-        |((origin, rest), ((center, scale), offset)): ((&f64, &f64), ((&f64, &f64), &f64))| {
+    (means.zip(center.iter().zip(scale).zip(offset)))
+        .map(|((origin, rest), ((center, scale), offset))| {
             offset + ((origin - center) + rest) * scale
-        };
-    means.zip(center.iter().zip(scale).zip(offset)).map(image).collect()
+        })
+        .collect()
 }
 
 /// A step that clears the constant columns of their round-off, which a later pass would otherwise
