@@ -175,3 +175,25 @@ def test_faint_noise_beside_strong_factors(rows):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(rows, 6)) @ rng.normal(size=(6, 500))
     assert_keeps_promise(X + 0.003 * rng.normal(size=X.shape))
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+@pytest.mark.parametrize("count", [None, 60])
+@pytest.mark.parametrize("shape", [(400, 240), (160, 480)])
+def test_many_components_past_a_rank_that_a_sample_shows_or_misses(shape, count, dtype):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(shape[0], 5)) @ rng.normal(size=(5, shape[1]))
+    assert_keeps_promise(X.astype(dtype), count, rank=5)
+
+    # The sample takes every eighth row or column, so it has neither of these.
+    X[:, 3] += 0.01 * rng.normal(size=shape[0])
+    X[3] += 0.01 * rng.normal(size=shape[1])
+    assert_keeps_promise(X.astype(dtype), count, rank=7)
+
+
+@pytest.mark.parametrize("is_weighted", [False, True])
+def test_many_short_sparse_rows(is_weighted):
+    X = scipy.sparse.random_array((30_000, 90), density=0.02, rng=0, format="csr")
+    weights = np.random.default_rng(0).integers(0, 3, X.shape[0]) if is_weighted else None
+    found, dense = (ep.PCA().fit(rows, sample_weight=weights) for rows in (X, X.toarray()))
+    assert_allclose(found.explained_variance_, dense.explained_variance_, rtol=1e-12)

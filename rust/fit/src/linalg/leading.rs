@@ -56,6 +56,23 @@ impl LeadingEigh {
         if (2.0 * squares).sqrt() < span * typical { Precision::Single } else { Precision::Double }
     }
 
+    /// The rank that an even sample of the rows and columns shows, if most of many `wanted` pairs
+    /// would be null by it.
+    pub fn apparent_rank(&self, wanted: usize) -> Result<Option<usize>> {
+        let count = (self.size / 8).min(128);
+        if count < 16 || wanted < 32 || self.reduced.is_some() {
+            return Ok(None);
+        }
+        let entry = |i, j| self.matrix[(i * self.size / count, j * self.size / count)];
+        let roots: Vec<f64> =
+            (0..count).map(|i| entry(i, i).max(f64::MIN_POSITIVE).sqrt()).collect();
+        let cosine = |(i, j): (usize, usize)| entry(i.min(j), i.max(j)) / roots[i] / roots[j];
+        let sample = Array2::from_shape_fn((count, count), |at| cosine(at).clamp(-1.0, 1.0));
+        let noise = (2.0 * self.products.epsilon() + 256.0 * f64::EPSILON) * (count as f64).sqrt();
+        let rank = Eigh::new(sample)?.values.partition_point(|&value| value > noise);
+        Ok((1..(count * 3 / 4).min(wanted / 2)).contains(&rank).then_some(rank))
+    }
+
     fn iterate(&mut self, count: usize, patience: f64) -> Result<Option<Eigen>> {
         let size = self.size;
         let budget = cost::matrix_budget(size, count, self.products).unwrap_or(0) as f64 * patience;

@@ -23,7 +23,7 @@ pub(crate) use gemm::{capacity, pack_rows};
 pub use graded_svd::graded_svd;
 pub(crate) use lanczos::BlockLanczos;
 pub(crate) use leading::LeadingEigh;
-pub use qr::{GramSchmidt, extend_basis, orthonormalize, random_vectors, remove_span};
+pub use qr::{GramSchmidt, complement, extend_basis, orthonormalize, random_vectors, remove_span};
 pub use svd::{Svd, pseudo_inverse};
 
 use crate::{Error, Result, memory};

@@ -4,7 +4,7 @@ use ndarray::{Array2, ArrayView2, ArrayViewMut2, Axis, s};
 use ndarray_linalg::{CholeskyInto, Diag, QRInto, SolveTriangular, UPLO};
 
 use super::blas::multiply_lower;
-use super::{gram, multiply, multiply_add};
+use super::{Svd, gram, multiply, multiply_add};
 use crate::{Error, Result};
 
 /// Vectors with entries in ±1, the same for the same seed.
@@ -79,6 +79,27 @@ pub fn remove_span(basis: ArrayView2<f64>, block: &mut Array2<f64>) -> Result<Ar
     let overlap = multiply(block.view(), basis.t())?;
     multiply_add(-1.0, overlap.view(), basis, block.view_mut())?;
     Ok(overlap)
+}
+
+/// `count` orthonormal vectors that are orthogonal to the orthonormal `basis`.
+pub fn complement(basis: ArrayView2<f64>, count: usize) -> Result<Array2<f64>> {
+    let (known, length) = basis.dim();
+    if count < 4 * known {
+        return extend_basis(basis, random_vectors(count, length, 0));
+    }
+    // A block reflector takes the basis to the first axes, so its later rows are what is wanted.
+    let mut vectors = Array2::zeros((count, length));
+    vectors.slice_mut(s![.., known..]).diag_mut().fill(1.0);
+    if known > 0 {
+        // With the polar factor nothing cancels, and the normals' condition number is at most √2.
+        let Svd { left, right, .. } = Svd::new(basis.slice(s![.., ..known]))?;
+        let mut normals = basis.to_owned();
+        multiply_add(1.0, left.t(), right.view(), normals.slice_mut(s![.., ..known]))?;
+        let normals = orthonormalize(normals)?.expect("the normals are independent");
+        let overlap = normals.slice(s![.., known..known + count]);
+        multiply_add(-2.0, overlap.t(), normals.view(), vectors.view_mut())?;
+    }
+    Ok(vectors)
 }
 
 /// Orthonormal vectors that span what `block` adds to the orthonormal `basis`. Where it adds too

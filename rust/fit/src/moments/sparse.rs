@@ -1,13 +1,19 @@
 //! The summary of sparse rows, from their stored entries.
 
+use std::ops::Range;
+
 use eigenpipe_simd::Buffer;
+use eigenpipe_simd::elementwise::all_finite;
 use ndarray::Array2;
 
-use crate::data::sparse::{each_row, segments};
+use crate::data::sparse::{each_entry, each_row, segments};
 use crate::data::{Rows, Source, Sparse};
 use crate::moments::Moments;
 use crate::precision::Precision;
 use crate::{Error, Result, parallel};
+
+/// The most sums of products of which each thread may have its own.
+const CACHED_SUMS: usize = 1 << 17;
 
 /// A sum with its rounding error. The weight of a column's zeros is the difference of two of them.
 #[derive(Clone, Copy, Default)]
@@ -34,55 +40,71 @@ struct Sums {
     maximum: f64,
 }
 
-/// Each column's sums about `shift`, and the total weight.
-fn column_sums(sparse: &Sparse, rows: &Rows, shift: &[f64]) -> Result<(Vec<Sums>, Compensated)> {
-    let none = Sums {
+/// Each column's `part(weight, column, value)`, summed by `add` over its stored entries.
+fn column_sums<T: Copy + Send + Sync>(
+    sparse: &Sparse,
+    rows: &Rows,
+    none: T,
+    part: impl Fn(f64, usize, f64) -> T + Sync,
+    add: impl Fn(&mut T, &T) + Sync,
+) -> Result<Vec<T>> {
+    let (width, work) = (sparse.n_columns(), sparse.nnz() as f64);
+    let add_segment = |(): &mut (), range| {
+        let mut all = vec![none; width];
+        each_entry(sparse, rows, range, |weight, column, value| {
+            add(&mut all[column], &part(weight, column, value));
+        })?;
+        Ok(all)
+    };
+    let merge = |ours: &mut Vec<T>, theirs: Vec<T>| {
+        ours.iter_mut().zip(&theirs).for_each(|(ours, theirs)| add(ours, theirs));
+    };
+    let cycles = work * (2 + size_of::<T>() / 16) as f64;
+    let sums = parallel::reduce(segments(sparse, work, width), cycles, add_segment, merge)?;
+    Ok(sums.expect("there are rows"))
+}
+
+/// The means to a few roundings, which is near enough to sum about.
+fn rough_means(sparse: &Sparse, rows: &Rows, total: f64) -> Result<Vec<f64>> {
+    let part = |weight, _, value| weight * value;
+    let mut sums = column_sums(sparse, rows, 0.0, part, |sum, part| *sum += part)?;
+    // Finite values that overflow here show later, as a variance out of range.
+    if !all_finite(&sums) {
+        each_row(sparse, rows, 0..sparse.n_rows(), |row, _, columns, values| {
+            let bad = values.iter().position(|value| !value.is_finite());
+            bad.map_or(Ok(()), |at| Err(Error::non_finite(row, columns[at] as usize, values[at])))
+        })?;
+    }
+    sums.iter_mut().for_each(|sum| *sum /= total);
+    Ok(sums)
+}
+
+impl Sums {
+    const NONE: Self = Self {
         count: 0,
-        weight: Compensated::default(),
+        weight: Compensated(0.0, 0.0),
         first: 0.0,
         absolute: 0.0,
         second: 0.0,
         minimum: f64::INFINITY,
         maximum: f64::NEG_INFINITY,
     };
-    let add_segment = |(): &mut (), range| {
-        let (mut all, mut total) = (vec![none; sparse.n_columns()], Compensated::default());
-        each_row(sparse, rows, range, |row, weight, columns, values| {
-            total.add(Compensated(weight, 0.0));
-            for (&column, &value) in columns.iter().zip(values) {
-                if !value.is_finite() {
-                    return Err(Error::non_finite(row, column as usize, value));
-                }
-                let deviation = value - shift[column as usize];
-                let first = weight * deviation;
-                all[column as usize].add(&Sums {
-                    count: 1,
-                    weight: Compensated(weight, 0.0),
-                    first,
-                    absolute: first.abs(),
-                    second: first * deviation,
-                    minimum: value,
-                    maximum: value,
-                });
-            }
-            Ok(())
-        })?;
-        Ok((all, total))
-    };
-    let work = sparse.nnz() as f64;
-    let sums = parallel::reduce(
-        segments(sparse, work, sparse.n_columns()),
-        6.0 * work,
-        add_segment,
-        |ours, theirs| {
-            ours.0.iter_mut().zip(&theirs.0).for_each(|(ours, theirs)| ours.add(theirs));
-            ours.1.add(theirs.1);
-        },
-    )?;
-    Ok(sums.unwrap_or((vec![none; sparse.n_columns()], Compensated::default())))
-}
 
-impl Sums {
+    #[inline]
+    fn of(weight: f64, value: f64, shift: f64) -> Self {
+        let deviation = value - shift;
+        let first = weight * deviation;
+        Self {
+            count: 1,
+            weight: Compensated(weight, 0.0),
+            first,
+            absolute: first.abs(),
+            second: first * deviation,
+            minimum: value,
+            maximum: value,
+        }
+    }
+
     #[inline]
     fn add(&mut self, other: &Self) {
         self.count += other.count;
@@ -107,25 +129,20 @@ pub fn accumulate(sparse: &Sparse, rows: &Rows, comoments: bool) -> Result<Optio
         return Ok(None);
     }
     let mut moments = Moments::empty(width, comoments);
-    let (rough, total) = column_sums(sparse, rows, &moments.origin)?;
+    let (mut total, mut squares) = (Compensated(length, 0.0), length);
+    if let Some(weights) = rows.weights(0..sparse.n_rows(), &mut Buffer::default())? {
+        total = Compensated::default();
+        weights.iter().for_each(|&weight| total.add(Compensated(weight, 0.0)));
+        squares = weights.iter().map(|weight| weight * weight).sum();
+    }
     let weight = total.0 + total.1;
-    moments.origin = rough.iter().map(|sums| sums.first / weight).collect();
-    for (column, mut sums) in column_sums(sparse, rows, &moments.origin)?.0.into_iter().enumerate()
-    {
+    moments.origin = rough_means(sparse, rows, weight)?;
+    let part = |weight, column: usize, value| Sums::of(weight, value, moments.origin[column]);
+    let stored = column_sums(sparse, rows, Sums::NONE, part, Sums::add)?;
+    for (column, mut sums) in stored.into_iter().enumerate() {
         if sums.count < rows.count() {
-            let (rest, deviation) = (
-                ((total.0 - sums.weight.0) + (total.1 - sums.weight.1)).max(0.0),
-                -moments.origin[column],
-            );
-            sums.add(&Sums {
-                count: 0,
-                weight: Compensated(rest, 0.0),
-                absolute: rest * deviation.abs(),
-                first: rest * deviation,
-                second: rest * deviation * deviation,
-                minimum: 0.0,
-                maximum: 0.0,
-            });
+            let rest = ((total.0 - sums.weight.0) + (total.1 - sums.weight.1)).max(0.0);
+            sums.add(&Sums::of(rest, 0.0, moments.origin[column]));
         }
         moments.offset[column] = sums.first / weight;
         moments.absolute_deviation[column] = sums.absolute / weight;
@@ -133,11 +150,7 @@ pub fn accumulate(sparse: &Sparse, rows: &Rows, comoments: bool) -> Result<Optio
         (moments.minimum[column], moments.maximum[column]) = (sums.minimum, sums.maximum);
     }
     (moments.count, moments.weight, moments.products) = (rows.count(), weight, Precision::Double);
-    let mut buffer = Buffer::default();
-    let squares = rows
-        .weights(0..sparse.n_rows(), &mut buffer)?
-        .map(|all| all.iter().map(|weight| weight * weight).sum());
-    moments.concentration = squares.unwrap_or(weight) / (weight * weight);
+    moments.concentration = squares / (weight * weight);
     if let Some(totals) = &mut moments.comoments {
         let (shifted, shift) = sparse.shifted(&moments.origin, &moments.squares)?;
         add_pairs(&shifted, rows, pairs, totals)?;
@@ -155,41 +168,47 @@ pub fn accumulate(sparse: &Sparse, rows: &Rows, comoments: bool) -> Result<Optio
     Ok(Some(moments))
 }
 
-/// Adds `Σ w xᵀx` to the upper triangle. Each thread owns a band of it and reads every row.
+/// Adds `Σ w xᵀx` to the upper triangle.
 fn add_pairs(sparse: &Sparse, rows: &Rows, pairs: f64, totals: &mut Array2<f64>) -> Result<()> {
-    // Sums over many rows are taken in two levels, which keeps their rounding small.
-    let stride = totals.ncols();
-    let height = sparse
-        .n_columns()
-        .div_ceil(((pairs / sparse.nnz().max(1) as f64 / 4.0) as usize).clamp(2, 32));
-    let run = ((16.0 * (sparse.n_columns() * stride) as f64 / pairs.max(1.0)
-        * sparse.n_rows() as f64) as usize)
-        .clamp(4096, 1 << 40);
-    for range in parallel::pieces(sparse.n_rows(), run) {
-        let bands =
-            totals.as_slice_mut().expect("row-major").chunks_mut(height * stride).enumerate();
-        let cycles = 2.0 * pairs * range.len() as f64 / sparse.n_rows() as f64;
-        parallel::for_each(bands, cycles, |partial: &mut Vec<f64>, (band, totals)| {
-            partial.clear();
-            partial.resize(totals.len(), 0.0);
-            each_row(sparse, rows, range.clone(), |_, weight, columns, values| {
-                let first = columns.partition_point(|&column| (column as usize) < band * height);
-                for at in (first..columns.len())
-                    .take_while(|&at| (columns[at] as usize) < (band + 1) * height)
-                {
-                    let (line, factor) = (
-                        &mut partial[(columns[at] as usize - band * height) * stride..],
-                        weight * values[at],
-                    );
-                    columns[at..]
-                        .iter()
-                        .zip(&values[at..])
-                        .for_each(|(&column, value)| line[column as usize] += factor * value);
+    let ((width, stride), length) = (totals.dim(), sparse.n_rows());
+    let totals = totals.as_slice_mut().expect("row-major");
+    let sum_band = |band: Range<usize>, range| -> Result<Vec<f64>> {
+        let mut sums = vec![0.0; band.len() * stride];
+        each_row(sparse, rows, range, |_, weight, columns, values| {
+            let first = match band.start {
+                0 => 0,
+                start => columns.partition_point(|&column| (column as usize) < start),
+            };
+            for at in (first..columns.len()).take_while(|&at| (columns[at] as usize) < band.end) {
+                let line = &mut sums[(columns[at] as usize - band.start) * stride..];
+                let factor = weight * values[at];
+                for (&column, value) in columns[at..].iter().zip(&values[at..]) {
+                    line[column as usize] += factor * value;
                 }
-                Ok(())
-            })?;
-            totals.iter_mut().zip(&*partial).for_each(|(total, part)| *total += part);
+            }
             Ok(())
+        })?;
+        Ok(sums)
+    };
+    let add = |totals: &mut [f64], sums: Vec<f64>| {
+        totals.iter_mut().zip(sums).for_each(|(total, sum)| *total += sum);
+    };
+    // Sums over many rows are taken in two levels, which keeps their rounding small.
+    let each = 2.0 * pairs / length as f64 + 40.0;
+    let run = ((32.0 * totals.len() as f64 / each) as usize).max(4096);
+    if totals.len() <= CACHED_SUMS && length >= 2 * run {
+        let whole = |(): &mut (), range| sum_band(0..width, range);
+        let (runs, cycles) = (parallel::pieces(length, run), each * length as f64);
+        let sums = parallel::reduce(runs, cycles, whole, |sums, more| add(sums, more))?;
+        add(totals, sums.expect("there are rows"));
+        return Ok(());
+    }
+    // Otherwise each thread owns a band of the triangle and reads every row.
+    let height = width.div_ceil(((pairs / sparse.nnz().max(1) as f64 / 4.0) as usize).clamp(2, 32));
+    for range in parallel::pieces(length, run) {
+        let bands = parallel::pieces(width, height).zip(totals.chunks_mut(height * stride));
+        parallel::for_each(bands, each * range.len() as f64, |(): &mut (), (band, totals)| {
+            sum_band(band, range.clone()).map(|sums| add(totals, sums))
         })?;
     }
     Ok(())

@@ -34,10 +34,25 @@ impl Gram {
         let is_dense = scaling.rows.source.sparse().is_none();
         Ok(Self { eigh, is_dense, verifier: Verifier { errors, unit, transpose: Some(transpose) } })
     }
+
+    /// `count` pairs, if all but those that were `found` are null.
+    fn with_nulls(&self, problem: &Problem, found: &Eigen, count: usize) -> Result<Option<Eigen>> {
+        let real = self.verifier.pairs_from_rows(problem, found)?;
+        real.map_or(Ok(None), |real| completed(problem, real, count))
+    }
 }
 
 impl Solver for Gram {
     fn pairs(&mut self, problem: &Problem, count: usize) -> Result<Option<Eigen>> {
+        if self.is_dense
+            && let Some(rank) = self.eigh.apparent_rank(count)?
+        {
+            let found = self.eigh.pairs(rank)?;
+            self.verifier.errors.of_largest = self.eigh.error();
+            if let Some(all) = self.with_nulls(problem, &found, count)? {
+                return Ok(Some(all));
+            }
+        }
         let found = self.eigh.pairs(count)?;
         self.verifier.errors.of_largest = self.eigh.error();
         // Values that look like 0 are null if the others leave no residual.
@@ -47,8 +62,7 @@ impl Solver for Gram {
         if real == count || real == 0 || !self.is_dense {
             return self.verifier.pairs_from_rows(problem, &found);
         }
-        let real = self.verifier.pairs_from_rows(problem, &found.leading(real))?;
-        real.map_or(Ok(None), |real| completed(problem, real, count))
+        self.with_nulls(problem, &found.leading(real), count)
     }
 
     fn values(&mut self, problem: &Problem, count: usize) -> Result<Option<Vec<f64>>> {
@@ -114,6 +128,17 @@ impl Covariance {
         }
         Ok(Estimate::new(problem, eigen, errors, &self.per_column))
     }
+
+    /// `count` pairs, if one thin pass shows that all after the first `rank` are null.
+    fn with_nulls(
+        &mut self,
+        problem: &Problem,
+        rank: usize,
+        count: usize,
+    ) -> Result<Option<Eigen>> {
+        let Some(real) = self.solve(problem, rank)?.confirm(problem)? else { return Ok(None) };
+        Ok(completed(problem, real, count)?.map(|all| all.into_leading(count)))
+    }
 }
 
 impl Solver for Covariance {
@@ -122,16 +147,20 @@ impl Solver for Covariance {
         if let Some(all) = &self.refined {
             return Ok(Some(all.leading(count)));
         }
+        if problem.input.has_rows()
+            && let Some(rank) = self.rest.apparent_rank(count)?
+            && let rank = rank + self.dominant_values().len()
+            && let Some(all) = self.with_nulls(problem, rank, count)?
+        {
+            return Ok(Some(all));
+        }
         if count + 1 < size {
             let estimate = self.solve(problem, count)?;
-            // Past the rank of a table, one thin pass shows that all the rest is null.
             let real = estimate.first_lost();
             if (1..count).contains(&real) && 8 * real + 2 * count < size && problem.input.has_rows()
             {
-                if let Some(real) = self.solve(problem, real)?.confirm(problem)?
-                    && let Some(all) = completed(problem, real, count)?
-                {
-                    return Ok(Some(all.into_leading(count)));
+                if let Some(all) = self.with_nulls(problem, real, count)? {
+                    return Ok(Some(all));
                 }
             } else if let Some(eigen) = estimate.confirm(problem)? {
                 return Ok(Some(eigen.into_leading(count)));

@@ -7,7 +7,7 @@ use eigenpipe_simd::elementwise::largest_of_many;
 use ndarray::{Array1, Array2, ArrayRef1, ArrayView1, ArrayView2, CowArray, Ix1, Zip};
 
 use crate::data::Rows;
-use crate::linalg::{Eigen, extend_basis, mirrored, random_vectors, to_matrix};
+use crate::linalg::{Eigen, complement, mirrored, to_matrix};
 use crate::moments::{Covariance, Statistics, accumulate, round_off};
 use crate::precision::Precision;
 use crate::{Error, Result};
@@ -71,11 +71,11 @@ pub fn scatter(vectors: ArrayView2<f64>, columns: &[usize], shape: (usize, usize
 
 /// Makes up `count` pairs with null ones.
 pub fn with_nulls(real: Eigen, count: usize) -> Result<Eigen> {
-    let (known, length) = real.vectors.dim();
+    let known = real.values.len();
     if known >= count {
         return Ok(real);
     }
-    let vectors = extend_basis(real.vectors.view(), random_vectors(count - known, length, 0))?;
+    let vectors = complement(real.vectors.view(), count - known)?;
     Ok(real.followed_by(Eigen { values: vec![0.0; count - known], vectors }))
 }
 

@@ -5,6 +5,7 @@
 mod columns;
 mod products;
 mod transpose;
+mod visit;
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -12,11 +13,11 @@ use std::sync::Arc;
 pub(crate) use columns::SparseColumns;
 use eigenpipe_runtime::{Affine, Real, Step, StoredMap};
 pub(crate) use products::{LINE, SecondMoments, project, second_moment_product};
+pub(crate) use visit::{each_entry, each_row, segments};
 
-use crate::data::{Floats, Rows, Shared, Source, either_float};
+use crate::data::{Floats, Shared, Source, either_float};
 use crate::precision::Precision;
 use crate::{Error, Result, memory, parallel};
-use eigenpipe_simd::Buffer;
 use eigenpipe_simd::elementwise::convert;
 
 #[derive(Clone)]
@@ -40,6 +41,25 @@ fn require_room(stored: usize) -> Result<()> {
     memory::require(1.5 * stored as f64, what, "Use fewer rows.")
 }
 
+/// Whether the columns of each row ascend and are below `width`.
+///
+/// A loop over each short row would mispredict its end, so all descents are counted at once, and
+/// those between two rows must account for them.
+fn is_sound(width: usize, bounds: &[i64], columns: &[i32]) -> bool {
+    let used = bounds.last().and_then(|&end| columns.get(..end as usize));
+    let Some(columns) = used.filter(|_| bounds[0] == 0 && bounds.is_sorted()) else { return false };
+    let Some(last) = columns.len().checked_sub(1) else { return true };
+    let descents = columns.iter().zip(&columns[1..]).filter(|(a, b)| a >= b).count();
+    let starts_lower = |row: &&[i64]| {
+        let first = (row[0] as usize).min(last);
+        (row[0] < row[1]) & (first > 0) & (columns[first.saturating_sub(1)] >= columns[first])
+    };
+    // A negative column is a very large one here.
+    let highest = columns.iter().fold(0, |highest, &column| highest.max(column as u32));
+    (highest as usize) < width.min(1 << 31)
+        && descents == bounds.windows(2).filter(starts_lower).count()
+}
+
 impl Sparse {
     /// Row `i` has the entries `indptr[i]..indptr[i + 1]`.
     ///
@@ -56,21 +76,7 @@ impl Sparse {
             Data::Double(entries) => ((**entries).as_ref().len(), Precision::Double),
         };
         let (bounds, columns) = ((*indptr).as_ref(), (*indices).as_ref());
-        let is_sound = |bounds: &[i64]| {
-            let row =
-                columns[..stored.min(columns.len())].get(bounds[0] as usize..bounds[1] as usize);
-            row.is_some_and(|row| {
-                let ascends = row
-                    .iter()
-                    .zip(row.iter().skip(1))
-                    .fold(true, |ascends, (a, b)| ascends & (a < b));
-                ascends
-                    && row
-                        .first()
-                        .is_none_or(|&first| first >= 0 && (row[row.len() - 1] as usize) < width)
-            })
-        };
-        if bounds.first() != Some(&0) || !bounds.windows(2).all(is_sound) {
+        if !is_sound(width, bounds, &columns[..stored.min(columns.len())]) {
             return Err(Error::Invalid(
                 "the sparse matrix is corrupt: its indices are out of order or out of range".into(),
             ));
@@ -94,7 +100,15 @@ impl Sparse {
         row: usize,
         widened: &'a mut Vec<f64>,
     ) -> (&'a [i32], &'a [f64]) {
-        let span = self.span(row..row + 1);
+        self.entries(self.span(row..row + 1), widened)
+    }
+
+    #[inline]
+    fn entries<'a>(
+        &'a self,
+        span: Range<usize>,
+        widened: &'a mut Vec<f64>,
+    ) -> (&'a [i32], &'a [f64]) {
         let values = match &self.data {
             Data::Double(entries) => &(**entries).as_ref()[span.clone()],
             Data::Single(entries) => {
@@ -261,35 +275,23 @@ impl Source for Sparse {
     }
 }
 
-/// Calls `visit(row, weight, columns, values)` for each row of `range` whose weight is above 0.
-pub(crate) fn each_row(
-    sparse: &Sparse,
-    rows: &Rows,
-    range: std::ops::Range<usize>,
-    mut visit: impl FnMut(usize, f64, &[i32], &[f64]) -> Result<()>,
-) -> Result<()> {
-    let (mut buffer, mut widened) = (Buffer::default(), Vec::new());
-    let weights = rows.weights(range.clone(), &mut buffer)?;
-    for (index, row) in range.enumerate() {
-        let weight = weights.as_ref().map_or(1.0, |weights| weights[index]);
-        if weight > 0.0 {
-            let (columns, values) = sparse.row(row, &mut widened);
-            visit(row, weight, columns, values)?;
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn soundness_is_that_of_each_row() {
+        let mut random = fastrand::Rng::with_seed(0);
+        for _ in 0..100_000 {
+            let columns: Vec<i32> = (0..random.usize(..5)).map(|_| random.i32(-1..5)).collect();
+            let bounds: Vec<i64> = (0..random.usize(..5)).map(|_| random.i64(-1..6)).collect();
+            let is_sound_row = |row: &[i64]| {
+                columns.get(row[0] as usize..row[1] as usize).is_some_and(|own| {
+                    own.is_sorted_by(|a, b| a < b) && own.iter().all(|at| (0..4).contains(at))
+                })
+            };
+            let expected = bounds.first() == Some(&0) && bounds.windows(2).all(is_sound_row);
+            assert_eq!(is_sound(4, &bounds, &columns), expected, "{bounds:?} {columns:?}");
         }
     }
-    Ok(())
-}
-
-/// Runs of rows, each with enough `work` to repay a partial result of `size` values.
-pub(crate) fn segments(
-    sparse: &Sparse,
-    work: f64,
-    size: usize,
-) -> impl ExactSizeIterator<Item = std::ops::Range<usize>> + Send {
-    let count =
-        ((work / (16.0 * size as f64 + 1e5)) as usize).clamp(1, 16.max((work / 1e8) as usize));
-    parallel::pieces(
-        sparse.n_rows(),
-        sparse.n_rows().div_ceil(if count > 1 { count & !1 } else { 1 }),
-    )
 }
