@@ -1,4 +1,4 @@
-# Every target installs what it needs into .venv. It takes Python 3.11+, Rust and a C compiler.
+# Every target installs what it needs into .venv. It takes Python 3.14+, Rust 1.100+ and a C compiler.
 PYTHON ?= python3
 VENV := $(CURDIR)/.venv
 PROFILE ?= release

@@ -1,15 +1,15 @@
 from collections.abc import Callable, Mapping, Sequence
 from contextvars import ContextVar
 from os import PathLike
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-_Array: TypeAlias = NDArray[np.float64]
-_Labels: TypeAlias = Sequence[str | int] | None
+type _Array = NDArray[np.float64]
+type _Labels = Sequence[str | int] | None
 #: Landmarks, then the centre, matrix and offset of an affine map of the kernel values with them.
-_Expansion: TypeAlias = tuple[_Array, _Array, _Array, _Array]
+type _Expansion = tuple[_Array, _Array, _Array, _Array]
 
 __version__: str
 progress: ContextVar[Callable[[float], None] | None]

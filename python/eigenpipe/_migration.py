@@ -3,8 +3,6 @@
 This is the only module that knows the old names. It answers to them for `pickle`.
 """
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Iterator
 from types import ModuleType

@@ -1,7 +1,5 @@
 """A stage's parameters, which are those of its constructor."""
 
-from __future__ import annotations
-
 import copy
 import functools
 from collections.abc import Mapping, Sequence
@@ -17,8 +15,10 @@ REGISTRY: dict[str, type[Parameters]] = {}
 def defaults(cls: type) -> dict[str, Any]:
     """The constructor's parameters, with their defaults or `inspect.Parameter.empty`."""
     import inspect
+    from annotationlib import Format
 
-    parameters = inspect.signature(cls).parameters.values()
+    # A plugin's annotations may name what only its type checker imports.
+    parameters = inspect.signature(cls, annotation_format=Format.FORWARDREF).parameters.values()
     variadic = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
     if any(parameter.kind in variadic for parameter in parameters):
         raise TypeError(f"{cls.__name__} must name each parameter of its constructor.")

@@ -1,7 +1,5 @@
 """A stage that sends groups of columns through stages of their own."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any, Literal
@@ -136,7 +134,7 @@ class Columns(Stage):
     def _children(self) -> dict[str, Any]:
         try:
             named = self._named()
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             return {}
         children = {}
         for position, (name, _, stages) in enumerate(named):

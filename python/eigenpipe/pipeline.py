@@ -1,7 +1,5 @@
 """A stage made of stages."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any, Literal, overload

@@ -1,7 +1,5 @@
 """The plugin protocol: what a stage or a selection rule defines."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import ClassVar, Literal
 

@@ -1,10 +1,8 @@
 """The data as a stage sees them, and summaries of rows that merge."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from numbers import Real
-from typing import Any, Literal, Self, TypeVar
+from typing import Any, Literal, Self
 
 import numpy as np
 
@@ -14,7 +12,6 @@ from ._inputs import level_moments
 from ._inputs.table import match
 from ._types import Array, Label, Labels, Path
 
-_Answer = TypeVar("_Answer")
 #: More components than any table has.
 ALL = 2**62
 _CANNOT_FILL = (
@@ -123,7 +120,7 @@ class Summary:
         with open(path, "rb") as file:
             return Summary.from_bytes(file.read())
 
-    def _ask(self, question: Callable[[_core.StageInput], _Answer]) -> _Answer:
+    def _ask[Answer](self, question: Callable[[_core.StageInput], Answer]) -> Answer:
         raise TypeError("Make a summary with Summary.of(X).")
 
     def _diagonal_second_moments(self) -> Array | None:
@@ -279,9 +276,9 @@ class Summary:
         """The rows as a handle for compiled solvers. From Python, read `batches`."""
         return self._ask(_core.StageInput.rows)
 
-    def reduce(
-        self, work: Callable[[_core.Rows], _Answer], merge: Callable[[_Answer, _Answer], _Answer]
-    ) -> _Answer:
+    def reduce[Answer](
+        self, work: Callable[[_core.Rows], Answer], merge: Callable[[Answer, Answer], Answer]
+    ) -> Answer:
         """A pass of compiled `work` over the `rows`. If they come in pieces, `merge` joins two."""
         return work(self.rows)
 
@@ -347,7 +344,7 @@ class MergeableSummary(Summary):
         found = self._level_frequencies()
         return [found.get(at, {}) for at in range(self._width)]
 
-    def _ask(self, question: Callable[[_core.StageInput], _Answer]) -> _Answer:
+    def _ask[Answer](self, question: Callable[[_core.StageInput], Answer]) -> Answer:
         self._input = core = self._input or _core.StageInput.of_stream(self._moments, None, False)
         return question(core)
 

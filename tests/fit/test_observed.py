@@ -124,7 +124,7 @@ def test_streams_resume_merge_and_equal_one_fit(stages):
 
     def fed(*cuts, columns=frame.columns):
         pipe = ep.Pipeline([*stages, ep.PCA(3)])
-        for rows in map(slice, cuts, cuts[1:]):
+        for rows in map(slice, cuts, cuts[1:], strict=False):
             pipe.partial_fit(frame[columns][rows], sample_weight=weights[rows])
             pipe = pickle.loads(pickle.dumps(pipe))
         return pipe

@@ -1,7 +1,5 @@
 """Eigenpairs of rows that come in batches, where one pass for the covariance will not do."""
 
-from __future__ import annotations
-
 from functools import partial
 
 import numpy as np

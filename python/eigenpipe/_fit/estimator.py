@@ -1,7 +1,5 @@
 """The methods that every stage has. They only delegate."""
 
-from __future__ import annotations
-
 import contextlib
 import copy
 import os
@@ -40,7 +38,7 @@ class _IfItStreams:
                 Recipe(plan(stage))
             except UnavailableError:
                 raise
-            except (TypeError, ValueError):
+            except TypeError, ValueError:
                 pass  # Bad parameters are for the call to report.
         return self.method.__get__(stage, owner)
 

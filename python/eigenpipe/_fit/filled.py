@@ -1,7 +1,5 @@
 """Notes on each step that fills missing values how much of each column it filled in training."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

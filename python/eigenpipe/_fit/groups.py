@@ -1,7 +1,5 @@
 """Works out which columns each group gets, and so which columns of a table are read, and how."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Callable, Sequence
 from numbers import Integral

@@ -1,7 +1,5 @@
 """What per-column stages see of a stream whose missing values a later stage fills."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from .. import _core

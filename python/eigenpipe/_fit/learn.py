@@ -1,7 +1,5 @@
 """Carries a summary through a plan, one stage after another."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Callable, Mapping
 from typing import Any

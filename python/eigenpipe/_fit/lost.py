@@ -1,7 +1,5 @@
 """The covariance that filled rows lack, carried through steps and groups of columns."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Joins the streams of two stages that `partial_fit` fed apart."""
 
-from __future__ import annotations
-
 import copy
 
 from .. import _core

@@ -1,16 +1,12 @@
 """What the stages after a fill see, when that fill knows how much variance it has lost."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
-from typing import TypeVar
+from functools import cached_property
 
 from .. import _core
-from .._types import Array, lazy
+from .._types import Array
 from .lost import Lost
 from .stage_input import StageInput
-
-_Answer = TypeVar("_Answer")
 
 
 def _moments_of(rows: _core.Rows) -> _core.StreamingMoments:
@@ -47,7 +43,7 @@ class ModelledInput(StageInput):
             _core.StageInput.of_stream(moments, components, True), filled, lost, ()
         )
 
-    @lazy
+    @cached_property
     def _filled(self) -> StageInput:
         filled = self._start
         for step in self._since:
@@ -60,7 +56,7 @@ class ModelledInput(StageInput):
             lost = lost.through(step)
         return lost
 
-    def _ask(self, question: Callable[[_core.StageInput], _Answer]) -> _Answer:
+    def _ask[Answer](self, question: Callable[[_core.StageInput], Answer]) -> Answer:
         try:
             return question(self._core)
         except _core.RowsGoneError:
@@ -88,9 +84,9 @@ class ModelledInput(StageInput):
     def batches(self) -> Iterator[tuple[Array, Array]]:
         return self._filled.batches()
 
-    def reduce(
-        self, work: Callable[[_core.Rows], _Answer], merge: Callable[[_Answer, _Answer], _Answer]
-    ) -> _Answer:
+    def reduce[Answer](
+        self, work: Callable[[_core.Rows], Answer], merge: Callable[[Answer, Answer], Answer]
+    ) -> Answer:
         return self._filled.reduce(work, merge)
 
     def _observe(self) -> _core.Observed:

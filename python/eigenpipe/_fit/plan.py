@@ -1,7 +1,5 @@
 """Turns a stage into a flat list of things to learn, before any row is read."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from typing import Any, ClassVar, Literal, NamedTuple, Protocol
 

@@ -1,7 +1,5 @@
 """What a plan needs of a stream, and whether it can stream at all."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from .. import _core

@@ -1,11 +1,8 @@
 """What a stage sees of rows that come in batches: each pass is a tree reduction over them."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from operator import methodcaller
-from typing import TypeVar
 
 import numpy as np
 
@@ -16,8 +13,6 @@ from .._types import Array
 from .batch_solver import BatchSolver
 from .stage_input import StageInput, check_weighted_count
 
-_Answer = TypeVar("_Answer")
-_Seen = TypeVar("_Seen", _core.Observed, _core.ObservedMoments)
 #: The numbers in the histogram of one quantile.
 HISTOGRAM_SIZE = 640
 
@@ -26,7 +21,9 @@ def _observe(rows: _core.Rows) -> tuple[_core.Observed, int]:
     return _core.Observed.of(rows), rows.count
 
 
-def _merge_observed(ours: tuple[_Seen, int], theirs: tuple[_Seen, int]) -> tuple[_Seen, int]:
+def _merge_observed[Seen: (_core.Observed, _core.ObservedMoments)](
+    ours: tuple[Seen, int], theirs: tuple[Seen, int]
+) -> tuple[Seen, int]:
     return ours[0].merged(theirs[0]), ours[1] + theirs[1]
 
 
@@ -61,7 +58,7 @@ class RemoteInput(StageInput):
     def _all_steps(self) -> list[_core.Step]:
         return [step for steps in self._core.steps for step in steps]
 
-    def _ask(self, question: Callable[[_core.StageInput], _Answer]) -> _Answer:
+    def _ask[Answer](self, question: Callable[[_core.StageInput], Answer]) -> Answer:
         wanted = self._components
         is_direct = wanted is not None and not self._solver.may_iterate(
             wanted, self._batches.length
@@ -120,9 +117,9 @@ class RemoteInput(StageInput):
             self._ask(_core.StageInput.observed_counts)
         return self._counted if self._counted > 1 else self._ask(lambda core: core.count)
 
-    def reduce(
-        self, work: Callable[[_core.Rows], _Answer], merge: Callable[[_Answer, _Answer], _Answer]
-    ) -> _Answer:
+    def reduce[Answer](
+        self, work: Callable[[_core.Rows], Answer], merge: Callable[[Answer, Answer], Answer]
+    ) -> Answer:
         return self._batches.reduce(self._all_steps, work, merge)
 
     def _work(self) -> tuple[str | None, int]:

@@ -1,7 +1,5 @@
 """An even sample of a stage's rows, the same however they are held."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from .._types import Array

@@ -1,7 +1,5 @@
 """The hooks that scikit-learn calls. It is imported only once it has called one."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Callable
 from functools import partial
@@ -53,7 +51,7 @@ class SklearnHooks(FittedAttributes):
 
         try:
             allow_nan = any(task.accepts_missing for task in plan(self))  # type: ignore[arg-type]
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             # Bad parameters are for `fit` to report.
             allow_nan = False
         return Tags(

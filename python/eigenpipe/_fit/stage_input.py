@@ -1,9 +1,6 @@
 """The summary that a stage's `learn` gets."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
-from typing import TypeVar
 
 import numpy as np
 
@@ -17,8 +14,6 @@ from .._types import Array, Labels
 from ..steps import Affine
 from ..summary import Summary
 from .lost import Lost
-
-_Answer = TypeVar("_Answer")
 
 
 def check_weighted_count(count: int) -> None:
@@ -45,7 +40,7 @@ class StageInput(Summary):
     def __init__(self, core: _core.StageInput) -> None:
         self._core = core
 
-    def _ask(self, question: Callable[[_core.StageInput], _Answer]) -> _Answer:
+    def _ask[Answer](self, question: Callable[[_core.StageInput], Answer]) -> Answer:
         return question(self._core)
 
     def _through(
@@ -164,7 +159,7 @@ class PartialInput(StageInput):
     def __init__(self, count: int, width: int) -> None:
         self._rows, self._width = count, width
 
-    def _ask(self, question: Callable[[_core.StageInput], _Answer]) -> _Answer:
+    def _ask[Answer](self, question: Callable[[_core.StageInput], Answer]) -> Answer:
         raise _core.RowsGoneError("what it asked for needs the rows, which are gone")
 
     def _through(

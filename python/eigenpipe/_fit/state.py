@@ -1,7 +1,5 @@
 """What a stage holds once it has seen data. It is replaced whole, never changed."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import partial
 from itertools import zip_longest

@@ -4,8 +4,6 @@ Leading nonlinear stages that learn nothing are applied to each batch before it 
 that fills missing values waits for the end, and until then the core keeps their mask.
 """
 
-from __future__ import annotations
-
 import copy
 from collections.abc import Sequence
 from typing import Any

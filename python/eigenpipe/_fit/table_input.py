@@ -1,7 +1,5 @@
 """The summaries that stages see of a `TableStream`."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from itertools import accumulate, zip_longest
 
@@ -73,7 +71,7 @@ class _GroupsInput(PartialInput):
             widths.append(len(own))
         for layer in zip_longest(*rests):
             firsts = accumulate(widths, initial=0)
-            parts = list(map(_combinations, layer, firsts, widths))
+            parts = list(map(_combinations, layer, firsts, widths, strict=False))
             maps.append([own for part in parts for own in part])
             widths = list(map(len, parts))
         return self._stream.summary_of(*maps, components=components)

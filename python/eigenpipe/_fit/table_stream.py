@@ -5,8 +5,6 @@ masks of the values that a later fill will replace, and an indicator for every l
 the stages learn in the end is a linear map of those, so no rule has to be applied before then.
 """
 
-from __future__ import annotations
-
 import copy
 from collections.abc import Sequence
 from typing import Any, NamedTuple

@@ -153,7 +153,9 @@ def read_columns(
 
 def for_each_row(sample_weight: Any, length: int) -> Any:
     """The weights, where one number stands for `length` equal ones."""
-    return np.broadcast_to(sample_weight, length) if np.isscalar(sample_weight) else sample_weight
+    if np.isscalar(sample_weight):
+        return np.broadcast_to(np.asarray(sample_weight), length)
+    return sample_weight
 
 
 def read_weights(sample_weight: Any) -> _core.Source:

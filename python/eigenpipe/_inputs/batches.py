@@ -3,12 +3,10 @@
 Dask is one scheduler of such passes, and a loop in this process is the other.
 """
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,10 +16,9 @@ from .._types import Array, Labels
 from .dispatch import read_rows
 from .schema import Schema, levels_of, union
 
-Part = TypeVar("Part")
 Steps = Sequence[_core.Step]
-Work = Callable[[_core.Rows], Part]
-Merge = Callable[[Part, Part], Part]
+type Work[Part] = Callable[[_core.Rows], Part]
+type Merge[Part] = Callable[[Part, Part], Part]
 
 #: How far another order of the rows may move a column's sum, relative to that of its magnitudes.
 REORDERING = 1e-11
@@ -85,7 +82,7 @@ class Task(NamedTuple):
             raise
 
 
-def _merge_checked(
+def _merge_checked[Part](
     merge: Merge[Part], ours: tuple[Part, Checksum], theirs: tuple[Part, Checksum]
 ) -> tuple[Part, Checksum]:
     return merge(ours[0], theirs[0]), ours[1].merged(theirs[1])
@@ -151,7 +148,7 @@ class Batches(ABC):
             task = Task(len, (), schema, self.width, finds_levels=True)  # type: ignore[arg-type]
             self.labels = schema.with_levels(self._reduce(task, partial(_merge_checked, union))[0])
 
-    def reduce(self, steps: Steps, work: Work[Part], merge: Merge[Part]) -> Part:
+    def reduce[Part](self, steps: Steps, work: Work[Part], merge: Merge[Part]) -> Part:
         """`work` on each batch's rows after `steps`, merged in a fixed order."""
         task = Task(work, steps, self.labels, self.width)
         merged: Part
@@ -159,7 +156,7 @@ class Batches(ABC):
         self._check_unchanged(seen)
         return merged
 
-    def each(self, steps: Steps, work: Work[Part]) -> Iterator[Part]:
+    def each[Part](self, steps: Steps, work: Work[Part]) -> Iterator[Part]:
         """`work` on each batch's rows after `steps`, one batch at a time."""
         total = None
         for part, seen in self._each(Task(work, steps, self.labels, self.width)):

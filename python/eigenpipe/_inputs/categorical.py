@@ -1,7 +1,5 @@
 """One column of any container: what kind it is, and how its levels are told apart."""
 
-from __future__ import annotations
-
 import sys
 from numbers import Number
 from typing import Any

@@ -1,7 +1,5 @@
 """Reads a covariance matrix that stands for rows."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

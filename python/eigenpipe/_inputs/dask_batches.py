@@ -1,7 +1,5 @@
 """A Dask array or data frame as chunks of whole rows, and tree reductions over them."""
 
-from __future__ import annotations
-
 import math
 import re
 import sys
@@ -15,7 +13,7 @@ from dask.callbacks import Callback
 
 from .. import _core
 from .arrays import as_column, for_each_row
-from .batches import Batches, Checksum, Merge, Part, Place, Task
+from .batches import Batches, Checksum, Merge, Place, Task
 from .lazy import is_dask
 from .table import match
 from .vector_column import holds_vectors
@@ -44,7 +42,7 @@ def whole_rows(X: Any) -> Any:
     return X if X.numblocks[1] == 1 else X.rechunk({1: -1})
 
 
-def _merge_all(merge: Merge[Part], *parts: Part) -> Part:
+def _merge_all[Part](merge: Merge[Part], *parts: Part) -> Part:
     return reduce(merge, parts)
 
 
@@ -204,5 +202,5 @@ class DaskBatches(Batches):
         return (leaf.compute() for leaf in self._leaves(task))
 
 
-def _summarize(run: Callable[..., Part], chunk: Any, weights: Any, index: int) -> Part:
+def _summarize[Part](run: Callable[..., Part], chunk: Any, weights: Any, index: int) -> Part:
     return run(chunk, weights, Place(f"chunk {index}"))

@@ -1,7 +1,5 @@
 """Lazy maps over the chunks of a Dask collection."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import partial
 from typing import Any

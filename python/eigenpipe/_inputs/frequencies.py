@@ -1,7 +1,5 @@
 """The weight and the number of rows of each level. Batches may meet levels in any order."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 

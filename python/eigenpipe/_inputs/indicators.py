@@ -1,7 +1,5 @@
 """The runtime's step on levels, in which a column of text is the codes of its levels."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Mapping, Sequence
 from typing import Any

@@ -1,7 +1,5 @@
 """Sources whose rows are not in memory, and how each is read batch by batch."""
 
-from __future__ import annotations
-
 import re
 import sys
 from collections.abc import Iterable, Iterator

@@ -1,7 +1,5 @@
 """The moments of a table, in which a categorical column stands as its levels' indicators."""
 
-from __future__ import annotations
-
 from functools import partial
 from typing import Any
 

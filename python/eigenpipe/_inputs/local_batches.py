@@ -1,7 +1,5 @@
 """Passes over a lazy source, by a loop in this process."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -14,7 +12,7 @@ import numpy as np
 from .. import _core
 from .._types import Labels
 from .arrays import as_column
-from .batches import Batches, Checksum, Merge, Part, Place, Task, locate
+from .batches import Batches, Checksum, Merge, Place, Task, locate
 from .dispatch import read_rows
 from .lazy import is_array_like, is_dask, is_iterator, open_batches
 from .schema import SchemaOf
@@ -23,8 +21,8 @@ from .schema import SchemaOf
 Piece = tuple[Any, Any, Place]
 
 
-def overlapped(
-    pieces: Generator[Piece, None, None], work: Callable[[Any, Any, Place], Part]
+def overlapped[Part](
+    pieces: Generator[Piece], work: Callable[[Any, Any, Place], Part]
 ) -> Iterator[Part]:
     """`work` on each piece in turn, while the next one is read.
 
@@ -53,7 +51,7 @@ def _wrong_length(weights: int, rows: object) -> ValueError:
     return ValueError(f"sample_weight has shape ({weights},), but X has {rows} rows.")
 
 
-def pieces(X: Any, sample_weight: Any = None) -> Generator[Piece, None, None]:
+def pieces(X: Any, sample_weight: Any = None) -> Generator[Piece]:
     """One pass over `X`. The weights go to the rows by position."""
     is_split = sample_weight is not None and not np.isscalar(sample_weight)
     if is_split:
@@ -74,7 +72,7 @@ def pieces(X: Any, sample_weight: Any = None) -> Generator[Piece, None, None]:
         raise _wrong_length(len(sample_weight), start)
 
 
-def map_batches(
+def map_batches[Part](
     X: Any, work: Callable[[Any, Any], Part], sample_weight: Any = None, *, is_live: bool = False
 ) -> Iterator[Part]:
     """`work(batch, weights)` for each batch. With `is_live`, an iterator is never read ahead."""
@@ -120,7 +118,7 @@ class LocalBatches(Batches):
         if schema is not None:
             self.find_levels(schema)
 
-    def _pieces(self) -> Generator[Piece, None, None]:
+    def _pieces(self) -> Generator[Piece]:
         started, self._started = self._started, None
         report, count, rows = _core.progress.get(None), 0, 0
         for count, piece in enumerate(started or pieces(self._source, self._weights), 1):

@@ -1,7 +1,5 @@
 """Tables with columns of text or categories, which are read as the codes of their levels."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, NamedTuple

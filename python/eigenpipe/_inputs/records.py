@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from itertools import chain
 from operator import itemgetter
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -18,7 +18,6 @@ from .vector_column import is_of
 _PLAIN = frozenset({float, int, bool, np.float64, np.float32, np.int64})
 _PLAIN_OR_NONE = _PLAIN | {type(None)}
 _UNLABELLED = _PLAIN_OR_NONE | {list, tuple, np.ndarray, str}
-_Row = TypeVar("_Row")
 
 
 def pick(
@@ -48,7 +47,7 @@ def record(labels: Labels, values: list[Any]) -> AnyArray:
     """One record's values as float64."""
     if (row := _plain_record([np.nan if value is None else value for value in values])) is not None:
         return row
-    numbers = list(map(_number, labels, values))
+    numbers = list(map(_number, labels, values, strict=False))
     return np.array(numbers, np.float64).reshape(len(values))
 
 
@@ -119,7 +118,7 @@ def read_mapping(mapping: Mapping[Any, Any], wanted: Labels | None) -> Table:
     return Table(_core.Source.columns(columns, len(values[0])), labels)
 
 
-def _each(read: Callable[[Any], _Row], records: Iterable[Any]) -> list[_Row]:
+def _each[Row](read: Callable[[Any], Row], records: Iterable[Any]) -> list[Row]:
     rows = []
     try:
         for item in records:

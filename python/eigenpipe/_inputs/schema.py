@@ -1,7 +1,5 @@
 """Labels that also say how each column is read."""
 
-from __future__ import annotations
-
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any

@@ -1,12 +1,10 @@
 """Picks the scheduler for rows that come in pieces."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from typing import Any
 
 from .._types import Labels
-from .batches import Batches, Part
+from .batches import Batches
 from .lazy import is_dask, is_lazy
 from .local_batches import LocalBatches, map_batches
 from .schema import SchemaOf
@@ -33,7 +31,7 @@ def as_batches(
     return batches
 
 
-def each_batch(X: Any, work: Callable[[Any], Part]) -> Iterator[Part]:
+def each_batch[Part](X: Any, work: Callable[[Any], Part]) -> Iterator[Part]:
     """`work(batch)` in this process, for each batch of any input in turn."""
 
     def unweighted(batch: Any, _: None) -> Part:

@@ -1,7 +1,5 @@
 """Tensors of torch, JAX and other libraries, read in place through DLPack."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np
@@ -23,7 +21,7 @@ def is_tensor(X: object) -> bool:
 def _check_device(X: Any, name: str) -> None:
     try:
         is_here = X.__dlpack_device__()[0] in _HOST_DEVICES
-    except (ValueError, RuntimeError, BufferError):
+    except ValueError, RuntimeError, BufferError:
         is_here = False
     if not is_here:
         device = getattr(X, "device", None) or "another device"
@@ -43,7 +41,7 @@ def open_tensor(X: Any, name: str) -> AnyArray | tuple[_core.Source, int]:
         refusal = error
     try:
         return _core.bfloat16_tensor(X.__dlpack__()) or np.asarray(X.__array__())
-    except (RuntimeError, BufferError, TypeError, AttributeError):
+    except RuntimeError, BufferError, TypeError, AttributeError:
         raise ValueError(
             f"{name} is a tensor that cannot be read ({refusal}). Make it a dense one of float32."
         ) from None

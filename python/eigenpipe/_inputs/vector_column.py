@@ -1,7 +1,5 @@
 """One column of vectors, of Arrow, polars, pandas or NumPy, read as a table."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Iterator, Sequence
 from typing import Any

@@ -1,7 +1,5 @@
 """Tables and records in which a vector `v` stands for the columns `v_0`, `v_1`, …"""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache

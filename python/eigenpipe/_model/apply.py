@@ -1,7 +1,5 @@
 """Applies a model to the inputs that the core does not take by itself."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Iterator
 from functools import partial

@@ -1,13 +1,12 @@
 """The one reading of a fit's components and loadings."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
 from .. import _core
-from .._types import Array, lazy
+from .._types import Array
 from .fitted import Attributes, FittedStep
 
 
@@ -70,7 +69,7 @@ class Basis:
         bases = (Basis(steps, at) for at in reversed(range(len(steps))) if steps[at].is_basis)
         return next((own for own in bases if steps[own.first].role != "rotation"), None)
 
-    @lazy
+    @cached_property
     def _moments(self) -> tuple[Array, Array]:
         """The covariances of the columns with the scores, and the scores' deviations."""
         first = self.steps[self.first]
@@ -94,7 +93,7 @@ class Basis:
             variance = self.own.attributes.get("explained_variance", variance)
         return cross, np.sqrt(variance)
 
-    @lazy
+    @cached_property
     def _pattern(self) -> Array:
         """The weight of each score of the last basis in each column."""
         pattern = _way_back(self.steps[self.first])
@@ -113,13 +112,13 @@ class Basis:
         later = self.steps[self.last + 1 :] if self.is_output else ()
         return np.where(scale_through(later, len(deviations)) < 0, -deviations, deviations)
 
-    @lazy
+    @cached_property
     def covariances(self) -> Array:
         """Of each column with each component at unit variance, p × k."""
         deviations = self.deviations
         return ratio(self._moments[0] * deviations, deviations * deviations)
 
-    @lazy
+    @cached_property
     def loadings(self) -> Array:
         """`covariances`, but the pattern of oblique factors, and with a sparse basis's zeros."""
         attributes = self.own.attributes

@@ -1,7 +1,5 @@
 """Stages' parameters as JSON values, and back."""
 
-from __future__ import annotations
-
 import copy
 import math
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """Other forms of a fit: with fewer components, and as one matrix."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 
 import numpy as np

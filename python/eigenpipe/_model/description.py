@@ -1,7 +1,5 @@
 """A fit's components and columns, named for people to read."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterable
 from typing import Any

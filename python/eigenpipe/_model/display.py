@@ -1,7 +1,5 @@
 """How a stage shows itself. Looking at one never raises, and never solves a stream."""
 
-from __future__ import annotations
-
 import contextlib
 from collections.abc import Iterable
 from html import escape

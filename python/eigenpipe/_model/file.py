@@ -1,7 +1,5 @@
 """A fit in the model file, whose description `docs/format.md` specifies."""
 
-from __future__ import annotations
-
 import contextlib
 import copyreg
 import math

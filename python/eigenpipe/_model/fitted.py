@@ -1,15 +1,14 @@
 """The immutable result of a fit: each stage's step and attributes, in order."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from .. import _core
 from .._inputs.schema import Schema, default_labels, levels_of
-from .._types import Array, Labels, lazy
+from .._types import Array, Labels
 from .names import labels_after
 from .small_frames import SmallFrames
 
@@ -130,25 +129,25 @@ class Fit:
         keys = None if labels.is_positional else labels
         return _core.Reader(self.model, keys, dict(labels.levels), list(labels.unused))
 
-    @lazy
+    @cached_property
     def small_frames(self) -> SmallFrames:
         return SmallFrames(self.reader(), self.model.n_inputs, self.labels)
 
-    @lazy
+    @cached_property
     def inverse(self) -> _core.Model:
         return self.model.inverse()
 
-    @lazy
+    @cached_property
     def pca(self) -> int | None:
         """The position of the last step that has the role of a PCA."""
         return max((at for at, own in enumerate(self.steps) if own.role == "pca"), default=None)
 
-    @lazy
+    @cached_property
     def mixing_steps(self) -> list[int]:
         """The positions of the steps that make new columns."""
         return [at for at, own in enumerate(self.steps) if own.step.makes_new_columns]
 
-    @lazy
+    @cached_property
     def attributes(self) -> Attributes:
         """Each name's last value, except that the last PCA's and the input's have precedence.
 
@@ -163,7 +162,7 @@ class Fit:
         merged |= self.own_attributes
         return Attributes({name: read_only(values) for name, values in merged.items()})
 
-    @lazy
+    @cached_property
     def components(self) -> Array | None:
         if self.pca is None:
             return self.attributes.get("components")
@@ -174,7 +173,7 @@ class Fit:
         """What names the outputs, if they are not the input's columns."""
         return self.steps[self.mixing_steps[-1]].name.lower() if self.mixing_steps else None
 
-    @lazy
+    @cached_property
     def output_labels(self) -> Labels | None:
         return self.labels_before(len(self.steps))
 

@@ -1,7 +1,5 @@
 """The normal distribution that a `PCA` stands for (Tipping and Bishop's probabilistic PCA)."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

@@ -1,20 +1,16 @@
 """Steps on categorical columns. A column of text travels as the codes of its levels."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .. import _core
 from .._inputs.indicators import REFUSED, LevelsByColumn, as_level, compile_lookup
 from .._types import Array
 from ..steps import Step
-
-if TYPE_CHECKING:
-    from numpy.typing import ArrayLike
 
 
 class Lookup(Step):

@@ -47,7 +47,7 @@ def encode(metadata: object) -> str:
 def decode(text: str) -> dict[str, Any]:
     try:
         metadata = json.loads(text)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         metadata = None
     if not isinstance(metadata, dict):
         raise ValueError("the file is damaged: its metadata are not a JSON object")

@@ -1,7 +1,5 @@
 """The labels and levels of the columns after some fitted steps."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Protocol

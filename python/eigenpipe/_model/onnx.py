@@ -1,7 +1,5 @@
 """A fitted model as an ONNX file: its inputs, its precision and its output."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterator, Sequence
 from typing import Any

@@ -1,7 +1,5 @@
 """The ONNX nodes of the steps that map each column, or scale each row, by itself."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from functools import partial
 

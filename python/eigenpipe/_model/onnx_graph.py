@@ -1,7 +1,5 @@
 """An ONNX graph under construction."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 

@@ -1,7 +1,5 @@
 """The ONNX nodes of each kind of step, which do the runtime's arithmetic."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 

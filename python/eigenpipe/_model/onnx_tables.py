@@ -4,8 +4,6 @@ A row is kept in pieces, so that a level stays a row number until it meets a mat
 gathers one row of fused weights.
 """
 
-from __future__ import annotations
-
 import json
 from collections.abc import Callable, Mapping, Sequence
 from itertools import groupby

@@ -1,7 +1,5 @@
 """Made-up rows that are distributed like a fit's training rows, which it no longer has."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 

@@ -1,7 +1,5 @@
 """A table of a fitted model's components."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np

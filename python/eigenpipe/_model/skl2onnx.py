@@ -1,7 +1,5 @@
 """A fit's ONNX graph as a part of the larger one that skl2onnx builds."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 

@@ -1,7 +1,5 @@
 """A short path for pandas and polars frames of a few rows, which cost more to read than to map."""
 
-from __future__ import annotations
-
 import sys
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The last PCA of a fit, taken apart for diagnostics and likelihoods."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Sequence
 from weakref import WeakKeyDictionary

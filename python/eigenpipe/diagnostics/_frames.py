@@ -1,7 +1,5 @@
 """Results with labels."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

@@ -1,11 +1,9 @@
 """The values of T² and Q that ordinary rows stay below."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import pairwise
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -38,7 +36,7 @@ BATCH_VALUES = 2**22
 MAX_RESCALING = 3
 
 #: A subspace, and the start and stop of the rows to measure against it.
-Trial: TypeAlias = tuple[_core.Subspace, int, int]
+type Trial = tuple[_core.Subspace, int, int]
 
 
 class ControlLimits(NamedTuple):

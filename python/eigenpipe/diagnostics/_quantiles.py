@@ -1,7 +1,5 @@
 """Quantiles of T² and Q: from a distribution that they should have, or from their values."""
 
-from __future__ import annotations
-
 import math
 from statistics import NormalDist
 

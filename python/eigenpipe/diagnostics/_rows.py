@@ -1,7 +1,5 @@
 """How far rows lie from a model."""
 
-from __future__ import annotations
-
 from functools import partial
 from typing import Any, NamedTuple
 

@@ -1,7 +1,5 @@
 """The rows that limits are worked out from: in memory, or in a source that is read again."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any
 

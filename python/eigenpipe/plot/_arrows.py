@@ -1,7 +1,5 @@
 """Variables as arrows from the origin, with labels that keep clear of one another."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Sequence
 

@@ -1,7 +1,5 @@
 """What all the plots share: axes, colours, literal text and checks of arguments."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

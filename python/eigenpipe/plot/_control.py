@@ -1,7 +1,5 @@
 """Control charts of T² and Q."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import Any, Literal

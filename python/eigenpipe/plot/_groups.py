@@ -1,7 +1,5 @@
 """What colours the rows: their values, in the order in which a reader expects them."""
 
-from __future__ import annotations
-
 import contextlib
 import re
 from collections.abc import Mapping

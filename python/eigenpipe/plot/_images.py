@@ -1,7 +1,5 @@
 """Components as images."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 

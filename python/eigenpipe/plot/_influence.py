@@ -1,7 +1,5 @@
 """The influence plot: how far each row lies within the model, and from it."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 
@@ -31,7 +29,7 @@ def _farthest(points: Array, limits: Sequence[float], count: int) -> AnyArray:
     """The rows that are farthest over a limit."""
     excess = (points / np.where(np.greater(limits, 0), limits, np.inf)).max(axis=1)
     over = np.flatnonzero(excess > 1)
-    return over[np.argsort(-excess[over], kind="stable")[:count]]
+    return over.take(np.argsort(-excess[over], kind="stable")[:count])
 
 
 def influence(

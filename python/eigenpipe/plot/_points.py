@@ -1,7 +1,5 @@
 """Rows as points, coloured by group, in numbers that a picture can hold."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

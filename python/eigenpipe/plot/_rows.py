@@ -1,7 +1,5 @@
 """The rows in the plane of two components."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The scree plot."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np
@@ -86,7 +84,7 @@ def scree(
         ax.autoscale_view()
     if total:
         ratios = ax.secondary_yaxis(
-            "right", functions=(lambda y: np.divide(y, total), lambda y: np.multiply(y, total))
+            "right", functions=(lambda y: np.asarray(y) / total, lambda y: np.asarray(y) * total)
         )
         ratios.set_ylabel("explained variance ratio")
         ratios.yaxis.set_major_formatter(

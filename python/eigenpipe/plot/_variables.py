@@ -1,7 +1,5 @@
 """How the variables relate to the components."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from typing import Literal
 

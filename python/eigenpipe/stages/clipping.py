@@ -1,7 +1,5 @@
 """Stages that keep each column within bounds."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The stages that turn scores into codes for vector search."""
 
-from __future__ import annotations
-
 import math
 from typing import Any, Literal
 

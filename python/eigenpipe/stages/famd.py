@@ -1,7 +1,5 @@
 """Factor analysis of mixed data."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Literal
 
@@ -98,7 +96,7 @@ class FAMD(Stage, ComponentAttributes):
     def learn(self, summary: Summary) -> Affine:
         step, factor = self._pca().learn(summary), 1 - 1 / summary.n_samples
         step.attributes = {
-            name: values if name == "ranks" else np.multiply(values, factor)
+            name: values if name == "ranks" else np.asarray(values) * factor
             for name, values in (step.attributes or {}).items()
         }
         return step

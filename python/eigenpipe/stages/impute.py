@@ -1,7 +1,5 @@
 """Stages that take missing values in, and put none out."""
 
-from __future__ import annotations
-
 from typing import Literal
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The Yeo–Johnson transform, with each column's power by maximum likelihood."""
 
-from __future__ import annotations
-
 import math
 import operator
 from functools import partial

@@ -1,7 +1,5 @@
 """The stage that maps each column through its own distribution."""
 
-from __future__ import annotations
-
 from typing import Literal
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Stages that shift and scale each column by itself."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import Any
 

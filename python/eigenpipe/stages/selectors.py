@@ -29,7 +29,7 @@ class Kaiser(Selector):
 
     def cutoff(self, eigenvalues: Array, summary: Summary) -> float:
         variance = summary.variance
-        return float(variance.sum() / max(1, np.count_nonzero(variance)))
+        return float(variance.sum() / max(1, int(np.count_nonzero(variance))))
 
     def reach(self) -> Literal["enough"]:
         return "enough"

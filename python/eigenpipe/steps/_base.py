@@ -1,18 +1,13 @@
 """What every step has, and the affine one."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .. import _core
 from .._types import Array
-
-if TYPE_CHECKING:
-    from numpy.typing import ArrayLike
-
 
 _FLOAT64 = np.dtype(np.float64)
 

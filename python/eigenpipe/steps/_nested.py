@@ -1,20 +1,16 @@
 """Steps that hold other steps, and the reading of any compiled one."""
 
-from __future__ import annotations
-
 import operator
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .. import _core
 from .._types import Array
 from ._base import _KINDS, Affine, Step, _floats
 from ._values import Codes
-
-if TYPE_CHECKING:
-    from numpy.typing import ArrayLike
 
 
 class KernelMap(Step):

@@ -1,15 +1,12 @@
 """The step that fills missing values from the rest of their row."""
 
-from __future__ import annotations
+from typing import Any
 
-from typing import TYPE_CHECKING, Any
+from numpy.typing import ArrayLike
 
 from .. import _core
 from .._types import Array
 from ._base import Step, _optional
-
-if TYPE_CHECKING:
-    from numpy.typing import ArrayLike
 
 
 class RegressionFill(Step):

@@ -1,18 +1,14 @@
 """Steps that map each value, or each row, and keep the columns."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .. import _core
 from .._types import Array
 from ._base import Step, _floats
-
-if TYPE_CHECKING:
-    from numpy.typing import ArrayLike
 
 
 class FillGaps(Step):

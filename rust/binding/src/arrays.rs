@@ -42,7 +42,7 @@ pub fn layout(array: &Bound<PyUntypedArray>) -> Option<Layout> {
         _ => return None,
     };
     // SAFETY: the pointer is to a live array object.
-    let start = unsafe { (*array.as_array_ptr()).data }.cast_const().cast();
+    let start = unsafe { (*array.as_array_ptr()).fields.data }.cast_const().cast();
     Some(Layout {
         start,
         shape,

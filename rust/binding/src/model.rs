@@ -197,7 +197,10 @@ impl Model {
         self.applier.reserve::<f64>(source.n_rows()).map_err(to_python)?;
         // SAFETY: as in `fill_as`, for bytes.
         let bytes = unsafe {
-            std::slice::from_raw_parts_mut((*out.as_array_ptr()).data.cast::<u8>(), out.len())
+            std::slice::from_raw_parts_mut(
+                (*out.as_array_ptr()).fields.data.cast::<u8>(),
+                out.len(),
+            )
         };
         let mut quantize = || match source.precision() {
             Precision::Single => self.applier.quantize::<f32>(source, bytes),
@@ -224,7 +227,7 @@ impl Model {
         // SAFETY: `out` is new, or was just found to be `length` aligned, contiguous, writable `T`
         // that `transform` found apart from the source. The core writes each before reading it.
         let values = unsafe {
-            std::slice::from_raw_parts_mut((*out.as_array_ptr()).data.cast::<T>(), length)
+            std::slice::from_raw_parts_mut((*out.as_array_ptr()).fields.data.cast::<T>(), length)
         };
         match (source.n_rows() <= self.few_rows, source.packed_as::<T>()) {
             (true, Some(rows)) => self.model().transform(rows, values).map_err(to_python)?,
@@ -258,7 +261,7 @@ fn output<'py, T: numpy::Element>(
 
 fn is_writable<T>(out: &Array, element: Element) -> bool {
     // SAFETY: the pointer is to a live array object.
-    let flags = unsafe { (*out.as_array_ptr()).flags };
+    let flags = unsafe { (*out.as_array_ptr()).fields.flags };
     let is_native = |layout: Layout| {
         layout.element == element && !layout.swapped && layout.start.cast::<T>().is_aligned()
     };

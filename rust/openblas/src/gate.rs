@@ -58,7 +58,7 @@ impl Turn {
             has_buffer.then_some(inside + 1)
         };
         loop {
-            match INSIDE.fetch_update(SeqCst, SeqCst, admit) {
+            match INSIDE.try_update(SeqCst, SeqCst, admit) {
                 Ok(before) if before < BUFFERS.load(Relaxed) => return Self,
                 Ok(before) => {
                     BUFFERS.fetch_max(before + 1, Relaxed);

@@ -71,7 +71,7 @@ fn centre_with<'a, S: Simd, T: Real>(
     center: &'a [T],
     out: &'a mut [T],
 ) {
-    for (row, out) in values.chunks(width).zip(out.chunks_exact_mut(SLAB_STRIDE)) {
+    for (row, out) in values.chunks(width).zip(out.as_chunks_mut::<SLAB_STRIDE>().0) {
         subtract_with(simd, &row[..center.len()], center, out);
     }
 }

@@ -1,7 +1,5 @@
 """Fitted scikit-learn estimators as fitted stages."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
 from typing import Any

@@ -1,7 +1,5 @@
 """The stages and steps that some estimators have become."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from typing import Any
 

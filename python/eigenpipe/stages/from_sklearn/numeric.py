@@ -1,7 +1,5 @@
 """scikit-learn's scalers, transforms and decompositions."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

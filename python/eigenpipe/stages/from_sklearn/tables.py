@@ -1,7 +1,5 @@
 """scikit-learn's imputers and its one-hot encoder, and our own stages among them."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

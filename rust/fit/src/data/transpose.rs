@@ -27,7 +27,9 @@ fn zip<S: Simd, T: Real, const N: usize>(simd: S, a: [T; N], b: [T; N]) -> [[T; 
     }
     let _ = simd;
     let mut zipped = [a, b];
-    for (pair, (a, b)) in zipped.as_flattened_mut().chunks_exact_mut(2).zip(a.into_iter().zip(b)) {
+    for (pair, (a, b)) in
+        zipped.as_flattened_mut().as_chunks_mut::<2>().0.iter_mut().zip(a.into_iter().zip(b))
+    {
         pair.copy_from_slice(&[a, b]);
     }
     zipped

@@ -22,11 +22,12 @@ const THREAD_BYTES: f64 = 2e8;
 static PROMISED: AtomicU64 = AtomicU64::new(0);
 
 fn available_bytes() -> f64 {
-    let mut system = System::new();
-    system.refresh_memory();
+    let free = System::new().map_or(u64::MAX, |mut system| {
+        system.refresh_memory();
+        system.available_memory() + system.free_swap()
+    });
     let groups = std::fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
-    cgroup::room(&groups, "/sys/fs/cgroup".as_ref())
-        .min(system.available_memory() + system.free_swap()) as f64
+    cgroup::room(&groups, "/sys/fs/cgroup".as_ref()).min(free) as f64
 }
 
 /// Whether `values` more `f64` can be held.

@@ -90,7 +90,7 @@ fn scatter_with<'a, S: Simd, T: Real>(
 ) {
     let [vector, panels] = [vector, panels].map(bytemuck::cast_slice_mut::<T, T::Vector<S>>);
     for (part, panel) in
-        vector.iter_mut().zip(panels.chunks_exact_mut(CAPACITY)).skip(first / T::lanes::<S>())
+        vector.iter_mut().zip(panels.as_chunks_mut::<CAPACITY>().0).skip(first / T::lanes::<S>())
     {
         panel[term] = std::mem::replace(part, T::splat(simd, T::zero()));
     }
@@ -110,7 +110,7 @@ fn amounts_with<'a, S: Simd, T: Real>(
     let mut amounts = [T::zero(); TERMS];
     for start in (0..deferred.terms).step_by(8) {
         let mut sums = [T::splat(simd, T::zero()); 8];
-        for (panel, &part) in panels.chunks_exact(CAPACITY).zip(reflector) {
+        for (panel, &part) in panels.as_chunks::<CAPACITY>().0.iter().zip(reflector) {
             for (sum, &vector) in sums.iter_mut().zip(&panel[start..start + 8]) {
                 *sum = T::vfma(simd, vector, part, *sum);
             }

@@ -123,7 +123,7 @@ impl StreamingMoments {
                 let rows = Arc::new(Strided::from_vec(take("rows", &[count, width])?, width));
                 let weights = Arc::new(Strided::from_vec(take("weights", &[count])?, 1));
                 let rows = Rows::weighted(rows, weights).map_err(damaged)?;
-                Some(Factor::of(&rows, &moments)?).filter(|_| rows.count() == count)
+                (rows.count() == count).then_some(Factor::of(&rows, &moments)?)
             }
             None => None,
             Some(_) if count < 2 => Some(Factor::default()),
