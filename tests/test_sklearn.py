@@ -46,7 +46,6 @@ DEPENDS_ON_N = {
     "Varimax",
     "Whiten",
     "Winsorize",
-    "QuantileTransform",
 }
 #: A value for each parameter that some stage requires.
 REQUIRED = {

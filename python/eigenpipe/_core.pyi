@@ -56,7 +56,7 @@ class Rows:
     def weight_unit(self) -> float:
         """What the weights of a batch are relative to."""
     def after(self, steps: Sequence[Step]) -> Rows: ...
-    def quantiles(self, levels: Sequence[float]) -> _Array: ...
+    def quantiles(self, levels: Sequence[float], method: str) -> _Array: ...
     def frequencies(self) -> list[_Array]: ...
     def histograms(self, low: Sequence[float], high: Sequence[float]) -> _Array:
         """Of each column within its ranges, for `search_quantiles`."""
@@ -292,6 +292,7 @@ def search_quantiles(
     low: list[float],
     high: list[float],
     levels: list[float],
+    method: str,
     count: Callable[[list[float], list[float]], _Array],
 ) -> list[float]:
     """Column by column. `count` takes `Rows.histograms` over all the rows."""

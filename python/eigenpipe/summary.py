@@ -10,7 +10,7 @@ from . import _core
 from ._checks import is_count
 from ._inputs import level_moments
 from ._inputs.table import match
-from ._types import Array, Label, Labels, Path
+from ._types import Array, Label, Labels, Path, QuantileMethod
 
 #: More components than any table has.
 ALL = 2**62
@@ -267,9 +267,9 @@ class Summary:
         count = self._count(k)
         return self._ask(lambda core: core.dropped_variance(count, self._centred))
 
-    def quantiles(self, levels: Sequence[float]) -> Array:
-        """One row for each of the ascending `levels` in [0, 1], by linear interpolation."""
-        return self.rows.quantiles(levels)
+    def quantiles(self, levels: Sequence[float], method: QuantileMethod = "linear") -> Array:
+        """One row for each of the ascending `levels` in [0, 1]. The methods are NumPy's."""
+        return self.rows.quantiles(levels, method)
 
     @property
     def rows(self) -> _core.Rows:

@@ -2,6 +2,7 @@
 
 import pickle
 
+import dask.array as da
 import format_reference
 import numpy as np
 import onnxruntime
@@ -55,9 +56,40 @@ def test_quantiles_are_numpys_bit_for_bit(rows, count):
     X = np.c_[skewed(rows, 0.1), np.arange(rows), np.full(rows, 3.0), 1e9 + skewed(rows)[:, 2]]
     X[rows // 2, 2] = 1e100
     ours = then_marked(ep.QuantileTransform(n_quantiles=count)).fit(X)[0]
-    expected = np.nanpercentile(X, ours.references_ * 100, axis=0)
-    assert ours.n_quantiles_ == min(rows, count)
+    expected = np.nanpercentile(X, ours.references_ * 100, 0, method="averaged_inverted_cdf")
+    assert ours.n_quantiles_ == count
     np.testing.assert_array_equal(ours.quantiles_, expected)
+    for method in ("linear", "averaged_inverted_cdf"):
+        np.testing.assert_array_equal(
+            quantiles_of(X, ours.references_, method),
+            np.nanquantile(X, ours.references_, 0, method=method),
+        )
+
+
+def quantiles_of(X, levels, method):
+    found = []
+
+    class Asks(ep.Stage):
+        needs = "rows"
+
+        def learn(self, summary):
+            found.append(summary.quantiles(levels, method))
+            return ep.steps.Affine()
+
+    then_marked(Asks()).fit(X)
+    return found[0]
+
+
+@pytest.mark.parametrize("chunks", [None, 70])
+@pytest.mark.parametrize("count", [3, 11, 1000])
+def test_whole_weights_give_the_quantile_transform_of_repeated_rows(chunks, count):
+    X, weights = skewed(294), np.resize([1, 49, 0, 3, 22, 5], 294)
+    rows = X if chunks is None else da.from_array(X, (chunks, -1))
+    for own in (weights, np.ones_like(weights)):
+        np.testing.assert_array_equal(
+            ep.QuantileTransform(n_quantiles=count).fit(rows, sample_weight=own).quantiles_,
+            QuantileTransformer(n_quantiles=count, subsample=None).fit(X.repeat(own, 0)).quantiles_,
+        )
 
 
 @pytest.mark.parametrize("output", ["uniform", "normal"])
@@ -219,6 +251,7 @@ def test_piecewise_is_numpys_interp_with_ragged_knots():
         (ep.Winsorize(5, 95), "lower must be"),
         (ep.QuantileTransform("gauss"), "output must be"),
         (ep.QuantileTransform(n_quantiles=0), "n_quantiles must be"),
+        (ep.QuantileTransform(n_quantiles=10**9), "n_quantiles must be at most"),
         (ep.Normalize("l3"), "norm must be"),
         (ep.Scale(np.inf), "weights must be"),
     ],

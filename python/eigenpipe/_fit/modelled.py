@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 
 from .. import _core
-from .._types import Array
+from .._types import Array, QuantileMethod
 from .lost import Lost
 from .stage_input import StageInput
 
@@ -78,8 +78,8 @@ class ModelledInput(StageInput):
     def rows(self) -> _core.Rows:
         return self._filled.rows
 
-    def quantiles(self, levels: Sequence[float]) -> Array:
-        return self._filled.quantiles(levels)
+    def quantiles(self, levels: Sequence[float], method: QuantileMethod = "linear") -> Array:
+        return self._filled.quantiles(levels, method)
 
     def batches(self) -> Iterator[tuple[Array, Array]]:
         return self._filled.batches()

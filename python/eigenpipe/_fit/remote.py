@@ -9,7 +9,7 @@ import numpy as np
 from .. import _core
 from .._inputs.batches import Batches
 from .._inputs.frequencies import Frequencies, frequencies_of, merge_frequencies
-from .._types import Array
+from .._types import Array, QuantileMethod
 from .batch_solver import BatchSolver
 from .stage_input import StageInput, check_weighted_count
 
@@ -150,7 +150,7 @@ class RemoteInput(StageInput):
         unseen = max(0.0, self.variance.sum() - values.sum()) if values[-1] else 0.0
         return float(values[k:].sum() + unseen)
 
-    def quantiles(self, levels: Sequence[float]) -> Array:
+    def quantiles(self, levels: Sequence[float], method: QuantileMethod = "linear") -> Array:
         width, steps = self.n_features, self._all_steps
         size = HISTOGRAM_SIZE * len(levels) * width
         self._batches.check_size(
@@ -164,7 +164,7 @@ class RemoteInput(StageInput):
         # A pass refuses infinity. Extremes mapped from it are not rounded as the rows will be.
         endless = self.mean + np.inf
         low, high = (-endless, endless) if steps else (self.minimum, self.maximum)
-        found = _core.search_quantiles(low.tolist(), high.tolist(), list(levels), count)
+        found = _core.search_quantiles(low.tolist(), high.tolist(), list(levels), method, count)
         return np.reshape(found, (width, len(levels))).T.copy()
 
     def batches(self) -> Iterator[tuple[Array, Array]]:

@@ -14,13 +14,15 @@ from .scaling import Columnwise
 MARGIN = 1e-7
 #: The largest fraction of the range that we let that take, so that tiny units keep their order.
 MOST_MARGIN = 1e-4
+MOST_QUANTILES = 1_000_000
 
 
 class QuantileTransform(Columnwise):
     """Maps each column to its rank among the training values, as a fraction or a normal score.
 
-    The map is that of scikit-learn's `QuantileTransformer`, ties included, but its quantiles come
-    from all the rows. `partial_fit` therefore refuses this stage.
+    The map is that of `QuantileTransformer` in scikit-learn 1.10, ties included, but its quantiles
+    come from all the rows. `partial_fit` therefore refuses this stage. They are those of NumPy's
+    method "averaged_inverted_cdf", so with fewer rows than quantiles the map rises in steps.
 
     A value that several quantiles share gets the middle of their levels. The ends of the training
     range, and anything beyond them, get 0 and 1. For normal scores a value within 1e-7 of an end
@@ -32,8 +34,7 @@ class QuantileTransform(Columnwise):
     output : {"uniform", "normal"}, default="uniform"
         The distribution of the result: uniform on [0, 1], or standard normal within ±5.2.
     n_quantiles : int, default=1000
-        The number of knots between which the map is linear. It is at least 2, and at most the
-        number of rows.
+        The number of knots between which the map is linear. It is from 2 to 1,000,000.
 
     Attributes
     ----------
@@ -47,7 +48,7 @@ class QuantileTransform(Columnwise):
     Examples
     --------
     >>> import eigenpipe as ep
-    >>> ep.QuantileTransform().fit_transform([[1.0], [1000.0], [10.0]]).ravel()
+    >>> ep.QuantileTransform().fit_transform([[1.0], [1000.0], [10.0]]).ravel().round(2)
     array([0. , 1. , 0.5])
     """
 
@@ -79,11 +80,13 @@ class QuantileTransform(Columnwise):
         if not (isinstance(self.output, str) and self.output in ("uniform", "normal")):
             raise bad_parameter(self, "output", "'uniform' or 'normal'")
         check_count(self, "n_quantiles", 2)
+        if self.n_quantiles > MOST_QUANTILES:
+            raise bad_parameter(self, "n_quantiles", f"at most {MOST_QUANTILES:,}")
 
     def learn(self, summary: Summary) -> Piecewise | NormalScores:
-        levels = np.linspace(0, 1, min(self.n_quantiles, summary.n_samples))
+        levels = np.linspace(0, 1, self.n_quantiles)
         # scikit-learn goes through percentages, whose rounding decides which knots tie.
-        quantiles = summary.quantiles((levels * 100 / 100).tolist())
+        quantiles = summary.quantiles((levels * 100 / 100).tolist(), "averaged_inverted_cdf")
         knots = np.maximum.accumulate(quantiles.T, axis=1)
         if self.output == "uniform":
             return Piecewise(knots, levels)

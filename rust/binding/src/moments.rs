@@ -1,7 +1,7 @@
 //! Statistics that merge. They pickle exactly, to travel between Dask's workers.
 
 use eigenpipe_fit::Error;
-use eigenpipe_fit::moments::{self, Bin};
+use eigenpipe_fit::moments::{self, Bin, Level};
 use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyType};
@@ -201,8 +201,10 @@ fn search_quantiles(
     low: Vec<f64>,
     high: Vec<f64>,
     levels: Vec<f64>,
+    method: &str,
     count: &Bound<PyAny>,
 ) -> PyResult<Vec<f64>> {
+    let levels = Level::all(&levels, method).map_err(to_python)?;
     let mut raised = None;
     let found = moments::search_quantiles((&low, &high), &levels, |low, high| {
         let bins = count.call1((low, high)).and_then(|bins| to_bins(&bins.extract()?));

@@ -1,5 +1,5 @@
 use eigenpipe_fit::data::Reader;
-use eigenpipe_fit::moments::{self, histograms};
+use eigenpipe_fit::moments::{self, Level, histograms};
 use numpy::{PyArray1, PyArray2, PyArrayMethods};
 use pyo3::prelude::*;
 
@@ -52,10 +52,16 @@ impl Rows {
         Ok(columns.map(|own| PyArray2::from_owned_array(py, own.into())).collect())
     }
 
-    fn quantiles<'py>(&self, py: Python<'py>, levels: Vec<f64>) -> PyResult<Matrix<'py>> {
+    fn quantiles<'py>(
+        &self,
+        py: Python<'py>,
+        levels: Vec<f64>,
+        method: &str,
+    ) -> PyResult<Matrix<'py>> {
         Ok(PyArray2::from_owned_array(
             py,
-            detached(py, || moments::quantiles(&self.0, &levels))?.reversed_axes(),
+            detached(py, || moments::quantiles(&self.0, &Level::all(&levels, method)?))?
+                .reversed_axes(),
         ))
     }
 

@@ -1,5 +1,6 @@
 //! Histograms that merge, for closing in on exact quantiles of rows that lie in many places.
 
+use super::quantile_method::{Level, Method, between, restored};
 use crate::data::{Reader, Rows};
 use crate::{Error, Result, memory, parallel};
 
@@ -60,7 +61,8 @@ pub fn histograms(rows: &Rows, low: &[f64], high: &[f64]) -> Result<Vec<Bin>> {
         for first in segment.clone().step_by(block_rows) {
             let block = rows.read::<f64>(first..segment.end.min(first + block_rows), reader)?;
             for (index, row) in block.values.chunks_exact(width).take(block.rows).enumerate() {
-                let weight = block.weights.map_or(1.0, |all| all[index]) * rows.weight_unit();
+                let weight =
+                    restored(block.weights.map_or(1.0, |all| all[index]), rows.weight_unit());
                 let columns = ranges.chunks_exact(each).zip(bins.chunks_exact_mut(each * BINS));
                 for ((&value, open), (ranges, bins)) in row.iter().zip(&open).zip(columns) {
                     let first = open.partition_point(|&at| ranges[at].1 < value);
@@ -86,15 +88,30 @@ pub fn merge_histograms(total: &mut [Bin], part: &[Bin]) {
     total.iter_mut().zip(part).for_each(|(total, part)| merge_from(total, part));
 }
 
-pub(super) fn check_levels(levels: &[f64]) -> Result<()> {
-    if levels.is_sorted() && levels.iter().all(|level| (0.0..=1.0).contains(level)) {
-        return Ok(());
+/// The range that holds the position `target`, and that position from the range's start.
+fn narrow(bins: &[Bin], target: f64, method: Method) -> (f64, f64, f64) {
+    match method {
+        Method::Linear => narrow_linear(bins, target),
+        Method::AveragedInvertedCdf => narrow_inverted(bins, target),
     }
-    Err(Error::Invalid("quantiles need levels that ascend within 0 to 1".into()))
 }
 
-/// The range that holds the position `target`, and that position from the range's start.
-fn narrow(bins: &[Bin], target: f64) -> (f64, f64, f64) {
+fn narrow_inverted(bins: &[Bin], mut target: f64) -> (f64, f64, f64) {
+    for (at, &[weight, low, _, high, _]) in bins.iter().enumerate() {
+        if target < weight {
+            return (low, high, target);
+        }
+        if let Some(next) = bins.get(at + 1).filter(|_| target == weight) {
+            let mean = between(high, next[1], 0.5);
+            return (mean, mean, 0.0);
+        }
+        target -= weight;
+    }
+    let highest = bins[bins.len() - 1][3];
+    (highest, highest, 0.0)
+}
+
+fn narrow_linear(bins: &[Bin], target: f64) -> (f64, f64, f64) {
     let (mut at, mut start) = (0, 0.0);
     while bins.get(at + 1).is_some_and(|next| start + bins[at][0] + next[2] / 2.0 <= target) {
         (start, at) = (start + bins[at][0], at + 1);
@@ -113,13 +130,12 @@ fn narrow(bins: &[Bin], target: f64) -> (f64, f64, f64) {
 /// Each column's quantiles at `levels`, column by column, for values within `low..=high`.
 ///
 /// Each round narrows every quantile's range to one bin of the [`histograms`] that `count` takes
-/// over all the rows. A point sits at the middle of its fraction of the total weight.
+/// over all the rows.
 pub fn search_quantiles(
     (low, high): (&[f64], &[f64]),
-    levels: &[f64],
+    levels: &[Level],
     mut count: impl FnMut(&[f64], &[f64]) -> Result<Vec<Bin>>,
 ) -> Result<Vec<f64>> {
-    check_levels(levels)?;
     let occupied = |bins: &[Bin]| {
         let bins: Vec<Bin> = bins.iter().filter(|bin| bin[0] > 0.0).copied().collect();
         let changed = "X gave other rows when it was read again. Persist it first.";
@@ -132,17 +148,24 @@ pub fn search_quantiles(
             searches.extend(levels.iter().map(|_| (0.0, 0.0, 0.0)));
             continue;
         };
-        let start = bins[0][2] / 2.0;
-        let span =
-            bins.iter().map(|bin| bin[0]).sum::<f64>() - start - bins[bins.len() - 1][4] / 2.0;
-        searches.extend(levels.iter().map(|level| narrow(&bins, start + level * span)));
+        let total: f64 = bins.iter().map(|bin| bin[0]).sum();
+        let (start, end) = (bins[0][2] / 2.0, bins[bins.len() - 1][4] / 2.0);
+        searches.extend(levels.iter().map(|&Level { fraction, method }| {
+            let target = match method {
+                Method::Linear => start + fraction * (total - start - end),
+                // The rounding of the total must not hide the last value.
+                Method::AveragedInvertedCdf if fraction == 1.0 => f64::INFINITY,
+                Method::AveragedInvertedCdf => fraction * total,
+            };
+            narrow(&bins, target, method)
+        }));
     }
     while searches.iter().any(|(low, high, _)| low < high) {
         let range = |&(low, high, _): &_| (low, if low < high { high } else { f64::NEG_INFINITY });
         let (low, high): (Vec<f64>, Vec<f64>) = searches.iter().map(range).unzip();
         for (search, bins) in searches.iter_mut().zip(count(&low, &high)?.chunks(BINS)) {
             if search.0 < search.1 {
-                *search = narrow(&occupied(bins)?, search.2);
+                *search = narrow(&occupied(bins)?, search.2, levels[0].method);
             }
         }
     }

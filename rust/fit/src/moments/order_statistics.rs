@@ -6,6 +6,7 @@
 use std::ops::Range;
 
 use super::histogram::rank;
+use super::quantile_method::Level;
 use super::quantiles::{at_levels, neighbours, settle};
 use crate::data::{Reader, Rows};
 use crate::{Error, Result, memory, parallel};
@@ -75,7 +76,7 @@ struct Search {
 }
 
 impl Search {
-    fn new(counts: &[u32], levels: &[f64]) -> Self {
+    fn new(counts: &[u32], levels: &[Level]) -> Self {
         let observed = counts[..counts.len() - 1].iter().map(|&count| count as usize).sum();
         let (ranks, mut is_kept) = (neighbours(observed, levels), vec![false; counts.len()]);
         let (mut among_kept, mut below, mut kept) = (Vec::new(), 0, 0);
@@ -117,7 +118,7 @@ fn pass<Part: Send>(
 }
 
 /// Writes each column's quantiles to `found`. `rows` has from [`SHORTEST`] to `u32::MAX` rows.
-pub fn quantiles(rows: &Rows, levels: &[f64], found: &mut [f64]) -> Result<()> {
+pub fn quantiles(rows: &Rows, levels: &[Level], found: &mut [f64]) -> Result<()> {
     let (length, width) = (rows.source.n_rows(), rows.width());
     let require = |values: usize| {
         let job = || format!("Finding quantiles of {length} rows");

@@ -5,9 +5,10 @@ use std::ops::Range;
 use eigenpipe_simd::Buffer;
 use ndarray::{Array2, ArrayView2};
 
-use super::histogram::{check_levels, histograms, rank, search_quantiles};
+use super::histogram::{histograms, rank, search_quantiles};
 use super::observed_moments::ObservedMoments;
 use super::order_statistics;
+use super::quantile_method::{Level, Method, between, restored};
 use super::round_off::check_count;
 use crate::data::sparse::SparseColumns;
 use crate::data::{Floats, Rows, Strided};
@@ -17,16 +18,12 @@ use crate::{Result, memory, parallel};
 const LONGEST_SORTED: usize = 1 << 22;
 const LONGEST_SELECTED: usize = 1 << 25;
 
-/// One row for each column, with the quantile of its observed values at each of `levels`, by linear
-/// interpolation. Those of a column without values are 0.
-///
-/// A weighted value sits at the middle of its fraction of the total weight, so equal weights give
-/// the unweighted answer.
+/// One row for each column, with the quantile of its observed values at each of `levels`. Those of
+/// a column without values are 0.
 ///
 /// # Errors
 /// Infinity in a row whose weight is above 0.
-pub fn quantiles(rows: &Rows, levels: &[f64]) -> Result<Array2<f64>> {
-    check_levels(levels)?;
+pub fn quantiles(rows: &Rows, levels: &[Level]) -> Result<Array2<f64>> {
     check_count(rows.count(), rows.source.n_rows())?;
     let (length, width) = (rows.source.n_rows(), rows.width());
     let job = || format!("{} quantiles of {width} columns", levels.len());
@@ -57,7 +54,7 @@ fn refuse_infinity(rows: &Rows, column: &[f64]) -> Result<()> {
 }
 
 /// From a copy of a few columns at a time.
-fn of_copies(rows: &Rows, levels: &[f64], found: &mut [f64]) -> Result<()> {
+fn of_copies(rows: &Rows, levels: &[Level], found: &mut [f64]) -> Result<()> {
     let (length, width) = (rows.source.n_rows(), rows.width());
     // A cache line's worth of columns at a time, or many more if rows can only be read whole.
     let group = if rows.source.splits_by_column() { 8 } else { ((1 << 25) / length.max(1)).max(8) };
@@ -79,7 +76,7 @@ fn of_copies(rows: &Rows, levels: &[f64], found: &mut [f64]) -> Result<()> {
                 parallel::checkpoint()?;
                 refuse_infinity(rows, column)?;
                 if let Some(weights) = weights {
-                    weighted(column, weights, levels, found);
+                    weighted(column, weights, rows.weight_unit(), levels, found);
                     continue;
                 }
                 observed.clear();
@@ -98,7 +95,7 @@ fn of_copies(rows: &Rows, levels: &[f64], found: &mut [f64]) -> Result<()> {
 fn of_sparse(
     rows: &Rows,
     columns: &SparseColumns,
-    levels: &[f64],
+    levels: &[Level],
     found: &mut [f64],
 ) -> Result<()> {
     let each = found.chunks_exact_mut(levels.len()).enumerate();
@@ -146,24 +143,9 @@ fn read_columns(rows: &Rows, columns: Range<usize>, values: &mut Vec<f64>) -> Re
     Ok(())
 }
 
-/// Measured from the nearer end, which rounds as NumPy does. Ties among quantiles depend on that.
-fn between(low: f64, high: f64, fraction: f64) -> f64 {
-    match fraction {
-        0.5.. => high - (high - low) * (1.0 - fraction),
-        _ if fraction > 0.0 => low + (high - low) * fraction,
-        _ => low,
-    }
-}
-
-/// The ranks on both sides of `level` among `count` values, and how far it lies between them.
-fn locate(count: usize, level: f64) -> (usize, usize, f64) {
-    let position = level * (count - 1) as f64;
-    (position as usize, (position as usize + 1).min(count - 1), position.fract())
-}
-
 /// The ascending ranks that [`at_levels`] asks for.
-pub(super) fn neighbours(count: usize, levels: &[f64]) -> Vec<usize> {
-    let located = levels.iter().filter(|_| count > 0).map(|&level| locate(count, level));
+pub(super) fn neighbours(count: usize, levels: &[Level]) -> Vec<usize> {
+    let located = levels.iter().filter(|_| count > 0).map(|level| level.locate(count));
     let mut ranks: Vec<usize> = located.flat_map(|(low, high, _)| [low, high]).collect();
     ranks.sort_unstable();
     ranks.dedup();
@@ -173,12 +155,12 @@ pub(super) fn neighbours(count: usize, levels: &[f64]) -> Vec<usize> {
 /// The quantiles of `count` values, given the `value` of each rank.
 pub(super) fn at_levels(
     count: usize,
-    levels: &[f64],
+    levels: &[Level],
     value: impl Fn(usize) -> f64,
     found: &mut [f64],
 ) {
     for (found, &level) in found.iter_mut().zip(levels).filter(|_| count > 0) {
-        let (low, high, fraction) = locate(count, level);
+        let (low, high, fraction) = level.locate(count);
         *found = between(value(low), value(high), fraction);
     }
 }
@@ -200,7 +182,7 @@ pub(super) fn settle(values: &mut [f64], ranks: &[usize]) {
     }
 }
 
-fn weighted(values: &[f64], weights: &[f64], levels: &[f64], found: &mut [f64]) {
+fn weighted(values: &[f64], weights: &[f64], unit: f64, levels: &[Level], found: &mut [f64]) {
     let mut points: Vec<(f64, f64)> = values
         .iter()
         .copied()
@@ -211,6 +193,35 @@ fn weighted(values: &[f64], weights: &[f64], levels: &[f64], found: &mut [f64]) 
         return;
     }
     points.sort_unstable_by(|a, b| a.0.total_cmp(&b.0).then(a.1.total_cmp(&b.1)));
+    match levels[0].method {
+        Method::Linear => interpolate(points, levels, found),
+        Method::AveragedInvertedCdf => invert(points, unit, levels, found),
+    }
+}
+
+/// Of ascending values, each with its weight relative to `unit`.
+fn invert(mut points: Vec<(f64, f64)>, unit: f64, levels: &[Level], found: &mut [f64]) {
+    // Equal weights are counts of 1. Of others, a power of two is left out lest their sum overflow.
+    let are_equal = points.iter().all(|point| point.1 == 1.0);
+    let unit = if are_equal { 1.0 } else { unit / unit.log2().floor().min(1023.0).exp2() };
+    // From here on the second number is the cumulative weight.
+    let mut total = 0.0;
+    for point in &mut points {
+        total += restored(point.1, unit);
+        point.1 = total;
+    }
+    let last = points.len() - 1;
+    for (found, level) in found.iter_mut().zip(levels) {
+        let target = level.fraction * total;
+        let high = points.partition_point(|point| point.1 <= target).min(last);
+        let low =
+            if target < total { points.partition_point(|point| point.1 < target) } else { last };
+        *found = between(points[low].0, points[high].0, 0.5);
+    }
+}
+
+/// Of ascending values, each with its weight.
+fn interpolate(mut points: Vec<(f64, f64)>, levels: &[Level], found: &mut [f64]) {
     // From here on the second number is the value's position.
     let (mut position, mut previous) = (0.0, -points[0].1);
     for point in &mut points {
@@ -218,8 +229,9 @@ fn weighted(values: &[f64], weights: &[f64], levels: &[f64], found: &mut [f64]) 
         previous = std::mem::replace(&mut point.1, position);
     }
     for (found, level) in found.iter_mut().zip(levels) {
-        let below = points.partition_point(|point| point.1 <= level * position) - 1;
+        let target = level.fraction * position;
+        let below = points.partition_point(|point| point.1 <= target) - 1;
         let (low, high) = (points[below], points[(below + 1).min(points.len() - 1)]);
-        *found = between(low.0, high.0, (level * position - low.1) / (high.1 - low.1));
+        *found = between(low.0, high.0, (target - low.1) / (high.1 - low.1));
     }
 }
