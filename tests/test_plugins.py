@@ -126,3 +126,14 @@ def test_an_installed_plugin_is_found_by_its_entry_point_and_its_model_loads_wit
     )
     with pytest.raises(ValueError, match=r"eigenpipe_pareto\.Pareto"):
         model.fit(X)
+
+
+def test_a_plugin_may_be_annotated_with_names_that_only_a_type_checker_imports():
+    class Times(ep.Stage):
+        def __init__(self, factor: NeverImported = 2.0):  # noqa: F821
+            self.factor = factor
+
+        def learn(self, summary):
+            return ep.steps.Affine(scale=np.full(summary.n_features, self.factor))
+
+    assert Times().fit_transform([[1.0], [2.0]]).tolist() == [[2.0], [4.0]]

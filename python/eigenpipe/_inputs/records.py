@@ -47,7 +47,7 @@ def record(labels: Labels, values: list[Any]) -> AnyArray:
     """One record's values as float64."""
     if (row := _plain_record([np.nan if value is None else value for value in values])) is not None:
         return row
-    numbers = list(map(_number, labels, values, strict=False))
+    numbers = list(map(_number, labels, values, strict=True))
     return np.array(numbers, np.float64).reshape(len(values))
 
 

@@ -29,7 +29,8 @@ def _farthest(points: Array, limits: Sequence[float], count: int) -> AnyArray:
     """The rows that are farthest over a limit."""
     excess = (points / np.where(np.greater(limits, 0), limits, np.inf)).max(axis=1)
     over = np.flatnonzero(excess > 1)
-    return over.take(np.argsort(-excess[over], kind="stable")[:count])
+    farthest: AnyArray = over[np.argsort(-excess[over], kind="stable")[:count]]
+    return farthest
 
 
 def influence(

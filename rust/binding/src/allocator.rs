@@ -5,8 +5,6 @@
 use std::alloc::{GlobalAlloc, Layout, System};
 
 const HUGE_PAGE: usize = 2 << 20;
-/// A multiple of the size of ordinary pages on every processor.
-const PAGE: usize = 64 << 10;
 
 struct HugePages;
 
@@ -16,9 +14,12 @@ static ALLOCATOR: HugePages = HugePages;
 #[inline]
 fn advised(start: *mut u8, size: usize) -> *mut u8 {
     if size >= HUGE_PAGE && !start.is_null() {
-        let skipped = start.align_offset(PAGE);
-        // SAFETY: the range is within the allocation, and this advice changes none of its contents.
-        unsafe { libc::madvise(start.add(skipped).cast(), size - skipped, libc::MADV_HUGEPAGE) };
+        // Advice on a part of a mapping would split it, and `realloc` would then have to copy it.
+        // SAFETY: the range is the pages that hold the allocation, and the advice changes no contents.
+        unsafe {
+            let before = start.addr() % libc::sysconf(libc::_SC_PAGESIZE) as usize;
+            libc::madvise(start.wrapping_sub(before).cast(), before + size, libc::MADV_HUGEPAGE);
+        }
     }
     start
 }

@@ -2,7 +2,7 @@
 
 use eigenpipe_simd::arch;
 use eigenpipe_simd::elementwise::largest_of_many_with;
-use ndarray::{Array2, ArrayViewMut1, Axis, s};
+use ndarray::{Array2, ArrayViewMut1, Axis, Zip, s};
 use pulp::Simd;
 
 use super::remove_span;
@@ -46,16 +46,25 @@ impl Eigen {
         Ok(block)
     }
 
-    pub(crate) fn sorted(self) -> Self {
+    /// In place, since few pairs are out of order and all of them can take gigabytes.
+    pub(crate) fn sorted(mut self) -> Self {
         if self.values.is_sorted_by(|a, b| a >= b) {
             return self;
         }
         let mut order: Vec<usize> = (0..self.values.len()).collect();
         order.sort_by(|&a, &b| self.values[b].total_cmp(&self.values[a]));
-        Self {
-            values: order.iter().map(|&rank| self.values[rank]).collect(),
-            vectors: self.vectors.select(Axis(0), &order),
+        for start in 0..order.len() {
+            let mut rank = start;
+            while order[rank] != start {
+                let source = std::mem::replace(&mut order[rank], rank);
+                self.values.swap(rank, source);
+                let (a, b) = self.vectors.multi_slice_mut((s![rank, ..], s![source, ..]));
+                Zip::from(a).and(b).for_each(std::mem::swap);
+                rank = source;
+            }
+            order[rank] = rank;
         }
+        self
     }
 }
 
@@ -83,4 +92,19 @@ fn leads_negative_with<'a, S: Simd>(simd: S, entries: &'a [f64]) -> bool {
         }
     }
     false
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sorting_keeps_each_vector_with_its_value() {
+        let mut values: Vec<f64> = (0..50).map(f64::from).collect();
+        fastrand::Rng::with_seed(0).shuffle(&mut values);
+        let vectors = Array2::from_shape_fn((50, 3), |(rank, _)| values[rank]);
+        let Eigen { values, vectors } = Eigen { values, vectors }.sorted();
+        assert_eq!(values, (0..50).rev().map(f64::from).collect::<Vec<_>>());
+        assert_eq!(vectors.column(2).to_vec(), values);
+    }
 }
