@@ -1,6 +1,5 @@
 """The other ways to fit a PCA. Each takes `(X, k, standardize)` and returns a transform."""
 
-import logging
 import platform
 from collections.abc import Callable
 from functools import partial
@@ -33,6 +32,18 @@ def _faiss(X: Any, k: int, standardize: bool) -> Transform:
     scale = 1 / X.std(axis=0).astype(np.float32)
     pca.train(rows * scale)
     return lambda X: pca.apply(np.ascontiguousarray(X, np.float32) * scale)
+
+
+def _onedal(X: Any, k: int, standardize: bool) -> Transform:
+    """scikit-learn-intelex's engine, without the wrapper that ties it to one scikit-learn."""
+    from onedal.decomposition import PCA as IntelPCA
+
+    floats = np.result_type(X.dtype, np.float32)
+    prepare = (
+        StandardScaler().fit(X).transform if standardize else partial(np.asarray, dtype=floats)
+    )
+    pca = IntelPCA(k).fit(prepare(X))
+    return lambda X: pca.predict(prepare(X))
 
 
 def expert_numpy(X: Any, k: int, standardize: bool) -> Transform:
@@ -75,9 +86,6 @@ def libraries(rows: int, columns: int) -> dict[str, Fit]:
         fits["scikit-learn covariance_eigh"] = partial(
             _estimator, PCA, svd_solver="covariance_eigh"
         )
-    if platform.machine() == "x86_64":
-        from sklearnex.decomposition import PCA as IntelPCA
-
-        logging.getLogger("sklearnex").setLevel(logging.ERROR)
-        fits["scikit-learn-intelex"] = partial(_estimator, IntelPCA)
+        if platform.machine() == "x86_64":
+            fits["oneDAL"] = _onedal
     return fits
