@@ -1,5 +1,7 @@
 //! Products of sparse rows with dense matrices.
 
+use std::sync::Mutex;
+
 use eigenpipe_runtime::{Fused, Real};
 use eigenpipe_simd::{Buffer, arch};
 use ndarray::{Array2, ArrayView2, ArrayViewMut2, Axis};
@@ -142,6 +144,8 @@ pub struct SecondMoments {
     rows: Rows,
     /// With each row's share of the weight.
     transposed: Option<Sparse>,
+    /// Kept between products, since one thread would otherwise clear them each time.
+    buffers: Mutex<[Buffer; 2]>,
 }
 
 impl SecondMoments {
@@ -151,7 +155,7 @@ impl SecondMoments {
         // A row of weight 0 may hold NaN, which no product with its weight would clear.
         if !is_crowded || rows.count() < length || !memory::fits(1.5 * work + 10.0 * length as f64)
         {
-            return Ok(Self { sparse, rows, transposed: None });
+            return Ok(Self { sparse, rows, transposed: None, buffers: Mutex::default() });
         }
         let mut buffer = Buffer::default();
         let weights = rows
@@ -161,14 +165,15 @@ impl SecondMoments {
         let shares: Vec<_> = weights.iter().map(|weight| weight / total).enumerate().collect();
         let transposed =
             sparse.transposed(&shares, &Vec::from_iter(0..width), &vec![1.0; width])?;
-        Ok(Self { sparse, rows, transposed: Some(transposed) })
+        Ok(Self { sparse, rows, transposed: Some(transposed), buffers: Mutex::default() })
     }
 
     pub fn times(&self, vectors: ArrayView2<f64>) -> Result<Array2<f64>> {
         let Some(transposed) = &self.transposed else {
             return second_moment_product(&self.sparse, &self.rows, vectors);
         };
-        let (mut images, mut buffers) = (Array2::zeros(vectors.dim()), <[Buffer; 2]>::default());
+        let mut images = Array2::zeros(vectors.dim());
+        let mut buffers = std::mem::take(&mut *parallel::lock(&self.buffers));
         let [lines, scores] = &mut buffers;
         let (lines, scores) =
             (lines.take::<Line>(self.sparse.width), scores.take::<Line>(transposed.width));
@@ -179,6 +184,7 @@ impl SecondMoments {
             times_lines(transposed, scores, lines)?;
             unpack(lines, 1.0, images)?;
         }
+        *parallel::lock(&self.buffers) = buffers;
         Ok(images)
     }
 }

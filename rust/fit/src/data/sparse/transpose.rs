@@ -32,7 +32,7 @@ impl Sparse {
         let (mut indices, mut entries) = (vec![0; stored], vec![0.0; stored]);
 
         // Each thread fills the rows of a band of columns, and looks for that band in every row.
-        let worth = if columns.is_sorted() { stored / (12 * rows.len() + 1) } else { 1 };
+        let worth = if columns.is_sorted() { stored / (3 * rows.len() + 1) } else { 1 };
         let band_size = stored.div_ceil(worth.clamp(1, parallel::count())).max(1);
         let (mut bands, mut line) = (Vec::new(), 0);
         let (mut rest, mut low) = ((&mut indices[..], &mut entries[..], &mut places[..]), 0);
