@@ -51,7 +51,8 @@ dist: $(VENV)/dist.installed
 	rm -rf dist
 	$(VENV)/bin/python tools/third_party_licences.py > LICENSE-THIRD-PARTY.txt
 	$(VENV)/bin/maturin sdist --out dist
-	$(VENV)/bin/maturin build --release --locked --out dist $(if $(filter Linux,$(shell uname)),--zig --compatibility manylinux_2_28 --auditwheel check)
+	$(VENV)/bin/maturin build --release --locked --out dist --interpreter $(PYO3_PYTHON) \
+		$(if $(filter Linux,$(shell uname)),--zig --compatibility manylinux_2_28 --auditwheel check)
 
 accuracy: $(VENV)/bench.installed build
 	$(VENV)/bin/python -m benches.accuracy
