@@ -13,7 +13,7 @@ def draw(shapes: Sequence[str], ratios: dict[str, list[float]], path: Path) -> N
     for axes, call in zip(figure.subplots(1, len(ratios), sharey=True), ratios, strict=True):
         axes.bar_label(axes.barh(shapes, ratios[call]), fmt="%.1f×", padding=3)
         axes.axvline(1, color="black", linewidth=0.8)
-        axes.set_title(f"{call}, against the fastest library", fontsize=10)
+        axes.set_title(f"{call}, against the fastest", fontsize=10)
         axes.margins(x=0.18)
         axes.spines[["top", "right"]].set_visible(False)
     axes.invert_yaxis()

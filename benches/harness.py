@@ -1,5 +1,6 @@
 """Times rivals in turn and prints their ratios as a Markdown table."""
 
+import ctypes
 import platform
 import re
 import time
@@ -99,6 +100,8 @@ def extra_memory(job: Job) -> int:
             re.findall(rf"{field}:\s+(\d+)", Path("/proc/self/status").read_text())[0]
         )
 
+    # The job could otherwise reuse freed pages that are still resident, and seem to need none.
+    ctypes.CDLL(None).malloc_trim(0)
     Path("/proc/self/clear_refs").write_text("5")
     before = read("VmRSS")
     job()

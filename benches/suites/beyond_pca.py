@@ -78,9 +78,9 @@ def nystrom(rows: int = 1_000_000) -> Row:
     X = np.random.default_rng(0).normal(size=(rows, 20))
     stage = ep.KernelPCA(10, landmarks=300).fit(X[:1000])
     few, many = (extra_memory(partial(stage.fit, X[:n])) / 1e6 for n in (rows // 10, rows))
-    ratio, note = max(few, 1) / max(many, 1), "1× means that memory does not grow"
-    peer = f"{few:.0f} MB (a tenth of the rows)"
-    return Row(f"Nyström, {rows:,} × 20, extra memory", f"{many:.0f} MB", peer, ratio, None, note)
+    peer, note = f"{X.nbytes / 1e6:.0f} MB (the input)", f"{few:.1f} MB for a tenth of the rows"
+    name = f"Nyström, {rows:,} × 20, extra memory"
+    return Row(name, f"{many:.1f} MB", peer, X.nbytes / 1e6 / many, None, note)
 
 
 def run() -> Iterator[Row]:
