@@ -62,8 +62,10 @@ def _sparse(name: str, X: Any) -> Iterator[Row]:
     np.testing.assert_allclose(ours.explained_variance_, theirs.explained_variance_, rtol=1e-8)
     case = f"sparse {X.shape[0]} × {X.shape[1]}, {name}, k={SPARSE_COMPONENTS}"
     yield against_fastest(case, times, 2)
+    dense = X.shape[0] * X.shape[1] * X.dtype.itemsize
+    peer = f"{dense / 1e6:,.0f} MB (the dense matrix)"
     yield Row(
-        f"{case}: memory", f"{memory / 1e6:.0f} MB", "1 GB", 1e9 / memory, 1, "with the matrix"
+        f"{case}: memory", f"{memory / 1e6:.0f} MB", peer, dense / memory, 1, "with the matrix"
     )
 
 
