@@ -64,9 +64,9 @@ def _sparse(name: str, X: Any) -> Iterator[Row]:
     yield against_fastest(case, times, 2)
     dense = X.shape[0] * X.shape[1] * X.dtype.itemsize
     peer = f"{dense / 1e6:,.0f} MB (the dense matrix)"
-    yield Row(
-        f"{case}: memory", f"{memory / 1e6:.0f} MB", peer, dense / memory, 1, "with the matrix"
-    )
+    # The target is the ratio at which the fit takes 1 GB.
+    ratio, target = dense / memory, dense / 1e9
+    yield Row(f"{case}: memory", f"{memory / 1e6:.0f} MB", peer, ratio, target, "with the matrix")
 
 
 def run() -> Iterator[Row]:

@@ -26,7 +26,7 @@ def _with_rows() -> Iterator[Row]:
         ("5,000,000 × 50 float64", X),
         ("1,000,000 × 50 uint8, Fortran order", np.asfortranarray(X[:1_000_000] > 0, np.uint8)),
     ):
-        extra = max(extra_memory(partial(_fit, given, 10)), 4096)
+        extra = extra_memory(partial(_fit, given, 10))
         yield Row(
             f"extra memory in fit, {name}",
             f"{extra / MEGABYTE:.2f} MB",

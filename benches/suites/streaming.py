@@ -50,7 +50,7 @@ def _streams(X: Any) -> Iterator[Row]:
     note = f"{short / 1e6:.1f} MB for the first 10 batches"
     size = batches[0].nbytes
     peer = f"{size / 1e6:.1f} MB (one batch)"
-    yield Row(f"{name}: extra memory", f"{long / 1e6:.1f} MB", peer, size / max(long, 1e5), 1, note)
+    yield Row(f"{name}: extra memory", f"{long / 1e6:.1f} MB", peer, size / long, 1, note)
 
 
 def _dask_ml(array: Any) -> Any:
