@@ -3,7 +3,7 @@
 import dask.array as da
 import numpy as np
 import pandas as pd
-from hypothesis import assume, given, settings
+from hypothesis import assume, example, given, settings
 from hypothesis import strategies as st
 from scipy import sparse
 
@@ -87,14 +87,16 @@ def fit(model, form, X, weights):
     return model.fit(X, sample_weight=weights)
 
 
+@example(["uncentred", "uncentred", "minmax"], "array", "equal", False, True, 0)
+@example(["uncentred"] * 3 + ["standardize"], "array", "uneven", True, True, 1)
 @settings(max_examples=8 * settings.default.max_examples)
 @given(
-    names=st.lists(st.sampled_from(sorted(STAGES)), min_size=1, max_size=4),
-    form=st.sampled_from(["array", "frame", "sparse", "stream", "summary", "dask"]),
-    weighting=st.sampled_from(["equal", "uneven", "some zero", "decay"]),
-    stuck=st.booleans(),
-    collinear=st.booleans(),
-    seed=st.integers(0, 99),
+    st.lists(st.sampled_from(sorted(STAGES)), min_size=1, max_size=4),
+    st.sampled_from(["array", "frame", "sparse", "stream", "summary", "dask"]),
+    st.sampled_from(["equal", "uneven", "some zero", "decay"]),
+    st.booleans(),
+    st.booleans(),
+    st.integers(0, 99),
 )
 def test_a_pipeline_equals_its_stages_in_turn(names, form, weighting, stuck, collinear, seed):
     rng = np.random.default_rng(seed)

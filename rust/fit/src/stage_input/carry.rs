@@ -62,17 +62,27 @@ pub fn mean_after(map: &Fused, statistics: &Statistics) -> Vec<f64> {
         .collect()
 }
 
+/// As [`mean_after`], but 0 for a constant column whose value is itself round-off.
+pub fn pinned_mean(map: &Fused, statistics: &Statistics) -> Vec<f64> {
+    let mut mean = mean_after(map, statistics);
+    for (i, (mean, scale)) in mean.iter_mut().zip(&map.scale).enumerate() {
+        let is_constant = statistics.variance[i] * scale * scale == 0.0;
+        if is_constant && *mean * *mean <= statistics.rank_tolerance[i] * scale * scale {
+            *mean = 0.0;
+        }
+    }
+    mean
+}
+
 /// A step that clears the constant columns of their round-off, which a later pass would otherwise
-/// take for their variance. One whose value is itself round-off becomes 0.
+/// take for their variance.
 pub fn pin_constants(seen: &Seen, statistics: &Statistics) -> Option<Step> {
     let variance = scaled(&statistics.variance, &seen.map.scale);
     variance.contains(&0.0).then(|| {
-        let (mean, tolerance) =
-            (mean_after(seen.map, statistics), scaled(&statistics.rank_tolerance, &seen.map.scale));
-        let is_kept = |i: usize| variance[i] == 0.0 && mean[i] * mean[i] > tolerance[i];
+        let mean = pinned_mean(seen.map, statistics).into_iter().zip(&variance);
         Step::Affine(Affine {
-            scale: Some(live_scale(&variance, &vec![1.0; mean.len()])),
-            offset: Some((0..mean.len()).map(|i| if is_kept(i) { mean[i] } else { 0.0 }).collect()),
+            scale: Some(live_scale(&variance, &vec![1.0; variance.len()])),
+            offset: Some(mean.map(|(mean, &own)| if own == 0.0 { mean } else { 0.0 }).collect()),
             ..Affine::default()
         })
     })
@@ -175,10 +185,13 @@ pub fn through_matrix(
         let mean = offset[i] + ((before.origin[i] - center[i]) + before.offset[i]) * earlier[i];
         let mean = mean - affine.center.as_ref().map_or(0.0, |center| center[i]);
         let square = seen.magnitudes.square(&before, i) * earlier[i] * earlier[i] + mean * mean;
+        // A null component still holds its round-off, where any other constant adds no noise.
+        let is_null = (before.origin[i] + before.offset[i]).powi(2) <= before.rank_tolerance[i];
+        let noise_scale = if is_null { earlier[i] * own_scale(i) } else { scale_of(i) };
         [
             mean * own_scale(i),
             square.sqrt() * own_scale(i),
-            before.rank_tolerance[i].sqrt() * scale_of(i),
+            before.rank_tolerance[i].sqrt() * noise_scale,
         ]
     })?;
     let magnitudes = Magnitudes::Squared(squares);

@@ -306,11 +306,11 @@ impl StageInput {
         let earlier = lock(slot).take();
         let mut pca = match earlier {
             Some(pca) => pca,
-            None => Pca::new(Problem::new(
-                self.table.clone(),
-                self.live_scale()?,
-                (!centred).then(|| self.mean()).transpose()?,
-            )?),
+            None => {
+                let (scale, statistics) = (self.live_scale()?, self.table.statistics()?);
+                let mean = (!centred).then(|| carry::pinned_mean(&self.map, &statistics));
+                Pca::new(Problem::new(self.table.clone(), scale, mean)?)
+            }
         };
         let answer = ask(&mut pca)?;
         *lock(slot) = Some(pca);
