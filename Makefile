@@ -11,7 +11,7 @@ export VIRTUAL_ENV := $(VENV)
 # The build finds OpenBLAS through this Python.
 export PYO3_PYTHON := $(VENV)/bin/python
 
-.PHONY: build demo test lint docs bench accuracy dist install-c wasm test-wasm
+.PHONY: build demo test test-rust lint docs bench accuracy dist install-c wasm test-wasm
 .PRECIOUS: $(VENV)/%.installed
 
 $(VENV)/pyvenv.cfg:
@@ -28,9 +28,13 @@ build: $(VENV)/build.installed
 demo: $(VENV)/demo.installed build
 	$(VENV)/bin/python examples/demo.py
 
-test: $(VENV)/test.installed build
-	cargo test --quiet --workspace --exclude eigenpipe-binding --exclude eigenpipe-wasm
+# The release build keeps only one core busy, so cargo's tests run beside it.
+test: $(VENV)/test.installed $(VENV)/build.installed
+	$(MAKE) --jobs=2 build test-rust
 	$(VENV)/bin/pytest --numprocesses 2
+
+test-rust: $(VENV)/build.installed
+	cargo test --quiet --workspace --exclude eigenpipe-binding --exclude eigenpipe-wasm
 
 lint: $(VENV)/lint.installed
 	$(VENV)/bin/ruff check
