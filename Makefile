@@ -10,6 +10,8 @@ export PATH := $(VENV)/bin:$(PATH)
 export VIRTUAL_ENV := $(VENV)
 # The build finds OpenBLAS through this Python.
 export PYO3_PYTHON := $(VENV)/bin/python
+# cargo would otherwise look for a job server that it cannot reach.
+unexport MAKEFLAGS MFLAGS
 
 .PHONY: build demo test test-rust lint docs bench accuracy dist install-c wasm test-wasm
 .PRECIOUS: $(VENV)/%.installed
