@@ -93,7 +93,8 @@ impl Fused {
 
 /// One sweep over a block of rows.
 pub enum Sweep<'a> {
-    Affine(Fused),
+    /// Boxed, or the optimiser reads its fields before the tag, which Valgrind reports as an error.
+    Affine(Box<Fused>),
     /// A step that is not affine. Of a kernel step, only the kernel values.
     Nonlinear(&'a Step),
 }
@@ -102,11 +103,11 @@ impl Sweep<'_> {
     /// The step that does this sweep and no more. It has no inverse worth using.
     pub fn into_step(self) -> Step {
         match self {
-            Self::Affine(Fused { center, scale, matrix, offset }) => Step::Affine(Affine {
-                center: Some(center),
-                scale: matrix.is_none().then_some(scale),
-                linear: matrix.map(|matrix| Linear { matrix, inverse: None }),
-                offset: Some(offset),
+            Self::Affine(map) => Step::Affine(Affine {
+                center: Some(map.center),
+                scale: map.matrix.is_none().then_some(map.scale),
+                linear: map.matrix.map(|matrix| Linear { matrix, inverse: None }),
+                offset: Some(map.offset),
             }),
             Self::Nonlinear(Step::Kernel(map)) => {
                 let (kernel, landmarks) = (map.kernel, map.landmarks.clone());
@@ -156,7 +157,7 @@ pub fn fuse(steps: &[Arc<Step>], mut width: usize) -> Vec<Sweep<'_>> {
         if let Some(Sweep::Affine(last)) = sweeps.pop_if(gains) {
             next = last.then(next);
         }
-        sweeps.push(Sweep::Affine(next));
+        sweeps.push(Sweep::Affine(next.into()));
     }
     sweeps
 }

@@ -40,10 +40,9 @@ pub fn lower(sweeps: Vec<Sweep<'_>>) -> (Vec<Lowered<'_>>, bool) {
         match sweep {
             Sweep::Affine(map) => {
                 has_spread |= map.matrix.is_some();
-                let is_diagonal = |last: &mut Lowered| matches!(last, Lowered::Sweep(Sweep::Affine(last)) if last.matrix.is_none());
-                let map = match lowered.pop_if(is_diagonal) {
-                    Some(Lowered::Sweep(Sweep::Affine(last))) => last.then(map),
-                    _ => map,
+                let map = match pop_diagonal(&mut lowered) {
+                    Some(last) => last.then(*map).into(),
+                    None => map,
                 };
                 lowered.push(Lowered::Sweep(Sweep::Affine(map)));
             }
@@ -94,18 +93,25 @@ fn lower_step<'a>(step: &'a Step, lowered: &mut Vec<Lowered<'a>>) {
     }
     lowered.push(Lowered::Branches(branches));
     lowered.extend(slots.iter().any(|&slot| slot != Slot::Value).then_some(Lowered::Expand(slots)));
-    lowered.extend(is_scaled.then_some(Lowered::Sweep(Sweep::Affine(joined))));
+    lowered.extend(is_scaled.then_some(Lowered::Sweep(Sweep::Affine(joined.into()))));
 }
 
 /// Takes off a final per-column affine map, and an expansion before it.
 pub fn split_tail(lowered: &mut Vec<Lowered>) -> (Option<Vec<Slot>>, Option<Fused>) {
-    let mut map = None;
-    match lowered.pop() {
-        Some(Lowered::Sweep(Sweep::Affine(last))) if last.matrix.is_none() => map = Some(last),
-        other => lowered.extend(other),
-    }
+    let map = pop_diagonal(lowered);
     match lowered.pop_if(|last| matches!(last, Lowered::Expand(_))) {
         Some(Lowered::Expand(slots)) => (Some(slots), map),
         _ => (None, map),
+    }
+}
+
+/// Takes off a final per-column affine map.
+fn pop_diagonal(lowered: &mut Vec<Lowered>) -> Option<Fused> {
+    match lowered.pop()? {
+        Lowered::Sweep(Sweep::Affine(last)) if last.matrix.is_none() => Some(*last),
+        other => {
+            lowered.push(other);
+            None
+        }
     }
 }

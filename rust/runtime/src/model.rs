@@ -168,7 +168,7 @@ impl Model {
     #[doc(hidden)]
     pub fn as_affine(&self) -> Option<Fused> {
         match <[Sweep; 1]>::try_from(fuse(&self.steps, self.n_inputs)) {
-            Ok([Sweep::Affine(map)]) => Some(map),
+            Ok([Sweep::Affine(map)]) => Some(*map),
             _ => None,
         }
     }

@@ -66,7 +66,7 @@ impl<T: Real> Op<T> {
         };
         match step {
             Step::Affine(affine) => {
-                Self::compile(&Sweep::Affine(Fused::new(affine, inputs)), inputs)
+                Self::compile(&Sweep::Affine(Fused::new(affine, inputs).into()), inputs)
             }
             Step::Impute(fill) => (Self::Impute(repeated(fill.iter().copied())), inputs),
             Step::RegressionFill(model) => (Self::Regress(Regression::new(model)), inputs),
