@@ -42,7 +42,7 @@ pub unsafe fn copy<T: Real>(block: Layout, out: &mut [T], pitch: usize) {
         with_stored!(element, E => Block::<Swapped<E>>(block, PhantomData).copy_any(out, pitch));
     } else if across == size || (columns == 1 && down == size) {
         with_stored!(element, E => copy_rows(Block::<E>(block, PhantomData), out, pitch));
-    } else if down == size && columns >= TILE {
+    } else if down == size {
         for band in bands(columns) {
             let starts: [_; BAND] = std::array::from_fn(|column| {
                 start.wrapping_offset((band.start + column) as isize * across)
