@@ -111,8 +111,13 @@ impl Problem {
         if let Some(column) = columns.find(|&column| mean_term(column).abs() > 1e150) {
             return Err(Error::Range { column });
         }
-        let mut live: Vec<usize> = (0..scale.len()).collect();
-        live.retain(|&column| scale[column] != 0.0 || mean_term(column) != 0.0);
+        // No branch, since the empty columns of sparse rows fall at random.
+        let (mut live, mut found) = (vec![0; scale.len()], 0);
+        for (column, &scale) in scale.iter().enumerate() {
+            live[found] = column;
+            found += usize::from((scale != 0.0) | (mean_term(column) != 0.0));
+        }
+        live.truncate(found);
         let scaled = |squares: &[f64]| {
             live.iter()
                 .map(|&column| squares[column] * scale[column] * scale[column])

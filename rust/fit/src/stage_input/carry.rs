@@ -1,5 +1,6 @@
 //! Carries what is known about some columns through a step, without reading a row.
 
+use std::hint::select_unpredictable;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -187,7 +188,8 @@ pub fn through_matrix(
         let square = seen.magnitudes.square(&before, i) * earlier[i] * earlier[i] + mean * mean;
         // A null component still holds its round-off, where any other constant adds no noise.
         let is_null = (before.origin[i] + before.offset[i]).powi(2) <= before.rank_tolerance[i];
-        let noise_scale = if is_null { earlier[i] * own_scale(i) } else { scale_of(i) };
+        let is_noisy = is_null | (before.variance[i] > 0.0);
+        let noise_scale = select_unpredictable(is_noisy, earlier[i] * own_scale(i), 0.0);
         [
             mean * own_scale(i),
             square.sqrt() * own_scale(i),
