@@ -110,6 +110,24 @@ def test_bad_entries_are_located_and_an_empty_matrix_fits_to_zeros():
     assert not ep.PCA(2, whiten=True).fit_transform(sparse.csr_array((9, 4))).any()
 
 
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("weights", [None, np.arange(24.0) % 4])
+def test_rows_wide_enough_for_bands_of_columns(dtype, weights):
+    X = scattered((24, 20_011), 0.02).astype(dtype)
+    X[:, [0, 5002, 5003, -1]] += 1000
+    X[5, 5003], X[:, 9000:16000] = 0, 0
+    stages = [ep.MinMaxScale(), ep.PCA(3)]
+    ours = ep.Pipeline(stages).fit(sparse.csr_array(X), sample_weight=weights)
+    kept = X.astype(float) if weights is None else X[weights > 0].astype(float)
+    np.testing.assert_allclose(ours.mean_, np.average(X.astype(float), 0, weights), rtol=1e-12)
+    scaled = (X - kept.min(axis=0)) / np.maximum(np.ptp(kept, axis=0), 1)
+    assert_is_pca_of(ours, scaled, weights)
+    assert_is_pca_of(ep.PCA(3).fit(sparse.csr_array(X), sample_weight=weights), X, weights)
+    X[3, 17_000] = X[9, 2] = np.nan
+    with pytest.raises(ValueError, match=r"NaN.*row 3, column 17,?000"):
+        ep.PCA(3).fit(sparse.csr_array(X), sample_weight=weights)
+
+
 @on_linux
 def test_a_matrix_far_too_large_to_be_dense():
     code = """

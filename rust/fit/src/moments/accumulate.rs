@@ -1,9 +1,9 @@
 //! One parallel pass from rows to their [`Moments`].
 
-use super::dense::{Blocking, Workspace, by_column_bands};
-use super::{indicators, sparse};
+use super::dense::{Blocking, Workspace};
+use super::{bands, indicators, sparse};
 
-use crate::data::{CompactRows, Rows};
+use crate::data::{CompactRows, Rows, Sparse};
 use crate::moments::Moments;
 use crate::precision::Precision;
 use crate::{Result, memory, parallel};
@@ -18,8 +18,7 @@ pub fn accumulate(rows: &Rows, comoments: bool, products: Precision) -> Result<M
     let instead = "Use fewer columns, or fit an array with a count of components.";
     memory::require(pass.values_held(), || format!("The {what} of {width} columns"), instead)?;
 
-    let from_stored =
-        rows.source.sparse().map(|stored| sparse::accumulate(stored, rows, comoments));
+    let from_stored = rows.source.sparse().map(|stored| of_sparse(stored, rows, comoments));
     let compact = CompactRows::of(&*rows.source).map(|compact| {
         let dense = |rows: &Rows| accumulate(rows, comoments, Precision::Double);
         indicators::accumulate(&compact, rows, comoments, &dense)
@@ -34,8 +33,21 @@ pub fn accumulate(rows: &Rows, comoments: bool, products: Precision) -> Result<M
     Ok(Moments { weight: moments.weight * rows.weight_unit(), ..moments })
 }
 
+/// `None` if dense blocks are the quicker way.
+fn of_sparse(stored: &Sparse, rows: &Rows, comoments: bool) -> Result<Option<Moments>> {
+    if rows.count() == 0 {
+        return Ok(None);
+    }
+    if comoments {
+        return sparse::with_comoments(stored, rows);
+    }
+    bands::of_sparse(stored, rows)?
+        .map_or_else(|| sparse::column_moments(stored, rows), Ok)
+        .map(Some)
+}
+
 fn of_dense(rows: &Rows, pass: &Blocking) -> Result<Moments> {
-    if let Some(moments) = by_column_bands(rows, pass)? {
+    if let Some(moments) = bands::of_dense(rows, pass)? {
         return Ok(moments);
     }
     let summarize = |workspace: &mut Workspace, range| pass.summarize(rows, range, workspace);

@@ -44,11 +44,14 @@ impl Moments {
             minimum: vec![f64::INFINITY; width],
             maximum: vec![f64::NEG_INFINITY; width],
             squares: vec![0.0; width],
-            comoments: comoments
-                .then(|| Array2::zeros((width, eigenpipe_simd::padded::<f32>(width)))),
+            comoments: comoments.then(|| Self::zero_comoments(width)),
             epsilon: vec![0.0; width],
             products: Precision::Double,
         }
+    }
+
+    pub(super) fn zero_comoments(width: usize) -> Array2<f64> {
+        Array2::zeros((width, eigenpipe_simd::padded::<f32>(width)))
     }
 
     pub fn width(&self) -> usize {

@@ -1,6 +1,7 @@
 //! Statistics of rows that merge, and the passes that accumulate them.
 
 mod accumulate;
+mod bands;
 mod checksum;
 mod covariance;
 mod dense;

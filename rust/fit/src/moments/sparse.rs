@@ -117,18 +117,10 @@ impl Sums {
     }
 }
 
-/// The summary in relative weights, or `None` if dense blocks are the quicker way to it.
-pub fn accumulate(sparse: &Sparse, rows: &Rows, comoments: bool) -> Result<Option<Moments>> {
-    let width = sparse.n_columns();
-    let pairs: f64 = (0..sparse.n_rows())
-        .map(|row| (sparse.span(row..row + 1).len() as f64).powi(2) / 2.0)
-        .sum();
-    // In multiply-adds of dense blocks. Three passes over the entries cost each row something too.
-    let (length, from_dense) = (sparse.n_rows() as f64, (width as f64).powi(2) / 2.0);
-    if rows.count() == 0 || (comoments && 32.0 * pairs + 1500.0 * length > length * from_dense) {
-        return Ok(None);
-    }
-    let mut moments = Moments::empty(width, comoments);
+/// The moments of single columns in relative weights, of which at least one is above 0.
+pub fn column_moments(sparse: &Sparse, rows: &Rows) -> Result<Moments> {
+    let (count, length) = (rows.count(), sparse.n_rows() as f64);
+    let mut moments = Moments::empty(sparse.n_columns(), false);
     let (mut total, mut squares) = (Compensated(length, 0.0), length);
     if let Some(weights) = rows.weights(0..sparse.n_rows(), &mut Buffer::default())? {
         total = Compensated::default();
@@ -140,7 +132,7 @@ pub fn accumulate(sparse: &Sparse, rows: &Rows, comoments: bool) -> Result<Optio
     let part = |weight, column: usize, value| Sums::of(weight, value, moments.origin[column]);
     let stored = column_sums(sparse, rows, Sums::NONE, part, Sums::add)?;
     for (column, mut sums) in stored.into_iter().enumerate() {
-        if sums.count < rows.count() {
+        if sums.count < count {
             let rest = ((total.0 - sums.weight.0) + (total.1 - sums.weight.1)).max(0.0);
             sums.add(&Sums::of(rest, 0.0, moments.origin[column]));
         }
@@ -149,23 +141,37 @@ pub fn accumulate(sparse: &Sparse, rows: &Rows, comoments: bool) -> Result<Optio
         moments.squares[column] = sums.second / weight - moments.offset[column].powi(2);
         (moments.minimum[column], moments.maximum[column]) = (sums.minimum, sums.maximum);
     }
-    (moments.count, moments.weight, moments.products) = (rows.count(), weight, Precision::Double);
+    (moments.count, moments.weight, moments.products) = (count, weight, Precision::Double);
     moments.concentration = squares / (weight * weight);
-    if let Some(totals) = &mut moments.comoments {
-        let (shifted, shift) = sparse.shifted(&moments.origin, &moments.squares)?;
-        add_pairs(&shifted, rows, pairs, totals)?;
-        let mean: Vec<f64> = (0..width)
-            .map(|column| moments.origin[column] - shift[column] + moments.offset[column])
-            .collect();
-        for (i, row) in totals.rows_mut().into_iter().enumerate() {
-            let row = &mut row.into_slice().expect("row-major")[i..width];
-            row.iter_mut()
-                .zip(&mean[i..])
-                .for_each(|(total, other)| *total = *total / weight - mean[i] * other);
-            row[0] = moments.squares[i];
-        }
+    Ok(moments)
+}
+
+/// The same with the co-moments, or `None` if dense blocks are the quicker way to them.
+pub fn with_comoments(sparse: &Sparse, rows: &Rows) -> Result<Option<Moments>> {
+    let width = sparse.n_columns();
+    let pairs: f64 = (0..sparse.n_rows())
+        .map(|row| (sparse.span(row..row + 1).len() as f64).powi(2) / 2.0)
+        .sum();
+    // In multiply-adds of dense blocks. Three passes over the entries cost each row something too.
+    let (length, from_dense) = (sparse.n_rows() as f64, (width as f64).powi(2) / 2.0);
+    if 32.0 * pairs + 1500.0 * length > length * from_dense {
+        return Ok(None);
     }
-    Ok(Some(moments))
+    let moments = column_moments(sparse, rows)?;
+    let (shifted, shift) = sparse.shifted(&moments.origin, &moments.squares)?;
+    let mut totals = Moments::zero_comoments(width);
+    add_pairs(&shifted, rows, pairs, &mut totals)?;
+    let mean: Vec<f64> = (0..width)
+        .map(|column| moments.origin[column] - shift[column] + moments.offset[column])
+        .collect();
+    for (i, row) in totals.rows_mut().into_iter().enumerate() {
+        let row = &mut row.into_slice().expect("row-major")[i..width];
+        row.iter_mut()
+            .zip(&mean[i..])
+            .for_each(|(total, other)| *total = *total / moments.weight - mean[i] * other);
+        row[0] = moments.squares[i];
+    }
+    Ok(Some(Moments { comoments: Some(totals), ..moments }))
 }
 
 /// Adds `Σ w xᵀx` to the upper triangle.

@@ -89,6 +89,14 @@ impl Sparse {
         indptr[rows.start] as usize..indptr[rows.end] as usize
     }
 
+    /// The entries of a row that lie in these `columns`.
+    fn span_within(&self, row: usize, columns: &Range<usize>) -> Range<usize> {
+        let span = self.span(row..row + 1);
+        let own = &(*self.indices).as_ref()[span.clone()];
+        let place = |end| span.start + own.partition_point(|&column| (column as usize) < end);
+        place(columns.start)..place(columns.end)
+    }
+
     pub fn nnz(&self) -> usize {
         self.span(0..self.n_rows()).len()
     }
@@ -163,27 +171,40 @@ impl Sparse {
         if heavy.is_empty() {
             return Ok(self.clone());
         }
-        self.rebuilt(
-            self.nnz() + heavy.len() * self.n_rows() / 4,
-            |old_columns, old_values, columns, values| {
-                let (mut stored, mut heavy) =
-                    (old_columns.iter().zip(old_values).peekable(), heavy.iter().peekable());
-                while let Some(column) = stored
-                    .peek()
-                    .map(|entry| *entry.0)
-                    .into_iter()
-                    .chain(heavy.peek().map(|column| **column))
-                    .min()
-                {
-                    heavy.next_if_eq(&&column);
-                    columns.push(column);
-                    values.push(
-                        stored.next_if(|entry| *entry.0 == column).map_or(0.0, |entry| *entry.1)
-                            - shift[column as usize],
-                    );
-                }
-            },
-        )
+        let stored = self.nnz() + heavy.len() * self.n_rows() / 4;
+        self.rebuilt(stored, |old_columns, old_values, columns, values| {
+            let mut at = 0;
+            for &column in &heavy {
+                let end = at + old_columns[at..].iter().take_while(|&&old| old < column).count();
+                columns.extend_from_slice(&old_columns[at..end]);
+                values.extend_from_slice(&old_values[at..end]);
+                let is_stored = old_columns.get(end) == Some(&column);
+                columns.push(column);
+                values.push(if is_stored { old_values[end] } else { 0.0 } - shift[column as usize]);
+                at = end + usize::from(is_stored);
+            }
+            columns.extend_from_slice(&old_columns[at..]);
+            values.extend_from_slice(&old_values[at..]);
+        })
+    }
+
+    /// A copy of neighbouring `columns`.
+    pub(crate) fn band(&self, columns: Range<usize>) -> Self {
+        let (mut indptr, mut indices, mut values) = (vec![0], Vec::new(), Vec::new());
+        let mut widened = Vec::new();
+        for row in 0..self.n_rows() {
+            let (own, entries) = self.entries(self.span_within(row, &columns), &mut widened);
+            indices.extend(own.iter().map(|column| column - columns.start as i32));
+            values.extend_from_slice(entries);
+            indptr.push(values.len() as i64);
+        }
+        Self {
+            width: columns.len(),
+            indptr: Arc::new(indptr),
+            indices: Arc::new(indices),
+            data: Data::Double(Arc::new(values)),
+            precision: self.precision,
+        }
     }
 
     /// The same entries as `map` makes them. With `less_implicit`, less what it makes of zeros.

@@ -5,9 +5,9 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::{Blocking, Workspace};
-use crate::data::{Floats, Rows, Source};
-use crate::moments::Moments;
+use super::dense::{Blocking, Workspace};
+use super::{Moments, sparse};
+use crate::data::{Floats, Rows, Source, Sparse};
 use crate::precision::Precision;
 use crate::{Error, Result, parallel};
 
@@ -38,30 +38,52 @@ impl Source for Band {
     }
 }
 
-/// `None` unless the rows are wide, and for a bad value, which only whole rows locate.
-pub fn by_column_bands(rows: &Rows, whole: &Blocking) -> Result<Option<Moments>> {
+/// `None` unless the rows are wide, and for a bad value.
+pub fn of_dense(rows: &Rows, whole: &Blocking) -> Result<Option<Moments>> {
     let Blocking { length, width, .. } = *whole;
     let is_wide = width >= 2 * WIDTH.max(2 * length);
     if whole.comoments || !is_wide || !rows.source.splits_by_column() {
         return Ok(None);
     }
-    let summarize = |columns: Range<usize>, workspace: &mut Workspace| {
+    joined(width, WIDTH, whole.cycles(), |workspace: &mut Workspace, columns| {
         let shape = [length, columns.len()];
         let band = rows.with_source(Arc::new(Band { source: rows.source.clone(), columns }));
         Blocking::new(shape, false, whole.form, 1).summarize(&band, 0..length, workspace)
-    };
+    })
+}
+
+/// `None` unless the rows are wide and their columns hold few entries, and for a bad value.
+pub fn of_sparse(stored: &Sparse, rows: &Rows) -> Result<Option<Moments>> {
+    let (length, width, nnz) = (stored.n_rows(), stored.n_columns(), stored.nnz());
+    // Each band is searched for in every row, which must stay a small part of the work.
+    let bands = ((nnz + width) / (16 * length)).min(width / (2 * WIDTH));
+    if bands < 4 || nnz > 32 * width {
+        return Ok(None);
+    }
+    joined(width, width.div_ceil(bands), 30.0 * nnz as f64, |(): &mut (), columns| {
+        sparse::column_moments(&stored.band(columns), rows)
+    })
+}
+
+/// The moments of each `band` of columns side by side. A bad value gives `None`, since only whole
+/// rows locate it.
+fn joined<State: Default>(
+    width: usize,
+    band: usize,
+    cycles: f64,
+    summarize: impl Fn(&mut State, Range<usize>) -> Result<Moments> + Sync,
+) -> Result<Option<Moments>> {
     let fill = || {
         // The counts and the weights are those of any one column.
-        let mut moments = summarize(0..1, &mut Workspace::default())?;
+        let mut moments = summarize(&mut State::default(), 0..1)?;
         let mut parts = moments.vectors().map(|all| {
             *all = vec![0.0; width];
-            all.chunks_mut(WIDTH)
+            all.chunks_mut(band)
         });
-        let bands = parallel::pieces(width, WIDTH)
+        let bands = parallel::pieces(width, band)
             .map(|columns| (columns, parts.each_mut().map(|own| own.next().expect("a band"))));
-        let cycles = whole.cycles() + 20.0 * width as f64;
-        parallel::for_each(bands, cycles, |workspace, (columns, parts)| {
-            let mut found = summarize(columns, workspace)?;
+        parallel::for_each(bands, cycles + 20.0 * width as f64, |state, (columns, parts)| {
+            let mut found = summarize(state, columns)?;
             parts.into_iter().zip(found.vectors()).for_each(|(to, from)| to.copy_from_slice(from));
             Ok(())
         })?;
