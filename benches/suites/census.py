@@ -9,7 +9,7 @@ from ..census.draws import MOST_VALUES, draw
 from ..census.race import race, summarized
 from ..harness import Row
 
-SEED, DRAWS = 104, 200
+SEED, DRAWS = 211, 200
 
 
 def run() -> Iterator[Row]:
