@@ -90,8 +90,12 @@ impl Sparse {
     }
 
     /// The entries of a row that lie in these `columns`.
+    #[inline]
     fn span_within(&self, row: usize, columns: &Range<usize>) -> Range<usize> {
         let span = self.span(row..row + 1);
+        if columns.len() == self.width {
+            return span;
+        }
         let own = &(*self.indices).as_ref()[span.clone()];
         let place = |end| span.start + own.partition_point(|&column| (column as usize) < end);
         place(columns.start)..place(columns.end)
@@ -255,11 +259,7 @@ impl Sparse {
         out.fill(T::zero());
         let all_columns = (*self.indices).as_ref();
         for (row, out) in rows.zip(out.chunks_exact_mut(wanted.len())) {
-            let span = self.span(row..row + 1);
-            let first = span.start
-                + all_columns[span.clone()]
-                    .partition_point(|&column| (column as usize) < wanted.start);
-            for at in (first..span.end).take_while(|&at| (all_columns[at] as usize) < wanted.end) {
+            for at in self.span_within(row, &wanted) {
                 out[all_columns[at] as usize - wanted.start] = match &self.data {
                     Data::Single(entries) => T::of((**entries).as_ref()[at].into()),
                     Data::Double(entries) => T::of((**entries).as_ref()[at]),

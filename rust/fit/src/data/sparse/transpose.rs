@@ -59,11 +59,7 @@ impl Sparse {
             |(): &mut (), (start, band, ((indices, entries), places))| {
                 let all = (*self.indices).as_ref();
                 for (index, &(row, factor)) in rows.iter().enumerate() {
-                    let span = self.span(row..row + 1);
-                    let first = span.start
-                        + all[span.clone()]
-                            .partition_point(|&column| (column as usize) < band.start);
-                    for at in (first..span.end).take_while(|&at| (all[at] as usize) < band.end) {
+                    for at in self.span_within(row, &band) {
                         let (column, place) =
                             (all[at] as usize, &mut places[all[at] as usize - band.start]);
                         if *place != usize::MAX {
